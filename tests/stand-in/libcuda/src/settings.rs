@@ -26,6 +26,8 @@ pub struct Settings {
     pub driver_version: u32,
     /// 80 for sm_80.
     pub capability: u32,
+    /// Whether kernels and matrix products are only counted, and not run.
+    pub dry_run: bool,
 }
 
 impl Settings {
@@ -44,6 +46,7 @@ impl Settings {
             memory: variable("STAND_IN_MEMORY", 4 << 30, |text| text.parse().ok())?,
             driver_version: variable("STAND_IN_DRIVER_VERSION", 13_000, |text| version(text, 1000, 10))?,
             capability: variable("STAND_IN_CAPABILITY", 80, |text| version(text, 10, 1))?,
+            dry_run: variable("STAND_IN_DRY_RUN", false, |text| text.parse().ok())?,
         })
     }
 

@@ -89,6 +89,7 @@ impl Driver {
             Work::Upload { bytes, address } => {
                 memory.restore(address, &bytes.into()).map_err(during("copy"))?
             }
+            Work::Launch(..) | Work::Gemm(_) if self.settings.dry_run => {}
             Work::Launch(kernel, launch) => kernel.run(launch, memory)?,
             Work::Gemm(gemm) => gemm.run(memory).map_err(during("gemm"))?,
         }
