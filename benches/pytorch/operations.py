@@ -1,0 +1,169 @@
+"""The benchmark's workloads, as a user of PyTorch would write them."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+LAYERS, HEADS, WIDTH, CONTEXT, VOCABULARY = 4, 4, 128, 128, 256
+GPT2 = "openai-community/gpt2"
+
+Call = Callable[[], Tensor | tuple[Tensor, ...]]
+Function = Callable[..., Tensor]
+
+
+def gelu_of_affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    u = x * weight + bias
+    return 0.5 * u * (1.0 + (0.7978845608 * (u + 0.044715 * u * u * u)).tanh())
+
+
+def layer_norm(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    return functional.layer_norm(x, weight.shape, weight, bias)
+
+
+class Block(nn.Module):
+    """One layer of a small GPT. Its parameters are in the order of situ's."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.attention_norm, self.feed_forward_norm = nn.LayerNorm(WIDTH), nn.LayerNorm(WIDTH)
+        self.project, self.merge = nn.Linear(WIDTH, 3 * WIDTH), nn.Linear(WIDTH, WIDTH)
+        self.feed_forward = nn.Sequential(
+            nn.Linear(WIDTH, 4 * WIDTH), nn.GELU(approximate="tanh"), nn.Linear(4 * WIDTH, WIDTH)
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        by_head = self.project(self.attention_norm(x)).unflatten(-1, (3, HEADS, -1))
+        attended = functional.scaled_dot_product_attention(*by_head.permute(2, 0, 3, 1, 4), is_causal=True)
+        x = x + self.merge(attended.transpose(1, 2).flatten(2))
+        return x + self.feed_forward(self.feed_forward_norm(x))
+
+
+class Embeddings(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.tokens, self.positions = nn.Embedding(VOCABULARY, WIDTH), nn.Embedding(CONTEXT, WIDTH)
+
+    def forward(self, ids: Tensor) -> Tensor:
+        return self.tokens(ids) + self.positions(torch.arange(CONTEXT, device=ids.device))
+
+
+class Operations:
+    """Each public method takes its operation's whole numbers, such as an axis, and its inputs. It returns the call to time.
+
+    A lone addition or matrix product is never compiled, as there is nothing to fuse.
+    """
+
+    def __init__(self, compiled: bool) -> None:
+        self._compiled = compiled
+
+    def _prepared(self, function: Function) -> Function:
+        # Workloads share functions, and a second shape must not bring kernels for any shape, which are slower.
+        return torch.compile(function, dynamic=False) if self._compiled else function
+
+    def _applied(self, function: Function, *inputs: Tensor) -> Call:
+        prepared = self._prepared(function)
+        return lambda: prepared(*inputs)
+
+    def _gradients(self, function: Function, *inputs: Tensor) -> Call:
+        *arguments, upstream = inputs
+        forward = self._applied(function, *(argument.requires_grad_() for argument in arguments))
+        return lambda: torch.autograd.grad(forward(), arguments, upstream)
+
+    def _training(self, model: nn.Module, x: Tensor, labels: Tensor, *parameters: Tensor) -> Call:
+        model.to(x.device).load_state_dict(dict(zip(model.state_dict(), parameters, strict=True)))
+        optimizer = torch.optim.AdamW(model.parameters(), lr=1e-3, fused=True)
+        forward = self._applied(
+            lambda x, labels: functional.cross_entropy(model(x).flatten(0, -2), labels.flatten()), x, labels
+        )
+
+        def step() -> Tensor:
+            optimizer.zero_grad()
+            loss: Tensor = forward()
+            loss.backward()
+            optimizer.step()
+            return loss
+
+        return step
+
+    def add_small(self, a: Tensor, b: Tensor) -> Call:
+        def thousand_additions() -> Tensor:
+            for _ in range(999):
+                a + b
+            return a + b
+
+        return thousand_additions
+
+    def add(self, a: Tensor, b: Tensor) -> Call:
+        return lambda: a + b
+
+    def matmul(self, a: Tensor, b: Tensor) -> Call:
+        return lambda: a @ b
+
+    def conv2d(self, images: Tensor, weight: Tensor) -> Call:
+        return self._applied(functional.conv2d, images, weight)
+
+    def contiguous(self, x: Tensor) -> Call:
+        return x.contiguous
+
+    def gelu(self, x: Tensor) -> Call:
+        return self._applied(functional.gelu, x)
+
+    def sum(self, axis: int, x: Tensor) -> Call:
+        return self._applied(lambda x: x.sum(axis), x)
+
+    def max(self, axis: int, x: Tensor) -> Call:
+        return self._applied(lambda x: x.amax(axis), x)
+
+    def softmax(self, axis: int, x: Tensor) -> Call:
+        return self._applied(lambda x: x.softmax(axis), x)
+
+    def layer_norm(self, *inputs: Tensor) -> Call:
+        return self._applied(layer_norm, *inputs)
+
+    def layer_norm_grad(self, *inputs: Tensor) -> Call:
+        return self._gradients(layer_norm, *inputs)
+
+    def chain(self, *inputs: Tensor) -> Call:
+        return self._applied(gelu_of_affine, *inputs)
+
+    def chain_grad(self, *inputs: Tensor) -> Call:
+        return self._gradients(gelu_of_affine, *inputs)
+
+    def mlp_step(self, *inputs: Tensor) -> Call:
+        layers = [nn.Linear(784, 256), nn.ReLU(), nn.Linear(256, 128), nn.ReLU(), nn.Linear(128, 10)]
+        return self._training(nn.Sequential(*layers), *inputs)
+
+    def cnn_step(self, *inputs: Tensor) -> Call:
+        layers: list[nn.Module] = []
+        for channels, filters in [(1, 32), (32, 64)]:
+            layers += [nn.Conv2d(channels, filters, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)]
+        layers += [nn.Flatten(), nn.Linear(64 * 7 * 7, 128), nn.ReLU(), nn.Linear(128, 10)]
+        return self._training(nn.Sequential(*layers), *inputs)
+
+    def gpt_step(self, *inputs: Tensor) -> Call:
+        layers = [Embeddings(), *(Block() for _ in range(LAYERS)), nn.LayerNorm(WIDTH), nn.Linear(WIDTH, VOCABULARY)]
+        return self._training(nn.Sequential(*layers), *inputs)
+
+    def gpt2_generate(self, tokens: int, prompt: Tensor) -> Call:
+        # No other workload needs the package.
+        import transformers
+
+        transformers.logging.disable_progress_bar()
+        model = transformers.GPT2LMHeadModel.from_pretrained(GPT2, dtype=torch.float32).to(prompt.device)
+        prompt = prompt.long()
+
+        @torch.inference_mode()
+        def generate() -> Tensor:
+            text: Tensor = model.generate(
+                prompt,
+                attention_mask=torch.ones_like(prompt),
+                max_new_tokens=tokens,
+                do_sample=False,
+                use_cache=True,
+                pad_token_id=model.config.eos_token_id,
+            )
+            return text[0, prompt.shape[1] :]
+
+        return generate

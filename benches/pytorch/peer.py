@@ -1,0 +1,106 @@
+"""PyTorch's side of the benchmark. It answers the requests that benches/speed/peer.rs describes."""
+
+import argparse
+import json
+import os
+import statistics
+import sys
+import time
+from typing import Any, TextIO
+
+import torch
+from operations import Call, Operations
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+LEAST_SAMPLES = 3
+
+
+def load_inputs(path: str, device: torch.device) -> list[Tensor]:
+    """Copies, so that they lie in PyTorch's own memory and not in the file's."""
+    inputs = []
+    for name, stored in sorted(load_file(path).items()):
+        tensor = stored.to(device, copy=True)
+        inputs.append(tensor.mT.contiguous().mT if name.endswith(".T") else tensor)
+    return inputs
+
+
+def save_results(call: Call, calls: int, path: str) -> None:
+    results: list[Tensor] = []
+    for _ in range(calls):
+        returned = call()
+        results.extend(returned if isinstance(returned, tuple) else [returned])
+    save_file({f"{i:03}": result.detach().float().cpu().contiguous() for i, result in enumerate(results)}, path)
+
+
+def median_seconds(call: Call, device: torch.device, turn: float) -> float:
+    """One turn, by the rule of benches/speed/timing.rs."""
+
+    def seconds() -> float:
+        began = time.perf_counter()
+        call()
+        if device.type == "cuda":
+            torch.cuda.synchronize(device)
+        return time.perf_counter() - began
+
+    seconds()
+    end = time.perf_counter() + turn
+    samples: list[float] = []
+    while len(samples) < LEAST_SAMPLES or time.perf_counter() < end:
+        samples.append(seconds())
+    return statistics.median(samples)
+
+
+def wait_until_idle() -> None:
+    """OpenMP's threads spin for a while after their work. Forbidding that would slow PyTorch down."""
+    pause = 0.02
+    for _ in range(250):
+        used = time.process_time()
+        time.sleep(pause)
+        if time.process_time() - used < pause / 20:
+            return
+    raise RuntimeError("PyTorch's threads do not go to sleep; unset OMP_WAIT_POLICY and KMP_BLOCKTIME")
+
+
+def serve(device: torch.device, compiled: bool, answers: TextIO) -> None:
+    def send(answer: dict[str, Any]) -> None:
+        print(json.dumps(answer), file=answers, flush=True)
+
+    hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else torch.backends.cpu.get_cpu_capability()
+    send({"description": f"{torch.__version__}, with {hardware}"})
+    for request in map(json.loads, sys.stdin):
+        try:
+            if "prepare" in request:
+                name, *numbers = request["prepare"].split()
+                operation = getattr(Operations(compiled), name)
+                call = operation(*map(int, numbers), *load_inputs(request["inputs"], device))
+                save_results(call, request["calls"], request["results"])
+                answer = {}
+            else:
+                answer = {"seconds": median_seconds(call, device, request["time"])}
+            wait_until_idle()
+            send(answer)
+        except Exception as error:
+            send({"error": f"{type(error).__name__}: {error}"})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("device", type=torch.device)
+    parser.add_argument("--threads", type=int, required=True)
+    parser.add_argument("--compile", action="store_true")
+    options = parser.parse_args()
+
+    torch.set_num_threads(options.threads)
+    # On a GPU, convolutions would otherwise round their inputs, where situ's do not.
+    torch.backends.cudnn.allow_tf32 = False
+    # Otherwise a pool of compiling processes starts in the background, during another side's turn.
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
+    # What a library prints must not be taken for an answer.
+    answers = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    serve(options.device, options.compile, answers)
+
+
+if __name__ == "__main__":
+    main()

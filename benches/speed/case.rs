@@ -1,0 +1,157 @@
+//! A workload with its inputs made: the call to time, and the check of its results.
+
+use std::hint::black_box;
+use std::path::Path;
+use std::time::Duration;
+
+use situ::prelude::*;
+use situ::{Element, Float, StateDict, bf16, f16};
+
+use crate::array::Array;
+use crate::timing;
+
+/// What bounds the speed of one call.
+#[derive(Clone, Copy)]
+pub enum Work {
+    /// Its floating-point operations in matrix products.
+    Flop(usize),
+    /// The bytes that it has to read and write.
+    Bytes(usize),
+}
+
+impl Work {
+    pub fn amount(self) -> usize {
+        let (Self::Flop(amount) | Self::Bytes(amount)) = self;
+        amount
+    }
+}
+
+/// An element type of results.
+pub trait Checked: Element {
+    /// See [`Array::tolerance`].
+    const TOLERANCE: f64;
+}
+
+impl Checked for f32 {
+    const TOLERANCE: f64 = 1e-4;
+}
+
+impl Checked for f16 {
+    const TOLERANCE: f64 = 2e-3;
+}
+
+impl Checked for bf16 {
+    const TOLERANCE: f64 = 1.6e-2;
+}
+
+impl Checked for u32 {
+    const TOLERANCE: f64 = 0.0;
+}
+
+/// The tensors that a case starts from, in order. Peers load these, so every side has the same shapes and values.
+#[derive(Default)]
+pub struct Inputs(StateDict<Auto>);
+
+impl Inputs {
+    pub fn keep<E: Element>(&mut self, tensor: Tensor<Auto, E>) -> Tensor<Auto, E> {
+        self.0.insert(format!("{:03}", self.0.len()), &tensor);
+        tensor
+    }
+
+    pub fn normal<E: Float>(&mut self, shape: impl AsRef<[usize]>) -> Result<Tensor<Auto, E>> {
+        Ok(self.keep(Tensor::randn(shape)?))
+    }
+
+    /// A transposed view. A file holds no layout, so the name tells the peers.
+    pub fn transposed<E: Float>(&mut self, [rows, columns]: [usize; 2]) -> Result<Tensor<Auto, E>> {
+        let view = Tensor::randn([columns, rows])?.transpose(0, 1)?;
+        self.0.insert(format!("{:03}.T", self.0.len()), &view);
+        Ok(view)
+    }
+
+    /// The values of inputs that are all floats.
+    pub fn arrays(&self) -> Result<Vec<Array>> {
+        self.0.names().iter().map(|name| Array::of(&self.0.get::<f32>(name)?, 0.0)).collect()
+    }
+
+    pub fn save(&self, path: &Path) -> Result<()> {
+        self.0.save(path)
+    }
+}
+
+/// A closure that returns tensors, whatever their number and type.
+trait Call {
+    fn discard(&mut self) -> Result<()>;
+    fn read(&mut self) -> Result<Vec<Array>>;
+}
+
+impl<E: Checked, const N: usize, F: FnMut() -> Result<[Tensor<Auto, E>; N]>> Call for F {
+    fn discard(&mut self) -> Result<()> {
+        self().map(|results| drop(black_box(results)))
+    }
+
+    fn read(&mut self) -> Result<Vec<Array>> {
+        self()?.iter().map(|result| Array::of(result, E::TOLERANCE)).collect()
+    }
+}
+
+type Check = dyn Fn(&Inputs, &[Array]) -> Result<()>;
+
+pub struct Case {
+    /// The name by which the peers know this arithmetic.
+    pub operation: String,
+    pub inputs: Inputs,
+    /// `None` where the time is all overhead.
+    pub work: Option<Work>,
+    /// The calls whose results are checked. More than one for a call that changes its model.
+    pub checked_calls: usize,
+    call: Box<dyn Call>,
+    check: Box<Check>,
+}
+
+impl Case {
+    /// `call` makes its results anew each time, as the peers do. `check` gets those of the checked calls, in order.
+    pub fn new<E: Checked, const N: usize>(
+        operation: impl Into<String>,
+        inputs: Inputs,
+        work: impl Into<Option<Work>>,
+        call: impl FnMut() -> Result<[Tensor<Auto, E>; N]> + 'static,
+        check: impl Fn(&Inputs, &[Array]) -> Result<()> + 'static,
+    ) -> Self {
+        let (operation, work) = (operation.into(), work.into());
+        Self { operation, inputs, work, checked_calls: 1, call: Box::new(call), check: Box::new(check) }
+    }
+
+    /// A case with one result, whose value at each position is `formula(inputs, position)`.
+    pub fn with_formula<E: Checked>(
+        operation: impl Into<String>,
+        inputs: Inputs,
+        work: impl Into<Option<Work>>,
+        mut call: impl FnMut() -> Result<Tensor<Auto, E>> + 'static,
+        formula: impl Fn(&[Array], usize) -> f64 + 'static,
+    ) -> Self {
+        let check = move |inputs: &Inputs, results: &[Array]| {
+            let inputs = inputs.arrays()?;
+            results[0].matches_formula(|position| formula(&inputs, position))
+        };
+        Self::new(operation, inputs, work, move || Ok([call()?]), check)
+    }
+
+    /// Makes the first calls, and returns their results if they are right.
+    pub fn checked_results(&mut self) -> Result<Vec<Array>> {
+        let mut results = Vec::new();
+        for _ in 0..self.checked_calls {
+            results.extend(self.call.read()?);
+        }
+        (self.check)(&self.inputs, &results).map(|()| results)
+    }
+
+    /// One call, which on a GPU only queues its work.
+    pub fn call(&mut self) -> Result<()> {
+        self.call.discard()
+    }
+
+    pub fn time(&mut self, turn: Duration) -> Result<f64> {
+        timing::median_seconds(turn, || self.call().and_then(|()| Auto::synchronize()))
+    }
+}

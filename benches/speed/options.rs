@@ -1,0 +1,102 @@
+//! The command line.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+use std::{env, thread};
+
+use clap::Parser;
+use situ::DeviceId;
+
+use crate::peer::Peer;
+
+/// The variables by which situ, PyTorch, MKL and oneDNN are held to AVX2. candle goes no further unasked.
+const AVX2: [(&str, &str); 4] = [
+    ("SITU_CPU", "avx2"),
+    ("ATEN_CPU_CAPABILITY", "avx2"),
+    ("MKL_ENABLE_INSTRUCTIONS", "AVX2"),
+    ("ONEDNN_MAX_CPU_ISA", "AVX2"),
+];
+const THREADS: &str = "RAYON_NUM_THREADS";
+
+/// Times situ beside PyTorch and candle, and prints Markdown tables.
+#[derive(Parser)]
+pub struct Options {
+    /// Workloads, or sets of them: main, rows, general and gpt2. Without any, all sets but gpt2, which
+    /// downloads its model.
+    names: Vec<String>,
+    /// cpu, cuda or cuda:N.
+    #[arg(long, default_value = "cpu")]
+    pub device: DeviceId,
+    /// The threads of every side. Without it: RAYON_NUM_THREADS, else one for each core.
+    #[arg(long)]
+    threads: Option<NonZeroUsize>,
+    /// Hold every side to AVX2.
+    #[arg(long)]
+    pub avx2: bool,
+    /// The peers, which must then all start. Without it, all that are installed.
+    #[arg(long, value_delimiter = ',')]
+    pub peers: Option<Vec<Peer>>,
+    /// Time situ alone.
+    #[arg(long, conflicts_with = "peers")]
+    pub alone: bool,
+    /// Also draw the ratios, as SVG.
+    #[arg(long, value_name = "FILE", conflicts_with = "alone")]
+    pub chart: Option<PathBuf>,
+    /// Instead, show how situ's time and memory grow with ten times the size, on the main workloads.
+    #[arg(long, conflicts_with_all = ["peers", "chart"])]
+    pub scaling: bool,
+    /// Instead, count what the main workloads ask of the CUDA driver. Run it under tests/with-cuda.
+    #[arg(long, conflicts_with_all = ["peers", "chart", "scaling", "device"])]
+    pub counts: bool,
+    /// A Python that has PyTorch.
+    #[arg(long, default_value = "python3")]
+    pub python: PathBuf,
+    /// PyTorch's side of the benchmark.
+    #[arg(long, default_value = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/pytorch/peer.py"))]
+    pub script: PathBuf,
+    /// candle's side of the benchmark: the release build of benches/candle.
+    #[arg(long, default_value = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/candle/target/release/candle-peer"))]
+    pub candle: PathBuf,
+    /// The turns of each side.
+    #[arg(long, default_value = "5")]
+    pub rounds: NonZeroUsize,
+    /// The length of a turn.
+    #[arg(long, default_value_t = 200)]
+    milliseconds: u64,
+    /// `cargo bench` passes this.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+impl Options {
+    pub fn names(&self) -> Vec<&str> {
+        match &self.names[..] {
+            [] if self.scaling || self.counts => vec!["main"],
+            [] => vec!["main", "rows", "general"],
+            names => names.iter().map(String::as_str).collect(),
+        }
+    }
+
+    pub fn turn(&self) -> Duration {
+        Duration::from_millis(self.milliseconds)
+    }
+
+    pub fn threads(&self) -> usize {
+        let inherited = || env::var(THREADS).ok()?.parse().ok();
+        let cores = || thread::available_parallelism().ok();
+        self.threads.or_else(inherited).or_else(cores).map_or(1, NonZeroUsize::get)
+    }
+
+    /// What this process and its peers must find in their environment.
+    pub fn environment(&self) -> Vec<(&'static str, String)> {
+        let mut variables = vec![(THREADS, self.threads().to_string())];
+        if self.avx2 {
+            variables.extend(AVX2.map(|(name, value)| (name, value.to_owned())));
+        }
+        if self.counts {
+            variables.push(("STAND_IN_DRY_RUN", "true".to_owned()));
+        }
+        variables
+    }
+}

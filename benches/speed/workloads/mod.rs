@@ -1,0 +1,151 @@
+//! The workloads, as a user would write them, with their targets.
+
+mod formulas;
+mod general;
+pub mod gpt2;
+mod operations;
+mod tensors;
+mod training;
+
+use situ::prelude::*;
+
+use self::operations::Shape::Plain;
+use self::tensors::{ROWS, WIDTH};
+use crate::Failure;
+use crate::case::Case;
+use crate::peer::Peer;
+
+/// Workloads that share their peers and a table.
+pub struct Set {
+    name: &'static str,
+    pub title: &'static str,
+    pub unit: Unit,
+    pub peers: &'static [Peer],
+    pub workloads: &'static [Workload],
+}
+
+#[derive(Clone, Copy)]
+pub enum Unit {
+    Milliseconds,
+    TokensPerSecond { tokens: usize },
+}
+
+pub struct Workload {
+    pub name: &'static str,
+    build: Build,
+    /// The case of [`Peer::BuiltIn`].
+    pub built_in: Option<fn() -> Result<Case>>,
+    cpu_target: Option<Target>,
+    cuda_target: Option<Target>,
+}
+
+#[derive(Clone, Copy)]
+enum Build {
+    Fixed(fn() -> Result<Case>),
+    /// With so many times the rows, or the batch.
+    Scaled(fn(usize) -> Result<Case>),
+}
+
+/// The least that each of some peers' times should be, over situ's.
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub ratio: f64,
+    pub over: &'static [Peer],
+}
+
+const EAGER: &[Peer] = &[Peer::Eager];
+const COMPILED: &[Peer] = &[Peer::Compile];
+const BOTH_MODES: &[Peer] = &[Peer::Eager, Peer::Compile];
+
+impl Workload {
+    const fn new(name: &'static str, build: Build) -> Self {
+        Self { name, build, built_in: None, cpu_target: None, cuda_target: None }
+    }
+
+    const fn on_cpu(self, ratio: f64, over: &'static [Peer]) -> Self {
+        Self { cpu_target: Some(Target { ratio, over }), ..self }
+    }
+
+    const fn on_cuda(self, ratio: f64, over: &'static [Peer]) -> Self {
+        Self { cuda_target: Some(Target { ratio, over }), ..self }
+    }
+
+    const fn beside(self, built_in: fn() -> Result<Case>) -> Self {
+        Self { built_in: Some(built_in), ..self }
+    }
+
+    pub fn target(&self, device: DeviceId) -> Option<Target> {
+        if device == DeviceId::Cpu { self.cpu_target } else { self.cuda_target }
+    }
+
+    pub fn case(&self) -> Result<Case, Failure> {
+        self.scaled_case(1)
+    }
+
+    pub fn scaled_case(&self, scale: usize) -> Result<Case, Failure> {
+        // The inputs must not depend on which workloads ran before.
+        situ::manual_seed(0);
+        match self.build {
+            Build::Scaled(build) => Ok(build(scale)?),
+            Build::Fixed(build) if scale == 1 => Ok(build()?),
+            Build::Fixed(_) => Err(format!("`{}` has only one size", self.name).into()),
+        }
+    }
+}
+
+const fn scaled(name: &'static str, build: fn(usize) -> Result<Case>, lead: f64) -> Workload {
+    Workload::new(name, Build::Scaled(build)).on_cpu(lead, BOTH_MODES)
+}
+
+const MAIN: Set = Set {
+    name: "main",
+    title: "The main workloads",
+    unit: Unit::Milliseconds,
+    peers: &[Peer::Eager, Peer::Compile, Peer::Candle],
+    workloads: &[
+        scaled("add_small", tensors::add_small, 8.0),
+        scaled("matmul_2000", tensors::matmul_2000, 1.15).on_cuda(0.97, EAGER),
+        scaled("chain", tensors::chain, 2.0).on_cuda(1.0, COMPILED),
+        scaled("chain_grad", tensors::chain_grad, 2.5).on_cuda(1.0, COMPILED),
+        scaled("softmax", tensors::softmax, 1.2).on_cuda(1.0, COMPILED),
+        scaled("layer_norm_grad", tensors::layer_norm_grad, 1.3).on_cuda(1.0, COMPILED),
+        scaled("mlp_step", training::mlp_step, 1.5).on_cuda(1.5, EAGER),
+        scaled("cnn_step", training::cnn_step, 1.3),
+        scaled("gpt_step", training::gpt_step, 1.4).on_cuda(1.5, EAGER),
+    ],
+};
+
+const ROW_FUNCTIONS: Set = Set {
+    name: "rows",
+    title: "Users' row functions beside the built-in softmax and layer norm",
+    unit: Unit::Milliseconds,
+    peers: &[Peer::BuiltIn],
+    workloads: &[
+        Workload::new("user_softmax", Build::Fixed(tensors::user_softmax)).beside(|| tensors::softmax(1)),
+        Workload::new("user_rms_norm", Build::Fixed(tensors::user_rms_norm))
+            .beside(|| operations::layer_norm::<f32>(Plain(&[ROWS, WIDTH]))),
+    ],
+};
+
+const SETS: [&Set; 4] = [&MAIN, &ROW_FUNCTIONS, &general::SET, &gpt2::SET];
+
+/// The chosen workloads of one set.
+pub struct Selection {
+    pub set: &'static Set,
+    pub workloads: Vec<&'static Workload>,
+}
+
+/// The workloads that are named, or whose set is.
+pub fn select(names: &[&str]) -> Result<Vec<Selection>, Failure> {
+    let names_in =
+        |set: &Set| [set.name].into_iter().chain(set.workloads.iter().map(|workload| workload.name));
+    let known: Vec<_> = SETS.into_iter().flat_map(names_in).collect();
+    if let Some(unknown) = names.iter().find(|name| !known.contains(name)) {
+        return Err(format!("there is no workload or set `{unknown}`; there are {}", known.join(", ")).into());
+    }
+    let chosen = SETS.into_iter().map(|set| {
+        let is_chosen = |workload: &&Workload| names.contains(&set.name) || names.contains(&workload.name);
+        Selection { set, workloads: set.workloads.iter().filter(is_chosen).collect() }
+    });
+    Ok(chosen.filter(|selection| !selection.workloads.is_empty()).collect())
+}

@@ -1,0 +1,129 @@
+//! The training workloads: a step of AdamW on one batch. `scale` multiplies the size of the batch.
+
+use situ::Element;
+use situ::options::Conv2dOptions;
+use situ::prelude::*;
+
+use crate::array::{Array, wrong};
+use crate::case::{Case, Inputs, Work};
+
+type Ids = Tensor<Auto, i64>;
+
+/// The steps in which the loss must fall. A peer's losses must be the same, which takes the same gradients and updates.
+const CHECKED_STEPS: usize = 10;
+
+/// The FLOP of a step, from the multiply-adds of the forward pass. Each is matched by one for the gradient of either
+/// factor, except that the `first` layer's input needs no gradient.
+fn step_work(first: usize, later: usize) -> Work {
+    Work::Flop(2 * (2 * first + 3 * later))
+}
+
+/// The inputs are the batch, its labels and then the parameters.
+fn training<M: Module<Auto> + 'static, E: Element>(
+    operation: &str,
+    mut model: M,
+    (x, labels): (Tensor<Auto, E>, Ids),
+    work: Work,
+    logits: fn(&M, &Tensor<Auto, E>) -> Result<Tensor<Auto>>,
+) -> Result<Case> {
+    let mut inputs = Inputs::default();
+    let (x, labels, parameters) = (inputs.keep(x), inputs.keep(labels), model.state_dict());
+    for name in parameters.names() {
+        drop(inputs.keep(parameters.get::<f32>(&name)?));
+    }
+    let mut optimizer = optim::AdamW::new(1e-3);
+    let step = move || {
+        let loss = logits(&model, &x)?.cross_entropy(&labels)?;
+        optimizer.step(&mut model, &loss.backward()?).map(|()| [loss])
+    };
+    let mut case = Case::new(operation, inputs, work, step, |_, losses| loss_falls(losses));
+    case.checked_calls = CHECKED_STEPS;
+    Ok(case)
+}
+
+fn loss_falls(losses: &[Array]) -> Result<()> {
+    let losses: Vec<_> = losses.iter().map(|loss| loss.at(0)).collect();
+    if losses[CHECKED_STEPS - 1] < losses[0] {
+        Ok(())
+    } else {
+        Err(wrong(format!("the loss does not fall: {losses:?}")))
+    }
+}
+
+pub fn mlp_step(scale: usize) -> Result<Case> {
+    let size = 128 * scale;
+    let layers = [nn::Linear::new(784, 256)?, nn::Linear::new(256, 128)?, nn::Linear::new(128, 10)?];
+    let batch = (Tensor::<Auto>::randn([size, 784])?, Ids::randint(0..10, [size])?);
+    let work = step_work(size * 784 * 256, size * (256 * 128 + 128 * 10));
+    training("mlp_step", layers, batch, work, |[first, second, last], x| {
+        last.forward(second.forward(first.forward(x)?.relu()?)?.relu()?)
+    })
+}
+
+pub fn cnn_step(scale: usize) -> Result<Case> {
+    let (size, padded) = (64 * scale, Conv2dOptions::new().padding(1));
+    let convolutions = [nn::Conv2d::with(1, 32, 3, padded)?, nn::Conv2d::with(32, 64, 3, padded)?];
+    let model = (convolutions, nn::Linear::new(64 * 7 * 7, 128)?, nn::Linear::new(128, 10)?);
+    let batch = (Tensor::<Auto>::randn([size, 1, 28, 28])?, Ids::randint(0..10, [size])?);
+    let work =
+        step_work(size * 28 * 28 * 9 * 32, size * (14 * 14 * 9 * 32 * 64 + 64 * 7 * 7 * 128 + 128 * 10));
+    training("cnn_step", model, batch, work, |(convolutions, hidden, out), images| {
+        let features = convolutions
+            .iter()
+            .try_fold(images.clone(), |x, layer| layer.forward(x)?.relu()?.max_pool2d(2))?;
+        out.forward(hidden.forward(features.flatten(1, -1)?)?.relu()?)
+    })
+}
+
+const LAYERS: usize = 4;
+const HEADS: usize = 4;
+const WIDTH: usize = 128;
+const CONTEXT: usize = 128;
+const VOCABULARY: usize = 256;
+const BATCH: usize = 16;
+
+#[derive(Module)]
+struct Block<D: Device> {
+    norms: [nn::LayerNorm<D>; 2],
+    qkv: nn::Linear<D>,
+    out: nn::Linear<D>,
+    up: nn::Linear<D>,
+    down: nn::Linear<D>,
+}
+
+impl<D: Device> Block<D> {
+    fn new() -> Result<Self> {
+        Ok(Self {
+            norms: [nn::LayerNorm::new(WIDTH)?, nn::LayerNorm::new(WIDTH)?],
+            qkv: nn::Linear::new(WIDTH, 3 * WIDTH)?,
+            out: nn::Linear::new(WIDTH, WIDTH)?,
+            up: nn::Linear::new(WIDTH, 4 * WIDTH)?,
+            down: nn::Linear::new(4 * WIDTH, WIDTH)?,
+        })
+    }
+
+    fn forward(&self, x: Tensor<D>) -> Result<Tensor<D>> {
+        let [batch, length, width] = x.dims()?;
+        let heads = |part: Tensor<D>| part.reshape([batch, length, HEADS, width / HEADS])?.transpose(1, 2);
+        let [q, k, v] = self.qkv.forward(self.norms[0].forward(&x)?)?.chunks(-1)?.map(heads);
+        let mixed = q?.causal_attention(k, v)?.transpose(1, 2)?.flatten(2, 3)?;
+        let x = (x + self.out.forward(mixed))?;
+        &x + self.down.forward(self.up.forward(self.norms[1].forward(&x)?)?.gelu_tanh()?)
+    }
+}
+
+pub fn gpt_step(scale: usize) -> Result<Case> {
+    let embeddings = [nn::Embedding::new(VOCABULARY, WIDTH)?, nn::Embedding::new(CONTEXT, WIDTH)?];
+    let blocks = (0..LAYERS).map(|_| Block::new()).collect::<Result<Vec<_>>>()?;
+    let model = (embeddings, blocks, nn::LayerNorm::new(WIDTH)?, nn::Linear::new(WIDTH, VOCABULARY)?);
+    let random_text = || Ids::randint(0..VOCABULARY as i64, [BATCH * scale, CONTEXT]);
+    // Attention has two products, and the mask leaves half of each.
+    let per_token = LAYERS * (12 * WIDTH * WIDTH + CONTEXT * WIDTH) + WIDTH * VOCABULARY;
+    let work = step_work(0, BATCH * scale * CONTEXT * per_token);
+    let batch = (random_text()?, random_text()?);
+    training("gpt_step", model, batch, work, |([tokens, positions], blocks, norm, head), ids| {
+        let embedded = (tokens.forward(ids)? + positions.forward(Ids::arange(CONTEXT)?))?;
+        let x = blocks.iter().try_fold(embedded, |x, block| block.forward(x))?;
+        head.forward(norm.forward(x)?)
+    })
+}
