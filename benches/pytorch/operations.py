@@ -50,8 +50,9 @@ class Embeddings(nn.Module):
 
 
 class Operations:
-    """Each public method takes its operation's whole numbers, such as an axis, and its inputs. It returns the call to time.
+    """Each public method returns the call to time, for the operation of its name.
 
+    It takes the operation's whole numbers, such as an axis, and then its inputs.
     A lone addition or matrix product is never compiled, as there is nothing to fuse.
     """
 
