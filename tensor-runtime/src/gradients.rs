@@ -8,10 +8,9 @@ use std::panic::Location;
 use situ_kernels::builtin::{float, rows, update};
 use situ_kernels::{DType, Fold, Precision};
 
-use crate::device::Place;
 use crate::error::{AtCaller, Result, ensure, error};
 use crate::raw::{Binary, Raw, args, compute, map_rows};
-use crate::{Device, Float, Module, Of, On, StateDict, Tensor};
+use crate::{Device, Float, Of, On, Tensor};
 
 /// The gradients of parameters and of [`requires_grad`](Tensor::requires_grad) tensors, each on its own device.
 ///
@@ -69,16 +68,6 @@ impl Gradients {
             Ok(())
         };
         set().at_caller()
-    }
-
-    /// The gradients of the parameters of `model` that have one, under their names.
-    pub fn named<D: Device>(&self, model: &(impl Module<D> + ?Sized)) -> StateDict<D> {
-        let parameters = model.parameters();
-        StateDict::from_raw(
-            parameters
-                .iter()
-                .filter_map(|param| Some((param.name().to_owned(), self.of(&param.slot.get())?.clone()))),
-        )
     }
 
     /// Adds `more`, to train on a batch in several parts.
@@ -165,15 +154,15 @@ impl Gradients {
 
     /// One scalar for each device: `measure` of each gradient there that is not empty, joined by `join`.
     fn on_each_device(&self, join: Binary, measure: impl Fn(&Raw) -> Result<Raw>) -> Result<Vec<Raw>> {
-        let mut totals: Vec<(Place, Raw)> = Vec::new();
+        let mut totals: Vec<Raw> = Vec::new();
         for gradient in self.0.values().filter(|gradient| !gradient.is_empty()) {
             let value = measure(gradient)?;
-            match totals.iter_mut().find(|(place, _)| *place == gradient.place()) {
-                Some((_, total)) => *total = total.binary(join, &value)?,
-                None => totals.push((gradient.place(), value)),
+            match totals.iter_mut().find(|total| total.place() == value.place()) {
+                Some(total) => *total = total.binary(join, &value)?,
+                None => totals.push(value),
             }
         }
-        Ok(totals.into_iter().map(|(_, total)| total).collect())
+        Ok(totals)
     }
 }
 

@@ -71,12 +71,12 @@ pub use self::error::{Error, ErrorKind, Result};
 pub use self::function::{Row, gradcheck};
 pub use self::gradients::Gradients;
 pub use self::memory::Memory;
-pub use self::module::{Buffer, Forward, Module, MoveTo, NamedParam, Param, StateDict, ToDevice};
+pub use self::module::{Forward, Module, MoveTo, NamedParam, StateDict, ToDevice};
 pub use self::operand::{Of, On};
 pub use self::optim::Optimizer;
 pub use self::raw::manual_seed;
-pub use self::scope::{NoGrad, autocast, no_grad};
-pub use self::tensor::{Pending, Tensor};
+pub use self::scope::{NoGrad, no_grad};
+pub use self::tensor::{Buffer, Param, Pending, Tensor, autocast};
 pub use self::transfer::{Transfer, record_transfers};
 
 /// What most programs need: `use situ::prelude::*;`.

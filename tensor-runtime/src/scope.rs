@@ -8,8 +8,6 @@ use std::thread::LocalKey;
 
 use situ_kernels::DType;
 
-use crate::Float;
-
 thread_local! {
     static NO_GRAD_GUARDS: Cell<usize> = const { Cell::new(0) };
     static AUTOCAST: Cell<Option<DType>> = const { Cell::new(None) };
@@ -61,13 +59,9 @@ pub(crate) fn records_gradients() -> bool {
     NO_GRAD_GUARDS.get() == 0
 }
 
-/// Runs `work` with the `f32` operands of matmul, convolution and attention rounded to `H`.
-///
-/// `H` is [`bf16`](crate::bf16) or [`f16`](crate::f16); `f32` and `f64` turn it off again. Sums and results stay
-/// `f32`, so no type changes. The backward pass of what ran inside uses the same arithmetic, wherever it is called.
-/// On a GPU this uses the tensor cores. The CPU gives the same rounding, and no speed.
-pub fn autocast<H: Float, R>(work: impl FnOnce() -> R) -> R {
-    let _restore = Replaced::new(&AUTOCAST, (H::DTYPE.size() == 2).then_some(H::DTYPE));
+/// Runs `work` with products rounded to `dtype`, or not at all.
+pub(crate) fn with_autocast<R>(dtype: Option<DType>, work: impl FnOnce() -> R) -> R {
+    let _restore = Replaced::new(&AUTOCAST, dtype);
     work()
 }
 

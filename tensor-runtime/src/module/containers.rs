@@ -1,10 +1,10 @@
-//! Tensors, and Rust's containers of modules, as modules.
+//! Tensors, parameters, buffers, and Rust's containers of modules, as modules.
 
 use std::marker::PhantomData;
 
 use super::{Leaf, Module, MoveTo, Mover, ToDevice, Visitor};
 use crate::tensor::State;
-use crate::{Device, Element, Result, Tensor};
+use crate::{Buffer, Device, Element, Float, Param, Result, Tensor};
 
 impl<D: Device, E: Element> Module<D> for Tensor<D, E> {
     fn visit(&self, visitor: &mut Visitor<'_>) {
@@ -27,6 +27,31 @@ impl<D: Device, E: Element, T: Device> MoveTo<T> for Tensor<D, E> {
         mover.tensor::<T>(&self.raw()).map(Tensor::new)
     }
 }
+
+macro_rules! leaves {
+    ($($type:ident<$bound:ident>: $leaf:ident),*) => {$(
+        impl<D: Device, E: $bound> Module<D> for $type<D, E> {
+            fn visit(&self, visitor: &mut Visitor<'_>) {
+                visitor.leaf(Leaf::$leaf(&self.slot));
+            }
+
+            fn visit_mut(&mut self, visitor: &mut Visitor<'_>) {
+                self.visit(visitor);
+            }
+        }
+
+        impl<D: Device, E: $bound> ToDevice for $type<D, E> {}
+
+        impl<D: Device, E: $bound, T: Device> MoveTo<T> for $type<D, E> {
+            type Moved = $type<T, E>;
+
+            fn move_with(&self, mover: &mut Mover) -> Result<Self::Moved> {
+                mover.slot::<T>(&self.slot).map($type::of)
+            }
+        }
+    )*};
+}
+leaves!(Param<Float>: Parameter, Buffer<Element>: Buffer);
 
 /// `Module` for containers with `iter` and `iter_mut`. `$name` gives a member's name from its number.
 macro_rules! collections {

@@ -2,14 +2,14 @@
 
 mod containers;
 mod load;
-mod param;
+mod named_param;
 mod state_dict;
 mod to_device;
 mod visitor;
 
 use std::path::Path;
 
-pub use self::param::{Buffer, NamedParam, Param};
+pub use self::named_param::NamedParam;
 pub use self::state_dict::StateDict;
 pub use self::to_device::{MoveTo, Mover, ToDevice};
 pub(crate) use self::visitor::Leaf;

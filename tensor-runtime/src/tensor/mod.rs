@@ -1,5 +1,6 @@
 //! The typed shell. Each method checks types, calls the untyped core, and locates its errors.
 
+mod autocast;
 mod autograd;
 mod display;
 mod elementwise;
@@ -7,6 +8,7 @@ mod index;
 mod make;
 mod nets;
 mod operators;
+mod param;
 mod reduce;
 mod sampling;
 mod slot;
@@ -17,6 +19,8 @@ use std::borrow::Cow;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+pub use self::autocast::autocast;
+pub use self::param::{Buffer, Param};
 pub(crate) use self::slot::Slot;
 pub use self::transfer::Pending;
 use crate::device::Place;

@@ -5,17 +5,16 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::{Leaf, Module, MoveTo, Mover, ToDevice, Visitor};
+use super::{Slot, Tensor};
 use crate::error::{AtCaller, Result};
-use crate::tensor::Slot;
-use crate::{Device, Element, Float, Of, On, Tensor};
+use crate::{Device, Element, Float, Of, On};
 
 /// A tensor that an optimizer trains. It derefs to its current value.
 ///
 /// It is not `Clone`, because a copy could be meant as either of two things: `Param::new(param.detach())` is a new
 /// parameter, and [`tie`](Self::tie) a second handle to the same.
 pub struct Param<D, E = f32> {
-    slot: Arc<Slot>,
+    pub(crate) slot: Arc<Slot>,
     tensor: Tensor<D, E>,
 }
 
@@ -25,7 +24,7 @@ impl<D: Device, E: Float> Param<D, E> {
         Self::of(Slot::parameter(&tensor.raw()))
     }
 
-    fn of(slot: Arc<Slot>) -> Self {
+    pub(crate) fn of(slot: Arc<Slot>) -> Self {
         Self { tensor: Tensor::live(Arc::clone(&slot)), slot }
     }
 
@@ -44,7 +43,7 @@ impl<D: Device, E: Float> Param<D, E> {
         Tensor::<D, E>::raw_operand(&values).and_then(|values| self.slot.set(&values)).at_caller()
     }
 
-    /// Whether it gets gradients. [`Module::set_trainable`] changes that.
+    /// Whether it gets gradients. [`Module::set_trainable`](crate::Module::set_trainable) changes that.
     pub fn is_trainable(&self) -> bool {
         self.slot.is_trainable()
     }
@@ -76,48 +75,9 @@ impl<D, E> fmt::Display for Param<D, E> {
     }
 }
 
-/// A parameter of a module, with its name and without its element type. See [`Module::parameters`].
-pub struct NamedParam<D> {
-    name: String,
-    pub(crate) slot: Arc<Slot>,
-    device: PhantomData<D>,
-}
-
-impl<D: Device> NamedParam<D> {
-    pub(super) fn new(name: String, slot: Arc<Slot>) -> Self {
-        Self { name, slot, device: PhantomData }
-    }
-
-    /// Its path in the module.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// The size of each axis.
-    pub fn shape(&self) -> &[usize] {
-        self.slot.shape()
-    }
-
-    /// Whether it gets gradients.
-    pub fn is_trainable(&self) -> bool {
-        self.slot.is_trainable()
-    }
-
-    /// A handle that is tied to it, if its elements are `E`. An optimizer reads and sets the parameter through that.
-    pub fn typed<E: Float>(&self) -> Option<Param<D, E>> {
-        (self.slot.lock().dtype() == E::DTYPE).then(|| Param::of(Arc::clone(&self.slot)))
-    }
-}
-
-impl<D> fmt::Debug for NamedParam<D> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {:?}", self.name, self.slot.get())
-    }
-}
-
 /// A tensor of a model that is saved but not trained, and that `forward` may update, such as a running mean.
 pub struct Buffer<D, E = f32> {
-    slot: Arc<Slot>,
+    pub(crate) slot: Arc<Slot>,
     types: PhantomData<Tensor<D, E>>,
 }
 
@@ -127,7 +87,7 @@ impl<D: Device, E: Element> Buffer<D, E> {
         Self::of(Slot::new(tensor.raw().detach()))
     }
 
-    fn of(slot: Arc<Slot>) -> Self {
+    pub(crate) fn of(slot: Arc<Slot>) -> Self {
         Self { slot, types: PhantomData }
     }
 
@@ -151,28 +111,3 @@ impl<D, E> fmt::Debug for Buffer<D, E> {
         f.debug_tuple("Buffer").field(&self.slot.get()).finish()
     }
 }
-
-macro_rules! leaves {
-    ($($type:ident<$bound:ident>: $leaf:ident),*) => {$(
-        impl<D: Device, E: $bound> Module<D> for $type<D, E> {
-            fn visit(&self, visitor: &mut Visitor<'_>) {
-                visitor.leaf(Leaf::$leaf(&self.slot));
-            }
-
-            fn visit_mut(&mut self, visitor: &mut Visitor<'_>) {
-                self.visit(visitor);
-            }
-        }
-
-        impl<D: Device, E: $bound> ToDevice for $type<D, E> {}
-
-        impl<D: Device, E: $bound, T: Device> MoveTo<T> for $type<D, E> {
-            type Moved = $type<T, E>;
-
-            fn move_with(&self, mover: &mut Mover) -> Result<Self::Moved> {
-                mover.slot::<T>(&self.slot).map($type::of)
-            }
-        }
-    )*};
-}
-leaves!(Param<Float>: Parameter, Buffer<Element>: Buffer);
