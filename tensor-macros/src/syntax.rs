@@ -42,6 +42,11 @@ pub fn find_ident(tokens: impl ToTokens, test: &impl Fn(&Ident) -> bool) -> Opti
     })
 }
 
+/// The first concrete device that `tokens` name.
+pub fn concrete_device(tokens: impl ToTokens) -> Option<Ident> {
+    find_ident(tokens, &|name| ["Cpu", "Cuda", "Auto"].iter().any(|device| name == device))
+}
+
 /// Whether any of `names` occurs in `tokens`.
 pub fn mentions<N: ?Sized>(tokens: impl ToTokens, names: &[&N]) -> bool
 where
@@ -71,6 +76,14 @@ pub fn named(ty: &Type) -> Option<(&Ident, Option<&Type>)> {
         _ => None,
     });
     Some((&last.ident, first_type))
+}
+
+/// The parameters of a function, other than `self`.
+pub fn typed_inputs(signature: &syn::Signature) -> impl Iterator<Item = &syn::PatType> {
+    signature.inputs.iter().filter_map(|input| match input {
+        syn::FnArg::Typed(typed) => Some(typed),
+        syn::FnArg::Receiver(_) => None,
+    })
 }
 
 fn is_parameter(ty: &Type, name: &Ident) -> bool {

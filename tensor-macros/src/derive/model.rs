@@ -7,7 +7,7 @@ use syn::{Attribute, Data, DeriveInput, Fields, Ident, Member, Type};
 
 use super::Derive;
 use crate::errors::Errors;
-use crate::syntax::{dependent_parameters, device_parameters, find_ident, hidden, mentions};
+use crate::syntax::{concrete_device, dependent_parameters, device_parameters, find_ident, hidden, mentions};
 
 pub struct Model<'a> {
     pub input: &'a DeriveInput,
@@ -99,9 +99,7 @@ impl<'a> Model<'a> {
             let ([is_skipped, is_unsaved], ty) =
                 (flags(&field.attrs, ["skip", "unsaved"], errors), &field.ty);
             let is_on_device = mentions(ty, &on_device) || mentions(ty, &["Self"]);
-            let concrete =
-                find_ident(ty, &|name| ["Cpu", "Cuda", "Auto"].iter().any(|device| name == device));
-            if let Some(concrete) = concrete.as_ref().filter(|_| !is_skipped) {
+            if let Some(concrete) = concrete_device(ty).filter(|_| !is_skipped) {
                 let message = format!(
                     "this field would stay on `{concrete}` when the rest moves: write `{device}`, or mark the field `#[module(skip)]`"
                 );

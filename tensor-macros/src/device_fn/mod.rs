@@ -10,18 +10,21 @@ mod transfer;
 
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::{FnArg, Ident, ItemFn, Pat, Signature};
+use syn::{Ident, ItemFn, Pat, Signature};
 
 use self::options::Options;
 use crate::errors::Errors;
-use crate::syntax::{device_parameters, mentions};
+use crate::syntax::{device_parameters, mentions, typed_inputs};
 
 pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     let mut errors = Errors::default();
     let options = Options::parse(options, &mut errors);
     let output = match syn::parse2::<ItemFn>(item.clone()) {
-        Ok(function) if works_on_tensors(&function.sig) => tensor::expand(function, &options, &mut errors),
-        Ok(function) => scalar::expand(function, &options, &mut errors),
+        Ok(function) => {
+            check_qualifiers(&function.sig, &mut errors);
+            let expand = if works_on_tensors(&function.sig) { tensor::expand } else { scalar::expand };
+            expand(function, &options, &mut errors)
+        }
         Err(_) => {
             let message = "`#[device_fn]` goes on a function with a body";
             errors.check::<()>(Err(syn::Error::new(proc_macro2::Span::call_site(), message)));
@@ -32,6 +35,15 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     quote!(#errors #output)
 }
 
+fn check_qualifiers(signature: &Signature, errors: &mut Errors) {
+    if let Some(token) = &signature.asyncness {
+        errors.at(token, "a `#[device_fn]` cannot be `async`: remove it");
+    }
+    if let Some(token) = &signature.unsafety {
+        errors.at(token, "a `#[device_fn]` cannot be `unsafe`: remove it");
+    }
+}
+
 fn works_on_tensors(signature: &Signature) -> bool {
     signature.receiver().is_some()
         || !device_parameters(&signature.generics).is_empty()
@@ -40,24 +52,16 @@ fn works_on_tensors(signature: &Signature) -> bool {
 
 /// Whether any of `names` occurs in the type of a parameter or of the result.
 fn types_mention(signature: &Signature, names: &[&str]) -> bool {
-    mentions(&signature.output, names)
-        || signature
-            .inputs
-            .iter()
-            .any(|input| matches!(input, FnArg::Typed(typed) if mentions(&typed.ty, names)))
+    mentions(&signature.output, names) || typed_inputs(signature).any(|input| mentions(&input.ty, names))
 }
 
 /// A name for each parameter other than `self`: its own, unless it is a pattern or would hide the function.
 fn parameter_names(signature: &Signature) -> Vec<Ident> {
-    let typed = signature.inputs.iter().filter_map(|input| match input {
-        FnArg::Typed(typed) => Some(&*typed.pat),
-        FnArg::Receiver(_) => None,
-    });
     let name = |(position, pattern): (usize, &Pat)| match pattern {
         Pat::Ident(pattern) if pattern.ident != signature.ident => pattern.ident.clone(),
         _ => crate::syntax::hidden(&format!("argument{position}")),
     };
-    typed.enumerate().map(name).collect()
+    typed_inputs(signature).map(|input| &*input.pat).enumerate().map(name).collect()
 }
 
 /// Silences lints in generated code, which repeats the user's tokens in places they did not choose.

@@ -4,6 +4,7 @@ use proc_macro2::TokenStream;
 use syn::parse::Parser;
 use syn::{Ident, Path};
 
+use super::signature::{Scalar, Signature};
 use crate::errors::Errors;
 
 /// Each flag keeps its token, for errors.
@@ -21,6 +22,8 @@ pub struct Options {
     pub builtin: bool,
     /// With `builtin`: only other bodies call it, so it gets no kernel.
     pub callee: bool,
+    /// With `builtin`: the plain function stays, for the host to call.
+    pub plain: bool,
     /// With `builtin`: no backward pass.
     pub no_gradient: bool,
 }
@@ -36,6 +39,7 @@ impl Options {
                 Some("gradient") => options.gradient = Some(meta.value()?.parse()?),
                 Some("builtin") => options.builtin = true,
                 Some("callee") if options.builtin => options.callee = true,
+                Some("plain") if options.builtin => options.plain = true,
                 Some("no_gradient") if options.builtin => options.no_gradient = true,
                 _ => {
                     return Err(meta.error(
@@ -47,5 +51,42 @@ impl Options {
         });
         errors.check(parser.parse2(tokens));
         options
+    }
+
+    /// Refuses the options that an element or row function cannot have.
+    pub fn check_scalar_form(&self, signature: &Signature, errors: &mut Errors) {
+        if let Some(resident) = &self.resident {
+            errors.at(
+                resident,
+                "`resident` is for functions of tensors; this one cannot move data, so remove it",
+            );
+        }
+        if let Some(on) = &self.on {
+            errors
+                .at(on, "`on` is for functions of tensors; `map` runs where its arguments are, so remove it");
+        }
+        if signature.is_row() || signature.returns_tuple || signature.outputs != [Scalar::Real] {
+            self.refuse_gradient(errors);
+        }
+    }
+
+    /// Refuses the options that a function of tensors cannot have.
+    pub fn check_tensor_form(&self, errors: &mut Errors) {
+        self.refuse_gradient(errors);
+        if let Some(inline) = &self.inline {
+            errors.at(
+                inline,
+                "`inline` is for element and row functions; this one is compiled as it stands, so remove it",
+            );
+        }
+    }
+
+    fn refuse_gradient(&self, errors: &mut Errors) {
+        if let Some(gradient) = &self.gradient {
+            errors.at(
+                gradient,
+                "`gradient` needs an element function that returns one `f32`: move that part into one",
+            );
+        }
     }
 }

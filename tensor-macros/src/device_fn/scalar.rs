@@ -10,11 +10,11 @@ use super::options::Options;
 use super::signature::{Scalar, Signature};
 use super::{allow_lints, parameter_names};
 use crate::errors::Errors;
-use crate::syntax::{hidden, situ};
+use crate::syntax::{hidden, situ, typed_inputs};
 
 pub fn expand(mut function: ItemFn, options: &Options, errors: &mut Errors) -> TokenStream {
     let signature = Signature::parse(&function.sig, errors);
-    check_options(options, &signature, errors);
+    options.check_scalar_form(&signature, errors);
     let situ = if options.builtin { TokenStream::new() } else { situ() };
     let support =
         Support(if options.builtin { quote!(::situ_kernels) } else { quote!(#situ::__private::kernels) });
@@ -48,7 +48,7 @@ pub fn expand(mut function: ItemFn, options: &Options, errors: &mut Errors) -> T
             }
         };
     };
-    if options.builtin {
+    if options.builtin && !options.plain {
         return generated;
     }
     if !errors.is_empty() {
@@ -57,23 +57,6 @@ pub fn expand(mut function: ItemFn, options: &Options, errors: &mut Errors) -> T
         function.attrs.push(parse_quote!(#[allow(unused, clippy::all)]));
     }
     quote!(#function #generated)
-}
-
-fn check_options(options: &Options, signature: &Signature, errors: &mut Errors) {
-    if let Some(resident) = &options.resident {
-        errors
-            .at(resident, "`resident` is for functions of tensors; this one cannot move data, so remove it");
-    }
-    if let Some(on) = &options.on {
-        errors.at(on, "`on` is for functions of tensors; `map` runs where its arguments are, so remove it");
-    }
-    let is_simple = !signature.is_row() && !signature.returns_tuple && signature.outputs == [Scalar::Real];
-    if let Some(gradient) = options.gradient.as_ref().filter(|_| !is_simple) {
-        errors.at(
-            gradient,
-            "`gradient` needs an element function that returns one `f32`: move that part into one",
-        );
-    }
 }
 
 struct Expansion<'a> {
@@ -227,10 +210,7 @@ impl Expansion<'_> {
         );
         // A mismatch of the gradient's signature reads best in terms of the plain functions.
         let check_gradient = self.options.gradient.as_ref().filter(|_| is_valid).map(|gradient| {
-            let types = sig.inputs.iter().map(|input| match input {
-                syn::FnArg::Typed(typed) => typed.ty.to_token_stream(),
-                receiver => receiver.to_token_stream(),
-            });
+            let types = typed_inputs(sig).map(|input| &input.ty);
             let slopes = signature.inputs.iter().filter(|scalar| scalar.is_float()).map(|_| quote!(f32));
             quote!(let _: fn(#(#types),*) -> (#(#slopes),*) = #gradient;)
         });

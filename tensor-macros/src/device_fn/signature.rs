@@ -1,9 +1,9 @@
 //! The signature of an element or row function.
 
-use syn::{FnArg, Ident, Pat, ReturnType, Type};
+use syn::{Ident, Pat, ReturnType, Type};
 
 use crate::errors::Errors;
-use crate::syntax::{named, ungroup};
+use crate::syntax::{named, typed_inputs, ungroup};
 
 const MAX_PARAMETERS: usize = 16;
 const MAX_RESULTS: usize = 8;
@@ -59,13 +59,9 @@ pub struct Signature {
 
 impl Signature {
     pub fn parse(signature: &syn::Signature, errors: &mut Errors) -> Self {
-        check_qualifiers(signature, errors);
-        let typed = signature.inputs.iter().filter_map(|input| match input {
-            FnArg::Typed(typed) => Some(typed),
-            FnArg::Receiver(_) => None,
-        });
+        check_generics(signature, errors);
         let (patterns, input_types): (Vec<_>, Vec<_>) =
-            typed.map(|typed| ((*typed.pat).clone(), &*typed.ty)).unzip();
+            typed_inputs(signature).map(|typed| ((*typed.pat).clone(), &*typed.ty)).unzip();
         let (output_types, returns_tuple): (Vec<_>, _) = match &signature.output {
             ReturnType::Default => (Vec::new(), true),
             ReturnType::Type(_, ty) => match ungroup(ty) {
@@ -127,16 +123,10 @@ impl Signature {
     }
 }
 
-fn check_qualifiers(signature: &syn::Signature, errors: &mut Errors) {
+fn check_generics(signature: &syn::Signature, errors: &mut Errors) {
     if !signature.generics.params.is_empty() {
         let message =
             "an element or row function cannot be generic: write `f32`, which serves every float type";
         errors.at(&signature.generics.params, message);
-    }
-    if let Some(token) = &signature.asyncness {
-        errors.at(token, "a `#[device_fn]` cannot be `async`: remove it");
-    }
-    if let Some(token) = &signature.unsafety {
-        errors.at(token, "a `#[device_fn]` cannot be `unsafe`: remove it");
     }
 }

@@ -3,36 +3,20 @@
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::ext::IdentExt;
-use syn::{FnArg, GenericParam, Ident, ItemFn, ReturnType, Type, parse_quote};
+use syn::{GenericParam, Ident, ItemFn, ReturnType, Type, parse_quote};
 
 use super::options::Options;
 use super::transfer::RoundTrip;
 use super::{allow_lints, parameter_names, resident};
 use crate::errors::Errors;
 use crate::syntax::{
-    Substitute, as_argument, bounds_of, device_parameters, find_ident, is_relaxed, mentions, situ,
+    Substitute, as_argument, bounds_of, concrete_device, device_parameters, is_relaxed, mentions, situ,
+    typed_inputs,
 };
 
 pub fn expand(mut function: ItemFn, options: &Options, errors: &mut Errors) -> TokenStream {
     let situ = situ();
-    if let Some(gradient) = &options.gradient {
-        errors.at(
-            gradient,
-            "`gradient` needs an element function that returns one `f32`: move that part into one",
-        );
-    }
-    if let Some(inline) = &options.inline {
-        errors.at(
-            inline,
-            "`inline` is for element and row functions; this one is compiled as it stands, so remove it",
-        );
-    }
-    if let Some(token) = &function.sig.asyncness {
-        errors.at(token, "a `#[device_fn]` cannot be `async`: remove it");
-    }
-    if let Some(token) = &function.sig.unsafety {
-        errors.at(token, "a `#[device_fn]` cannot be `unsafe`: remove it");
-    }
+    options.check_tensor_form(errors);
     let devices = device_parameters(&function.sig.generics);
     if let Some(second) = devices.get(1) {
         errors.at(second, "a `#[device_fn]` runs on one device: remove this parameter, or the attribute");
@@ -43,9 +27,7 @@ pub fn expand(mut function: ItemFn, options: &Options, errors: &mut Errors) -> T
     let generated = match devices.first() {
         Some(&device) if !is_member => Paths { function: &function, device, situ: &situ, is_valid }.expand(),
         None if !is_member && !mentions(&function.sig, &["D"]) => {
-            let concrete = find_ident(&function.sig, &|name| {
-                ["Cpu", "Cuda", "Auto"].iter().any(|device| name == device)
-            });
+            let concrete = concrete_device(&function.sig);
             let message = "a `#[device_fn]` of tensors is generic over its device: add `<D: Device>`, and write `D` here";
             errors.at(concrete.as_ref().unwrap_or(&function.sig.ident), message);
             TokenStream::new()
@@ -81,10 +63,7 @@ impl Paths<'_> {
     }
 
     fn parameter_types(&self) -> impl Iterator<Item = &Type> {
-        self.function.sig.inputs.iter().filter_map(|input| match input {
-            FnArg::Typed(typed) => Some(&*typed.ty),
-            FnArg::Receiver(_) => None,
-        })
+        typed_inputs(&self.function.sig).map(|input| &*input.ty)
     }
 
     fn output(&self) -> Type {

@@ -128,13 +128,7 @@ impl<'a> RoundTrip<'a> {
     fn argument(&self, ty: &Type, value: TokenStream, moves: &mut Vec<TokenStream>) -> TokenStream {
         match ungroup(ty) {
             _ if !self.is_on_device(ty) => value,
-            Type::Tuple(tuple) => {
-                let members = tuple.elems.iter().enumerate().map(|(i, ty)| {
-                    let index = syn::Index::from(i);
-                    self.argument(ty, quote!(#value.#index), moves)
-                });
-                quote!((#(#members,)*))
-            }
+            Type::Tuple(tuple) => map_members(tuple, &value, |ty, member| self.argument(ty, member, moves)),
             _ => {
                 let (moved, copy) =
                     (hidden(&format!("moved{}", moves.len())), self.move_to(value, &parse_quote!(__Target)));
@@ -153,16 +147,21 @@ impl<'a> RoundTrip<'a> {
     fn send(&self, ty: &Type, value: TokenStream, target: &Type) -> TokenStream {
         match ungroup(ty) {
             _ if !self.is_on_device(ty) => value,
-            Type::Tuple(tuple) => {
-                let members = tuple.elems.iter().enumerate().map(|(i, ty)| {
-                    let index = syn::Index::from(i);
-                    self.send(ty, quote!(#value.#index), target)
-                });
-                quote!((#(#members,)*))
-            }
+            Type::Tuple(tuple) => map_members(tuple, &value, |ty, member| self.send(ty, member, target)),
             _ => self.move_to(value, target),
         }
     }
+}
+
+/// A tuple of what `each` makes of the type and the expression of each member of `value`.
+fn map_members(
+    tuple: &syn::TypeTuple,
+    value: &TokenStream,
+    mut each: impl FnMut(&Type, TokenStream) -> TokenStream,
+) -> TokenStream {
+    let indices = (0..).map(syn::Index::from);
+    let members = tuple.elems.iter().zip(indices).map(|(ty, index)| each(ty, quote!(#value.#index)));
+    quote!((#(#members,)*))
 }
 
 /// What the references and standard containers in `ty` hold.
@@ -207,13 +206,7 @@ fn lend(ty: &Type, moved: &TokenStream) -> TokenStream {
             let each = each(&array.elem);
             quote!(#moved.each_ref().#each)
         }
-        (Type::Tuple(tuple), _) => {
-            let members = tuple.elems.iter().enumerate().map(|(i, ty)| {
-                let index = syn::Index::from(i);
-                lend(ty, &quote!((&#moved.#index)))
-            });
-            quote!((#(#members,)*))
-        }
+        (Type::Tuple(tuple), _) => map_members(tuple, moved, |ty, member| lend(ty, &quote!((&#member)))),
         (_, Some((name, Some(inner)))) if name == "Vec" => listed(inner),
         (_, Some((name, Some(inner)))) if name == "Option" => {
             let each = each(inner);

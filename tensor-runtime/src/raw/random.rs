@@ -23,6 +23,16 @@ thread_local! {
 ///
 /// From one seed, `rand`, `randint` and dropout masks are the same on every device and for any number of
 /// threads, and `randn` agrees to rounding.
+///
+/// ```
+/// use situ::prelude::*;
+///
+/// situ::manual_seed(7);
+/// let here = Tensor::<Cpu>::rand([3])?;
+/// situ::manual_seed(7);
+/// assert_eq!(Tensor::<Auto>::rand([3])?.to_vec()?, here.to_vec()?);
+/// # Ok::<(), situ::Error>(())
+/// ```
 pub fn manual_seed(seed: u64) {
     GENERATOR.set(Some(Generator::new(seed)));
 }
@@ -33,26 +43,27 @@ pub(crate) fn with_generator<R>(generator: Generator, work: impl FnOnce() -> R) 
     work()
 }
 
-/// SplitMix64.
+/// The kernels' generator, stepped through on the host.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Generator(u64);
+pub(crate) struct Generator {
+    key: u64,
+    position: u64,
+}
 
 impl Generator {
     /// Neighbouring seeds give unrelated sequences.
     pub(crate) fn new(seed: u64) -> Self {
-        Self(Self(seed).next())
+        Self { key: random::bits(seed, 0), position: 0 }
     }
 
     pub(crate) fn next(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ (mixed >> 31)
+        self.position += 1;
+        random::bits(self.key, self.position - 1)
     }
 }
 
 fn next_key() -> i64 {
-    let mut generator = GENERATOR.get().unwrap_or_else(|| Generator(RandomState::new().hash_one(())));
+    let mut generator = GENERATOR.get().unwrap_or_else(|| Generator::new(RandomState::new().hash_one(())));
     let key = generator.next();
     GENERATOR.set(Some(generator));
     key.cast_signed()
