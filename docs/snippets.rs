@@ -1,16 +1,18 @@
 //! Compiles and runs the Rust snippets of the manual, as doctests.
 
-#[cfg(doctest)]
-mod pages {
-    #[doc = include_str!("../README.md")]
-    mod readme {}
+macro_rules! pages {
+    ($($name:ident: $path:literal,)*) => {$(
+        #[cfg(doctest)]
+        #[doc = include_str!($path)]
+        mod $name {}
+    )*};
+}
 
-    #[doc = include_str!("device-fn.md")]
-    mod device_fn {}
-
-    #[doc = include_str!("files.md")]
-    mod files {}
-
-    #[doc = include_str!("training.md")]
-    mod training {}
+pages! {
+    readme: "../README.md",
+    device_fn: "device-fn.md",
+    files: "files.md",
+    guide: "guide.md",
+    training: "training.md",
+    troubleshooting: "troubleshooting.md",
 }

@@ -1,0 +1,142 @@
+//! What doctests cannot check in the manual: its tables, its quote of the compiler, and its links.
+
+use std::fs::read_to_string;
+use std::path::{Path, PathBuf};
+
+use situ::data::Loader;
+use situ::prelude::*;
+use situ::{Buffer, bf16, f16};
+
+const README: &str = include_str!("../README.md");
+
+fn pages() -> Vec<(PathBuf, String)> {
+    let files = Path::new("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let pages = files.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
+    pages.chain(["README.md".into()]).map(|path| (path.clone(), read_to_string(path).unwrap())).collect()
+}
+
+/// The first fenced block of the README in this language.
+fn block(language: &str) -> &'static str {
+    README.split_once(&format!("```{language}\n")).unwrap().1.split_once("```").unwrap().0
+}
+
+#[test]
+fn the_readme_quotes_a_pinned_mistake_with_the_compilers_answer_and_its_fix() {
+    let mistake = include_str!("compile_errors/mistakes/batch_left_behind.rs");
+    assert!(mistake.ends_with(block("rust,compile_fail")));
+
+    let answer = include_str!("compile_errors/mistakes/batch_left_behind.stderr");
+    assert!(block("text").starts_with("error"));
+    for quoted in block("text").lines() {
+        assert!(answer.lines().any(|line| line == quoted), "the compiler does not say: {quoted}");
+    }
+
+    let (before, after) = block("diff").strip_prefix('-').unwrap().split_once('+').unwrap();
+    assert_eq!(mistake.replace(before, after), include_str!("compile_errors/fixed/batch_left_behind.rs"));
+}
+
+#[test]
+fn every_page_with_rust_is_a_doctest() {
+    for (path, _) in pages().iter().filter(|(_, text)| text.contains("```rust")) {
+        let name = path.file_name().unwrap().display();
+        assert!(include_str!("../docs/snippets.rs").contains(&format!("{name}\"")), "{name}");
+    }
+}
+
+#[test]
+fn every_link_within_the_repository_leads_to_a_file_and_a_heading() {
+    let anchor_of = |heading: &str| {
+        let words = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+        words.replace(|c: char| !c.is_alphanumeric() && c != '-' && c != '_', "")
+    };
+    for (page, text) in pages() {
+        let prose: String = text.split("```").step_by(2).collect();
+        let links = prose.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let has_anchor =
+                |text: String| text.lines().any(|line| line.starts_with('#') && anchor_of(line) == anchor);
+            let leads_there = if anchor.is_empty() {
+                target.exists()
+            } else {
+                read_to_string(&target).is_ok_and(has_anchor)
+            };
+            assert!(leads_there, "{} links to {link}", page.display());
+        }
+    }
+}
+
+#[test]
+fn every_call_in_the_pytorch_table_is_compiled_below() {
+    let compiled = include_str!("manual.rs").rsplit_once("mod pytorch_table {").unwrap().1;
+    let page = include_str!("../docs/from-pytorch.md");
+    let rows = page.lines().skip_while(|line| *line != "| PyTorch | situ |").skip(2);
+    let cells = rows.map_while(|row| Some(row.split_once(" | ")?.1));
+    let calls: Vec<_> = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
+    assert!(calls.len() > 40, "the table was not found");
+    for call in calls {
+        assert!(compiled.contains(&call.replace("\\|", "|")), "{call}");
+    }
+}
+
+#[allow(dead_code, unused_must_use, unused_variables, reason = "that it compiles is the test")]
+mod pytorch_table {
+    use super::*;
+
+    #[derive(Module)]
+    struct Parts<D: Device>(Param<D>, Buffer<D>);
+
+    #[device_fn]
+    fn formula(x: f32) -> f32 {
+        x * x
+    }
+
+    fn tensors<D: Device>(
+        [mut x, y, a, b]: [Tensor<D>; 4],
+        ids: Tensor<D, i64>,
+        mask: Tensor<D, bool>,
+    ) -> Result<()> {
+        Tensor::<Cuda<1>>::zeros([2, 3])?;
+        Tensor::<Cpu, i64>::from_slice(&[1, 2], [2])?;
+        situ::manual_seed(0);
+        _ = (x.to::<Auto>()?, x.to::<D>()?, x.to_async::<D>()?.wait()?);
+        _ = (x.cast::<i64>()?, x.cast::<f16>()?, x.to_vec()?, x.item()?);
+        _ = (x.reshape([2, x.len() / 2])?, x.broadcast_to([4, 3])?);
+        _ = (x.narrow(1, 2, 3)?, x.index_select(0, &ids)?);
+        x.assign(1, 2, &y)?;
+        Tensor::concat(&[&a, &b], 1)?;
+        _ = (a.matmul(&b)?, x.ln()?, x.gt(0)?);
+        _ = (mask.select(&a, &b)?, mask.select(0.0, &x)?);
+        _ = (x.sum_all()?, x.sum(1)?.unsqueeze(1)?, x.max(1)?, x.argmax(1)?);
+        _ = Cuda::<0>::memory()?.allocated;
+        Ok(())
+    }
+
+    fn training<D: Device>(
+        [x, logits, q, k, v]: [Tensor<D>; 5],
+        y: Tensor<D, i64>,
+        (images, labels): (Tensor<Cpu>, Tensor<Cpu, i64>),
+        (model, embedding): (nn::Linear<Cpu>, nn::Embedding<D>),
+        mut optimizer: optim::AdamW<D>,
+    ) -> Result<()> {
+        let model = model.to::<D>()?;
+        let (mut model, path) = (model, "model.safetensors");
+        let loss = logits.cross_entropy(&y)?;
+        _ = (q.attention(&k, &v)?, q.causal_attention(&k, &v)?);
+        let x = x.requires_grad();
+        loss.backward()?.get(&x)?;
+        optimizer.step(&mut model, &loss.backward()?)?;
+        let mut gradients = loss.backward()?;
+        gradients.clip_norm(1.0)?;
+        situ::no_grad(|| model.forward(&x))?;
+        situ::autocast::<bf16, _>(|| model.forward(&x))?;
+        model.set_training(false);
+        model.set_trainable(false);
+        embedding.weight.tie();
+        model.save(path)?;
+        model.load(path)?;
+        Loader::new((images, labels), 64).shuffle(7).workers(2);
+        Ok(())
+    }
+}
