@@ -1,6 +1,7 @@
 //! A process of its own for a test. Memory figures, limits, `Auto` and the environment are shared by all threads.
 
 use std::ffi::OsStr;
+use std::io::PipeWriter;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -33,6 +34,11 @@ impl Child {
             self.0.env_remove(name);
         }
         self.env("HOME", "/nonexistent").env("LD_LIBRARY_PATH", std::env::join_paths(folders).unwrap())
+    }
+
+    /// Does not wait for it. All that it prints goes to `output`.
+    pub fn start(mut self, output: PipeWriter) -> std::process::Child {
+        self.0.stdout(output.try_clone().unwrap()).stderr(output).spawn().unwrap()
     }
 
     /// Fails if the test does. Returns what it wrote to standard error.

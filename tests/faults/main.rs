@@ -1,0 +1,7 @@
+//! What must not bring a program down: hostile arguments, many threads, and panics in its own code.
+
+mod scopes;
+mod sequences;
+#[path = "../support/mod.rs"]
+mod support;
+mod threads;
