@@ -91,3 +91,33 @@ impl Window {
         if start < end { (start..end, start * stride + reach - padding) } else { (0..0, 0) }
     }
 }
+
+/// The sizes of a convolution.
+#[derive(Clone, Copy, Debug)]
+pub struct Convolution {
+    /// How the filters move over each channel.
+    pub window: Window,
+    /// The number of independent groups of channels.
+    pub groups: usize,
+    /// The channels of an image in one group.
+    pub inputs: usize,
+    /// The channels of the result in one group.
+    pub outputs: usize,
+}
+
+impl Convolution {
+    /// The convolution that takes the gradient of this one's result to that of its images, if its filters are
+    /// flipped and their channels swapped. There is none if windows skip pixels, or lie wholly in the padding.
+    pub fn transposed(&self) -> Option<Self> {
+        let Window { image, kernel, stride, padding, dilation, output } = self.window;
+        let border = |axis: usize| ((kernel[axis] - 1) * dilation[axis]).checked_sub(padding[axis]);
+        let window =
+            Window { image: output, output: image, padding: [border(0)?, border(1)?], ..self.window };
+        (stride == [1, 1]).then_some(Self {
+            window,
+            groups: self.groups,
+            inputs: self.outputs,
+            outputs: self.inputs,
+        })
+    }
+}

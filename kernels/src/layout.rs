@@ -2,8 +2,11 @@
 
 use smallvec::SmallVec;
 
+/// The most axes that need no allocation.
+const INLINE_RANK: usize = 4;
+
 /// One number for each axis.
-pub type Dims = SmallVec<[usize; 4]>;
+pub type Dims = SmallVec<[usize; INLINE_RANK]>;
 
 /// A shape with strides and an offset, all counted in elements.
 ///
@@ -25,8 +28,21 @@ impl Clone for Layout {
 
 impl Layout {
     /// Row-major order with no gaps.
-    #[inline]
+    #[inline(always)]
     pub fn contiguous(shape: &[usize]) -> Self {
+        if shape.len() <= INLINE_RANK {
+            // With a constant length, nothing is a call of `memcpy` and all of it stays in registers.
+            let sizes: [usize; INLINE_RANK] =
+                std::array::from_fn(|axis| shape.get(axis).copied().unwrap_or(1));
+            let strides =
+                std::array::from_fn(|axis| sizes[axis + 1..].iter().map(|&size| size.max(1)).product());
+            let [shape, strides] = [sizes, strides].map(|all| Dims::from_buf_and_len(all, shape.len()));
+            return Self { shape, strides, offset: 0 };
+        }
+        Self::contiguous_of_any_rank(shape)
+    }
+
+    fn contiguous_of_any_rank(shape: &[usize]) -> Self {
         let mut strides = Dims::from_slice(shape);
         let mut step = 1;
         for stride in strides.iter_mut().rev() {
@@ -104,6 +120,13 @@ impl Layout {
             fits
         });
         in_order || self.is_empty()
+    }
+
+    /// Whether it is `len` elements, at least one, that follow each other in row-major order.
+    #[inline]
+    pub fn is_run_of(&self, len: usize) -> bool {
+        let extend = |run, (size, stride)| (size == 1 || stride == run).then_some(run * size);
+        self.axes().rev().try_fold(1, extend) == Some(len)
     }
 
     /// The same strides from another first element.

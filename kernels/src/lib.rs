@@ -20,6 +20,6 @@ mod operand;
 pub mod program;
 
 pub use dtype::{DType, Precision, Scalar};
-pub use geometry::{Axis, Fold, Indexing, Window};
+pub use geometry::{Axis, Convolution, Fold, Indexing, Window};
 pub use layout::{Dims, Layout, Offsets};
-pub use operand::{Dense, Input, Reduced, RowOutput, RowShape, View};
+pub use operand::{Attention, Dense, Input, Reduced, RowOutput, RowShape, Summing, View};

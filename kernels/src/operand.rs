@@ -72,6 +72,54 @@ impl<'a, M> Input<'a, M> {
     }
 }
 
+/// Which outputs of an element function are sums over rows, as the gradient of a weight for each column is.
+///
+/// Such an output is one row for each group of rows, in the precision of the call.
+#[derive(Clone, Copy, Debug)]
+pub struct Summing {
+    /// Bit `i` stands for output number `i`.
+    pub outputs: u32,
+    /// The elements in a row: the product of some last axes.
+    pub width: usize,
+    /// The number of consecutive rows that are added up.
+    pub group: usize,
+}
+
+impl Summing {
+    /// Whether output number `output` is such a sum.
+    pub fn includes(&self, output: usize) -> bool {
+        self.outputs >> output & 1 == 1
+    }
+}
+
+/// The operands of attention. They are `[.., length, width]`, with equal leading axes.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs, reason = "the three have no better description than their names")]
+pub struct Attention<'a, M> {
+    pub queries: View<'a, M>,
+    pub keys: View<'a, M>,
+    pub values: View<'a, M>,
+    /// `[.., queries, keys]`: which keys each query may see.
+    pub mask: Option<View<'a, M>>,
+    /// Whether the last query sees the last key, and each one before it a key less.
+    pub is_causal: bool,
+}
+
+impl<'a, M> Attention<'a, M> {
+    /// The same operands in another kind of memory.
+    pub fn with_memory<N>(self, convert: impl Fn(M) -> N + Copy) -> Attention<'a, N> {
+        let [queries, keys, values] =
+            [self.queries, self.keys, self.values].map(|view| view.with_memory(convert));
+        Attention {
+            queries,
+            keys,
+            values,
+            mask: self.mask.map(|mask| mask.with_memory(convert)),
+            is_causal: self.is_causal,
+        }
+    }
+}
+
 /// The results of a row function's reductions: `[rows, reductions]`, in the precision of the call.
 #[derive(Debug)]
 pub enum Reduced<Read, Write> {

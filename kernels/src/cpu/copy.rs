@@ -5,6 +5,7 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use super::native::{Working, store, with_bits};
 use super::reader::{Reader, Region, Stage, for_each_run};
 use super::scratch::with_scratch;
+use super::transpose::transpose;
 use super::{Dense, Input, threads};
 use crate::{DType, Layout, Scalar};
 
@@ -77,7 +78,7 @@ fn convert<W: Working>(reader: &Reader<'_>, first: usize, mut to: Dense<'_>) {
 }
 
 /// The rows of a transposed matrix that are filled together, so that each cache line read is used up.
-const BAND: usize = 16;
+const BAND: usize = 32;
 
 fn rearrange<T: Pod>(from: &[T], layout: &Layout, mut start: usize, mut to: &mut [T]) {
     let mut axes = layout.axes().rev();
@@ -89,12 +90,7 @@ fn rearrange<T: Pod>(from: &[T], layout: &Layout, mut start: usize, mut to: &mut
             .map_or(0, |height| BAND.min(height - start / width % height).min(to.len() / width));
         let len = match transposed_height {
             Some(_) if start.is_multiple_of(width) && rows > 0 => {
-                let corner = layout.offset_of(start);
-                for column in 0..width {
-                    for (row, &value) in from[corner + column * stride..][..rows].iter().enumerate() {
-                        to[row * width + column] = value;
-                    }
-                }
+                transpose(&from[layout.offset_of(start)..], stride, [width, rows], to, width);
                 rows * width
             }
             _ => {

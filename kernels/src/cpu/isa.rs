@@ -2,7 +2,9 @@
 
 use std::sync::LazyLock;
 
-use fearless_simd::{Level, Simd};
+use fearless_simd::{Level, Simd, SimdBase};
+
+pub(super) const CACHE_LINE: usize = 64;
 
 /// Code that is compiled once for each instruction set. Its `run` must be `#[inline(always)]`.
 pub(super) trait Vectorized {
@@ -53,19 +55,61 @@ pub fn instruction_set() -> &'static str {
     }
 }
 
+/// Evaluates `$body` with `$simd` as the token of the instructions in use.
+macro_rules! with_simd {
+    ($simd:ident => $body:expr) => {
+        match *ISA {
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512($simd) => $body,
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2($simd) => $body,
+            #[cfg(target_arch = "x86_64")]
+            Isa::Baseline($simd) => $body,
+            #[cfg(not(target_arch = "x86_64"))]
+            Isa::Native(level) => fearless_simd::dispatch!(level, $simd => $body),
+        }
+    };
+}
+
+/// The vector registers of an instruction set.
+#[derive(Clone, Copy)]
+pub(super) struct Registers {
+    pub count: usize,
+    pub bytes: usize,
+}
+
+impl Registers {
+    pub(super) const fn of<S: Simd>() -> Self {
+        let bytes = S::u8s::LEN;
+        Self { count: if cfg!(target_arch = "aarch64") || bytes == 64 { 32 } else { 16 }, bytes }
+    }
+}
+
+/// Those that `dispatch` uses.
+#[inline]
+pub(super) fn registers() -> Registers {
+    fn of<S: Simd>(_: S) -> Registers {
+        Registers::of::<S>()
+    }
+    with_simd!(simd => of(simd))
+}
+
+/// Asks for the cache line at `address`, which need not be valid.
+#[inline(always)]
+#[allow(unsafe_code)]
+pub(super) fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: SSE is part of x86-64, and a prefetch never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    _ = address;
+}
+
 /// Runs `code` with the best instructions that this processor has.
 #[inline(always)]
 pub(super) fn dispatch(code: impl Vectorized) {
-    match *ISA {
-        #[cfg(target_arch = "x86_64")]
-        Isa::Avx512(simd) => enter(simd, code),
-        #[cfg(target_arch = "x86_64")]
-        Isa::Avx2(simd) => enter(simd, code),
-        #[cfg(target_arch = "x86_64")]
-        Isa::Baseline(simd) => enter(simd, code),
-        #[cfg(not(target_arch = "x86_64"))]
-        Isa::Native(level) => fearless_simd::dispatch!(level, simd => enter(simd, code)),
-    }
+    with_simd!(simd => enter(simd, code));
 }
 
 /// Runs `code` with the instructions that every processor of this architecture has, so it is compiled only once.

@@ -96,11 +96,21 @@ fn power_of_two<S: Simd>(n: S::i32s) -> S::f32s {
 /// `x`, or `limit` if it is larger. NaN stays.
 #[inline(always)]
 fn at_most<S: Simd>(simd: S, x: S::f32s, limit: f32) -> S::f32s {
-    x.simd_gt(limit).select(splat(simd, limit), x)
+    // With the operands in this order, that is what the one instruction does.
+    if cfg!(any(target_arch = "x86_64", target_arch = "aarch64")) {
+        splat(simd, limit).min(x)
+    } else {
+        x.simd_gt(limit).select(splat(simd, limit), x)
+    }
 }
 
 #[inline(always)]
 pub(super) fn exp<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
+    // Nearly always the result is a normal number, and then 2ⁿ is just added to its exponent.
+    if x.abs().simd_le(86.0).all_true() {
+        let (n, p) = exp_parts(simd, x);
+        return ((p + 1.0).bitcast::<S::i32s>() + (n << 23)).bitcast();
+    }
     // Masked logits are common, and computing their underflow is very slow on some processors.
     let (vanishes, zero) = (x.simd_lt(-104.0), splat(simd, 0.0));
     let (n, p) = exp_parts(simd, vanishes.select(zero, at_most(simd, x, 89.0)));

@@ -1,110 +1,121 @@
-//! Matrix products, by the `gemm` crate, split over threads here.
+//! Stacks of matrix products: how they are split into blocks, and shared between threads.
+//!
+//! The terms of each sum are grouped by the sizes alone, so any number of threads gives the same result.
 
-use std::ops::Range;
-
-use bytemuck::cast_slice;
-use gemm_common::Parallelism;
-
-use super::vector::{Compute, MAX_LANES};
+use super::grid::Grid;
+use super::isa::registers;
+use super::product::{Addend, FEW_ROWS, Matrix, ROWS, Right, Stack, left_room, panel_width};
+use super::scratch::with_room;
+use super::vector::Compute;
 use super::{Dense, View, threads};
-use crate::{DType, Layout};
+use crate::DType;
 
 /// The multiply-adds that take about as long as one simple element operation.
-const FMAS_PER_ELEMENT: usize = 32;
+pub(super) const FMAS_PER_ELEMENT: usize = 32;
 
-/// `a` is `[.., m, k]` and `b` is `[.., k, n]`, with equal leading axes and `k > 0`. All are `f32` or `f64`.
-pub fn matmul(a: View<'_>, b: View<'_>, to: Dense<'_>) {
+/// The terms that are summed at a time, so that a strip of the left factor stays in the first-level cache.
+const DEPTH: usize = 320;
+
+/// `a` is `[.., m, k]` and `b` is `[.., k, n]`, with equal leading axes and `k > 0`. `bias` is a contiguous `[n]`.
+/// It and `to` have the type that the factors compute in.
+pub fn matmul(a: View<'_>, b: View<'_>, bias: Option<View<'_>>, to: Dense<'_>) {
+    let (a, b) = (Stack::new(a), Stack::new(b));
     match to.dtype {
-        DType::F64 => multiply(gemm_f64::gemm::f64::get_gemm_fn(), a, b, to.elements()),
-        _ => multiply(gemm_f32::gemm::f32::get_gemm_fn(), a, b, to.elements()),
+        DType::F64 => multiply::<f64>(&a, &b, bias.map(|bias| bias.elements()), to.elements()),
+        _ => multiply::<f32>(&a, &b, bias.map(|bias| bias.elements()), to.elements()),
     }
 }
 
-#[rustfmt::skip]
-type Gemm<T> = unsafe fn(
-    usize, usize, usize,
-    *mut T, isize, isize, bool,
-    *const T, isize, isize,
-    *const T, isize, isize,
-    T, T, bool, bool, bool, Parallelism,
-);
-
-/// A stack of matrices that is known to lie inside its slice.
-struct Matrices<'a, T> {
-    elements: &'a [T],
-    stack: Layout,
-    shape: [usize; 2],
-    strides: [usize; 2],
-}
-
-impl<'a, T: Compute> Matrices<'a, T> {
-    fn new(View { memory, layout, .. }: View<'a>) -> Self {
-        let (elements, rows) = (cast_slice(memory), layout.rank() - 2);
-        assert!(!layout.is_empty() && layout.offset() + layout.span() <= elements.len());
-        let pair = |dims: &[usize]| [dims[rows], dims[rows + 1]];
-        Self {
-            elements,
-            stack: layout.select_axes(0..rows),
-            shape: pair(layout.shape()),
-            strides: pair(layout.strides()),
-        }
-    }
-
-    fn corner(&self, matrix: usize, row: usize, column: usize) -> *const T {
-        self.elements[self.stack.offset_of(matrix) + row * self.strides[0] + column * self.strides[1]..]
-            .as_ptr()
-    }
-}
-
-/// The output, which tasks write disjoint blocks of. Blocks of columns interleave, so it cannot be split.
-struct Shared<T>(*mut T);
-
-#[allow(unsafe_code)]
-// SAFETY: The pointer is only used in `multiply`, where no two tasks touch the same element.
-unsafe impl<T: Send> Sync for Shared<T> {}
-
-fn multiply<T: Compute>(gemm: Gemm<T>, a: View<'_>, b: View<'_>, to: &mut [T]) {
-    let (a, b) = (Matrices::<T>::new(a), Matrices::<T>::new(b));
-    let (count, [m, k], n) = (a.stack.len(), a.shape, b.shape[1]);
-    assert!(b.shape[0] == k && to.len() == count * m * n);
-    let to = &Shared(to.as_mut_ptr());
-    let one = T::from_f64(1.0);
-
-    #[allow(unsafe_code)]
-    #[rustfmt::skip]
-    let block = |matrix: usize, rows: Range<usize>, columns: Range<usize>| {
-        let [a_row, a_column] = a.strides.map(usize::cast_signed);
-        let [b_row, b_column] = b.strides.map(usize::cast_signed);
-        // `gemm` wants a column-major result, so it is asked for the transpose, bᵀ·aᵀ.
-        // SAFETY: `Matrices::new` checked that both operands lie inside their slices, and the assertion
-        // above that the output has `count` matrices of `m` by `n`. The callers below pass each block of
-        // each matrix once, so no other thread reads or writes it.
-        unsafe {
-            gemm(
-                columns.len(), rows.len(), k,
-                to.0.add((matrix * m + rows.start) * n + columns.start), n.cast_signed(), 1, false,
-                b.corner(matrix, 0, columns.start), b_row, b_column,
-                a.corner(matrix, rows.start, 0), a_row, a_column,
-                one, one, false, false, false, Parallelism::None,
-            );
-        }
+fn multiply<T: Compute>(a: &Stack<'_>, b: &Stack<'_>, bias: Option<&[T]>, to: &mut [T]) {
+    // A single column has the same memory as a single row, which is the shape that the loops are made for.
+    let is_turned = b.shape()[1] == 1 && bias.is_none();
+    let factors = |index| match (a.get(index), b.get(index)) {
+        (a, b) if is_turned => (b.transposed(), a.transposed()),
+        pair => pair,
     };
+    let (first_a, first_b) = factors(0);
+    let (count, [m, k], n) = (a.len(), first_a.shape, first_b.shape[1]);
+    let blocking = Blocking::new::<T>(m, first_b);
 
     // A product with few rows or columns is bound by reading the other operand, not by arithmetic.
-    let cost = (m * n).saturating_mul(k) / FMAS_PER_ELEMENT + (m + n) * k / 2;
-    let parts = (cost / threads::GRAIN).clamp(1, threads::count().div_ceil(count));
+    let cost = (m * n).saturating_mul(k) / FMAS_PER_ELEMENT + (m + n).saturating_mul(k) / 2;
+    let parts = threads::wanted(cost).min(threads::count().div_ceil(count));
     if parts == 1 {
         let per_task = threads::task_size(count, cost);
-        return threads::for_each((0..count).step_by(per_task), |first| {
-            (first..count.min(first + per_task)).for_each(|matrix| block(matrix, 0..m, 0..n));
+        return threads::for_each(to.chunks_mut(per_task * m * n).enumerate(), |(task, to)| {
+            blocking.with_rooms(|rooms| {
+                for (i, to) in to.chunks_exact_mut(m * n).enumerate() {
+                    let (a, b) = factors(task * per_task + i);
+                    blocking.multiply(a, b, bias, rooms, Grid::new(to, [m, n], n));
+                }
+            });
         });
     }
-    // Each part reads all of one operand, so the longer side is the one to split.
-    let side = m.max(n);
-    let size = side.div_ceil(parts).next_multiple_of(MAX_LANES);
-    let parts = side.div_ceil(size);
-    threads::for_each(0..count * parts, |task| {
-        let part = task % parts * size..side.min((task % parts + 1) * size);
-        if m > n { block(task / parts, part, 0..n) } else { block(task / parts, 0..m, part) }
+    let tasks = Grid::blocks_of_each(to, [m, n], blocking.task_size::<T>([m, n], parts));
+    threads::for_each(tasks.into_iter(), |(index, [row, column], to)| {
+        let (a, b) = factors(index);
+        let (a, b) = (a.rows(row..row + to.rows()), b.columns(column..column + to.columns()));
+        blocking.with_rooms(|rooms| blocking.multiply(a, b, bias.map(|bias| &bias[column..]), rooms, to));
     });
+}
+
+/// The size of a block of the right factor.
+struct Blocking {
+    depth: usize,
+    columns: usize,
+    /// The rows of the whole left factor.
+    rows: usize,
+}
+
+impl Blocking {
+    fn new<T>(rows: usize, right: Matrix<'_>) -> Self {
+        let [k, n] = right.shape;
+        let evenly = |len: usize, most: usize| len.div_ceil(len.div_ceil(most));
+        // Half of the second-level cache of most processors with such vectors.
+        let room = if registers().bytes == 64 { 512 << 10 } else { 256 << 10 } / size_of::<T>();
+        let depth = match right.strides {
+            // Few rows use each element of the right factor about once, so it is read in the order of memory.
+            [1, _] if rows <= FEW_ROWS => evenly(k, 4096),
+            [_, 1] if rows <= FEW_ROWS && k.saturating_mul(n) > room => 8,
+            _ => evenly(k, DEPTH),
+        };
+        let width = panel_width::<T>();
+        Self { depth, columns: evenly(n.div_ceil(width), (room / depth / width).max(1)) * width, rows }
+    }
+
+    /// The `[rows, columns]` of the result that make one task, if at least `parts` are wanted.
+    fn task_size<T>(&self, [m, n]: [usize; 2], parts: usize) -> [usize; 2] {
+        // Blocks of columns cost nothing extra. Each block of rows packs the right factor again.
+        let (mut down, mut across) = (1, n.div_ceil(self.columns));
+        while !(down * across).is_multiple_of(parts) && down * across < 4 * parts {
+            if m / down > n / across { down += 1 } else { across += 1 }
+        }
+        [m.div_ceil(down).next_multiple_of(ROWS), n.div_ceil(across).next_multiple_of(panel_width::<T>())]
+    }
+
+    fn with_rooms<T: Compute>(&self, work: impl FnOnce(&mut [&mut [T]; 2])) {
+        with_room([left_room::<T>(self.depth), Right::<T>::room([self.depth, self.columns])], |mut rooms| {
+            work(&mut rooms)
+        });
+    }
+
+    fn multiply<T: Compute>(
+        &self,
+        a: Matrix<'_>,
+        b: Matrix<'_>,
+        bias: Option<&[T]>,
+        [left_room, right_room]: &mut [&mut [T]; 2],
+        mut to: Grid<'_, T>,
+    ) {
+        let ([m, k], n) = (a.shape, b.shape[1]);
+        for columns in super::pieces(n, self.columns) {
+            let mut addend = bias.map_or(Addend::Zero, |bias| Addend::Bias(&bias[columns.start..]));
+            for terms in super::pieces(k, self.depth) {
+                let mut right =
+                    Right::new(b.rows(terms.clone()).columns(columns.clone()), self.rows, right_room);
+                right.multiply(a.columns(terms), left_room, addend, to.part(0..m, columns.clone()));
+                addend = Addend::Result;
+            }
+        }
+    }
 }

@@ -2,21 +2,28 @@
 //!
 //! They expect sizes and indices that the runtime has checked, and results that are not empty.
 
+mod attention;
+mod convolution;
 mod copy;
 pub(crate) mod element;
+mod grid;
 mod index;
 mod isa;
 mod math;
 mod matmul;
 mod native;
+mod product;
 mod reader;
 mod reduce;
 pub(crate) mod row;
 mod scratch;
 mod threads;
+mod transpose;
 mod vector;
 mod window;
 
+pub use attention::{attend, attends, attention_gradients};
+pub use convolution::{convolve, convolves, filter_gradient_parts, filter_gradients};
 pub use copy::copy;
 pub use element::map;
 pub use index::{gather, scatter_add};
@@ -61,6 +68,15 @@ fn take_front<'a, T>(items: &mut &'a mut [T], len: usize) -> &'a mut [T] {
     let (front, rest) = std::mem::take(items).split_at_mut(len);
     *items = rest;
     front
+}
+
+/// `0..len` in consecutive ranges of at most `size`.
+#[inline]
+fn pieces(len: usize, size: usize) -> impl Iterator<Item = std::ops::Range<usize>> {
+    // Not `step_by`, which divides, and that shows in the product of two small matrices.
+    std::iter::successors(Some(0), move |start| Some(start + size))
+        .take_while(move |&start| start < len)
+        .map(move |start| start..len.min(start + size))
 }
 
 /// The error function of one number, for plain code.

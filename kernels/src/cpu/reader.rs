@@ -53,7 +53,7 @@ impl<'a> Reader<'a> {
 
     #[inline]
     pub(super) fn of_view(View { memory, dtype, layout }: View<'a>, shape: &[usize]) -> Self {
-        if layout.len() == shape.iter().product() && layout.is_contiguous() {
+        if layout.is_run_of(shape.iter().product()) {
             Self::Contiguous { memory: &memory[layout.offset() * dtype.size()..], dtype }
         } else {
             Self::Strided { memory, dtype, layout: cycle(layout, shape) }

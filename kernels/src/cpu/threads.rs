@@ -35,6 +35,20 @@ pub(super) fn count() -> usize {
     rayon::current_num_threads()
 }
 
+/// The threads that are worth having for as much work as `cost` simple elements.
+pub(super) fn wanted(cost: usize) -> usize {
+    (cost / GRAIN).clamp(1, count())
+}
+
+/// [`for_each`], unless the `cost` of all items together is so low that they are done sooner here.
+pub(super) fn for_each_if_worth<I: ExactSizeIterator + Send>(
+    cost: usize,
+    items: I,
+    work: impl Fn(I::Item) + Sync,
+) {
+    if wanted(cost) == 1 { items.for_each(work) } else { for_each(items, work) }
+}
+
 /// How many of `units` to put in one task, if each is as much work as `cost` simple elements.
 pub(super) fn task_size(units: usize, cost: usize) -> usize {
     let least = GRAIN.div_ceil(cost.max(1));

@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use fearless_simd::prelude::*;
 
+use super::isa::autovectorize;
 use super::math;
 use super::native::Working;
 use crate::lanes::{Lanes, Library};
@@ -136,11 +137,25 @@ impl Compute for f64 {
     }
 }
 
+/// Whether any of `values` is NaN, as the gradient of hasty lanes must be checked.
+pub(super) fn has_nan<T: Compute>(values: &[T]) -> bool {
+    let mut found = false;
+    autovectorize(
+        #[inline(always)]
+        || {
+            let (early, late) = values.split_at(values.len() / 2);
+            // One instruction asks about two numbers.
+            found = early.iter().zip(late).fold(false, |found, (a, b)| found | a.partial_cmp(b).is_none());
+        },
+    );
+    found || values.last().is_some_and(|last| last.is_nan())
+}
+
 /// The widest vectors of `T` that the instruction set `S` has.
 #[derive(Clone, Copy)]
-pub(super) struct Vector<S, T>(pub S, PhantomData<T>);
+pub(super) struct Vector<S, T, const HASTY: bool = false>(pub S, PhantomData<T>);
 
-impl<S: Simd, T: Compute> Vector<S, T> {
+impl<S: Simd, T: Compute, const HASTY: bool> Vector<S, T, HASTY> {
     pub(super) const LANES: usize = Floats::<S, T>::LEN;
     /// The vectors that the integer lanes take.
     const PARTS: usize = Self::LANES / S::i64s::LEN;
@@ -148,6 +163,13 @@ impl<S: Simd, T: Compute> Vector<S, T> {
     #[inline(always)]
     pub(super) fn new(simd: S) -> Self {
         Self(simd, PhantomData)
+    }
+
+    /// 0, 1, 2 and so on.
+    #[inline(always)]
+    pub(super) fn lane_numbers(self) -> Floats<S, T> {
+        let numbers: [T; MAX_LANES] = std::array::from_fn(|lane| T::from_i64(lane as i64));
+        SimdBase::from_slice(self.0, &numbers[..Self::LANES])
     }
 
     #[inline(always)]
@@ -208,10 +230,12 @@ macro_rules! both {
     }};
 }
 
-impl<S: Simd, T: Compute> Lanes for Vector<S, T> {
+impl<S: Simd, T: Compute, const HASTY: bool> Lanes for Vector<S, T, HASTY> {
     type Real = Floats<S, T>;
     type Int = [S::i64s; 2];
     type Mask = Mask<S, T>;
+
+    const IS_HASTY: bool = HASTY;
 
     define! { v;
         real(value: f64) -> Self::Real = SimdBase::splat(v.0, T::from_f64(value));

@@ -8,7 +8,7 @@ use super::access::{Access, Operand, Pattern, Walk};
 use super::tracer::{Tracer, Var, record};
 use super::{Dense, Input, Kernel, Launch, c_type, emit, indent, index_type};
 use crate::program::{ElementCode, Kind, Ports, Program};
-use crate::{DType, Layout, Precision};
+use crate::{DType, Dims, Layout, Precision, Summing};
 
 /// The statements that compute `y0..` from `x0..`.
 pub(crate) fn trace<P: Program>() -> String {
@@ -53,6 +53,8 @@ pub(super) struct Variant {
     function: Option<(&'static ElementCode, Precision)>,
     /// The inputs, then the outputs.
     pattern: Pattern,
+    /// As in [`Summing::outputs`]. With any, a thread takes a pack of each row of a group, and adds these up.
+    summed: u32,
 }
 
 /// Runs `code` on every element of `shape`. An output of `None` is not wanted.
@@ -61,34 +63,48 @@ pub fn map(
     precision: Precision,
     shape: &[usize],
     inputs: &[Input<'_>],
+    summing: Option<Summing>,
     outputs: &[Option<Dense>],
 ) -> Launch {
     let dense = Layout::contiguous(shape);
-    let output = |output: &Option<Dense>| {
-        output.map_or(Operand::ABSENT, |to| Operand::memory(to.memory, to.dtype, &dense))
+    let output = |index: usize| match (outputs[index], summing.filter(|summing| summing.includes(index))) {
+        (None, _) => Operand::ABSENT,
+        (Some(to), None) => Operand::memory(to.memory, to.dtype, &dense),
+        // Seen as one row that repeats, a sum keeps packs from crossing the end of a row.
+        (Some(to), Some(Summing { width, .. })) => {
+            let strides: Dims =
+                dense.strides().iter().map(|&stride| if stride < width { stride } else { 0 }).collect();
+            Operand::memory(to.memory, to.dtype, &Layout::strided(shape, &strides, 0))
+        }
     };
     let input = |input: &Input<'_>| match *input {
-        Input::Output(index) => output(&outputs[index]),
+        Input::Output(index) => output(index),
         _ => Operand::input(input, |layout| layout.broadcast_to(shape)),
     };
-    let operands: SmallVec<[_; 8]> = inputs.iter().map(input).chain(outputs.iter().map(output)).collect();
-    launch(Some((code, precision)), shape, &operands)
+    let operands: SmallVec<[_; 8]> = inputs.iter().map(input).chain((0..outputs.len()).map(output)).collect();
+    launch(Some((code, precision)), shape, summing, &operands)
 }
 
 /// Writes `from`, broadcast and converted, to the elements of `to` that `place` names.
 pub fn copy(from: Input<'_>, place: &Layout, to: Dense) -> Launch {
     let from = Operand::input(&from, |layout| layout.broadcast_to(place.shape()));
-    launch(None, place.shape(), &[from, Operand::memory(to.memory, to.dtype, place)])
+    launch(None, place.shape(), None, &[from, Operand::memory(to.memory, to.dtype, place)])
 }
 
 fn launch(
     function: Option<(&'static ElementCode, Precision)>,
     shape: &[usize],
+    summing: Option<Summing>,
     operands: &[Operand],
 ) -> Launch {
-    let (pattern, arguments) = Walk::new(shape, 0, operands).finish();
-    let threads = shape.iter().product::<usize>().div_ceil(pattern.pack);
-    Launch::new(super::Variant::Element(Variant { function, pattern }), threads, arguments)
+    let (pattern, mut arguments) = Walk::new(shape, 0, operands).finish();
+    let (mut len, mut summed) = (shape.iter().product::<usize>(), 0);
+    if let Some(Summing { outputs, width, group }) = summing {
+        arguments.extend([width as u64, group as u64]);
+        (len, summed) = (len.div_ceil(width * group) * width, outputs);
+    }
+    let threads = len.div_ceil(pattern.pack);
+    Launch::new(super::Variant::Element(Variant { function, pattern, summed }), threads, arguments)
 }
 
 /// The kernel that `code` becomes for contiguous `f32`, `i32` and `bool` tensors.
@@ -98,7 +114,11 @@ pub fn element_source(code: &'static ElementCode) -> String {
         Kind::Bool => (DType::Bool, false),
         Kind::Real | Kind::Row => (DType::F32, false),
     });
-    let variant = Variant { function: Some((code, Precision::Single)), pattern: Pattern::typical(dtypes, 0) };
+    let variant = Variant {
+        function: Some((code, Precision::Single)),
+        pattern: Pattern::typical(dtypes, 0),
+        summed: 0,
+    };
     Kernel(super::Variant::Element(variant)).source()
 }
 
@@ -111,11 +131,18 @@ impl Variant {
         let pattern = &self.pattern;
         let inputs = self.function.map_or(1, |(code, _)| code.inputs.len());
         let (mut loads, elements): (String, Vec<_>) = (0..inputs).map(|k| pattern.load(k, "count")).unzip();
-        let mut stores = String::new();
+        let [mut stores, mut sums, mut stores_of_sums] = <[String; 3]>::default();
         for k in inputs..pattern.operands.len() {
-            if let Some(stored) = pattern.stored_type(k) {
-                emit!(loads, "Pack<{stored}, PACK> a{k};");
-                emit!(stores, "store({}, a{k}, count);", pattern.address(k));
+            match pattern.stored_type(k) {
+                Some(_) if self.is_summed(k - inputs) => {
+                    emit!(sums, "auto a{k} = repeat<PACK>((real)0);");
+                    emit!(stores_of_sums, "store(p{k} + start, a{k}, PACK);");
+                }
+                Some(stored) => {
+                    emit!(loads, "Pack<{stored}, PACK> a{k};");
+                    emit!(stores, "store({}, a{k}, count);", pattern.address(k));
+                }
+                None => {}
             }
         }
         let (definitions, compute) = match (self.function, &pattern.operands[..]) {
@@ -128,30 +155,49 @@ impl Variant {
         };
         let sizes: Vec<_> = (0..pattern.rank).map(|axis| format!("(index)n{axis}")).collect();
         let count = if pattern.rank == 1 { "min(total - first, (index)PACK)" } else { "PACK" };
+        let one_pack = format!(
+            "int count = {count};
+{split}{loads}#pragma unroll
+for (int j = 0; j < PACK; j++) {{
+{compute}}}
+{stores}",
+            split = Pattern::split("first", pattern.rank),
+            compute = indent(&compute, 1),
+        );
+        let (more_parameters, body) = match self.summed {
+            0 => ("", format!("index first = start;\nif (first >= total) return;\n{one_pack}")),
+            _ => (
+                ",\n    u64 width, u64 group",
+                format!(
+                    "u64 top = start / width * group * width, end = min(top + group * width, (u64)total);
+if (top >= total) return;
+{sums}for (u64 first = top + start % width; first < end; first += width) {{
+{}}}
+{stores_of_sums}",
+                    indent(&one_pack, 1)
+                ),
+            ),
+        };
         format!(
             "typedef {index} index;
 #define PACK {pack}
 {definitions}
 KERNEL {name}(
-    {parameters}) {{
-    index first = ((index)blockIdx.x * blockDim.x + threadIdx.x) * PACK, total = {total};
-    if (first >= total) return;
-    int count = {count};
-{split}{loads}#pragma unroll
-    for (int j = 0; j < PACK; j++) {{
-{compute}    }}
-{stores}}}
+    {parameters}{more_parameters}) {{
+    index start = ((index)blockIdx.x * blockDim.x + threadIdx.x) * PACK, total = {total};
+{body}}}
 ",
             index = index_type(pattern.is_wide),
             pack = pattern.pack,
             name = self.name(),
             parameters = pattern.parameters(),
             total = sizes.join(" * "),
-            split = indent(&Pattern::split("first", pattern.rank), 1),
-            loads = indent(&loads, 1),
-            compute = indent(&compute, 2),
-            stores = indent(&stores, 1),
+            body = indent(&body, 1),
         )
+    }
+
+    fn is_summed(&self, output: usize) -> bool {
+        self.summed >> output & 1 == 1
     }
 
     /// The definition of the function, and the statements that call it on `arguments` and keep its results.
@@ -170,7 +216,9 @@ KERNEL {name}(
             let k = code.inputs.len() + i;
             emit!(results, "{} y{i};", c_kind(kind));
             arguments.push(format!("y{i}"));
-            if self.pattern.stored_type(k).is_some() {
+            if self.is_summed(i) {
+                emit!(puts, "a{k}.at[j] += y{i};");
+            } else if self.pattern.stored_type(k).is_some() {
                 emit!(puts, "put(a{k}.at[j], y{i});");
             }
         }

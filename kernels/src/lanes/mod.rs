@@ -53,6 +53,9 @@ pub trait Lanes: Copy {
 
     /// Whether operations are to be called rather than inlined.
     const IS_OUTLINED: bool = false;
+    /// Whether derivatives skip the guards that keep a zero from becoming NaN, which are most of their cost.
+    /// A gradient that is not NaN is right all the same, and any other must be computed again.
+    const IS_HASTY: bool = false;
 
     fn real(self, value: f64) -> Self::Real;
     fn add(self, a: Self::Real, b: Self::Real) -> Self::Real;

@@ -115,8 +115,12 @@ impl<L: Lanes, const N: usize> Real<L, N> {
     pub fn depending_on(mut self, argument: Self, slope: Plain<L>) -> Self {
         operation!({
             for i in 0..N {
-                if let Some(tangent) = argument.tangent(i) {
-                    self.add_tangent(i, tangent.scale(slope));
+                match (argument.tangent(i), self.tangent(i)) {
+                    (Some(tangent), Some(sum)) if const { L::IS_HASTY } => {
+                        self.tangents[i] = self.lanes.mul_add(tangent.raw, slope.raw, sum.raw);
+                    }
+                    (Some(tangent), _) => self.add_tangent(i, tangent.scale(slope)),
+                    (None, _) => {}
                 }
             }
             self
@@ -145,6 +149,9 @@ impl<L: Lanes> Plain<L> {
     #[inline(always)]
     pub fn scale(self, factor: Self) -> Self {
         let lanes = self.lanes;
+        if const { L::IS_HASTY } {
+            return Self::new(lanes, lanes.mul(self.raw, factor.raw));
+        }
         let is_zero = lanes.eq(self.raw, lanes.real(0.0));
         Self::new(lanes, lanes.select(is_zero, self.raw, lanes.mul(self.raw, factor.raw)))
     }

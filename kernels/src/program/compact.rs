@@ -14,7 +14,6 @@ pub(super) struct Compact<P>(PhantomData<P>);
 impl<P: Program> Program for Compact<P> {
     const INPUTS: &'static [Kind] = P::INPUTS;
     const OUTPUTS: &'static [Kind] = P::OUTPUTS;
-    const IS_COMPACT: bool = true;
 
     fn run<L: Lanes>(lanes: L, ports: &mut impl Ports<L>) {
         P::run(Outlined(lanes), &mut (ports as &mut dyn Ports<L>));
@@ -25,7 +24,7 @@ impl<P: Pass> Pass for Compact<P> {
     const INPUTS: &'static [Kind] = P::INPUTS;
     const REDUCTIONS: usize = P::REDUCTIONS;
     const SINKS: &'static [Sink] = P::SINKS;
-    const IS_COMPACT: bool = true;
+    const IS_BACKWARD: bool = P::IS_BACKWARD;
 
     fn run<L: Lanes>(lanes: L, ports: &mut impl RowPorts<L>) {
         P::run(Outlined(lanes), &mut (ports as &mut dyn RowPorts<L>));

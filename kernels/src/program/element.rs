@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use super::compact::Compact;
 use super::frame::Pullback;
 use super::{Body, Frame, Kind, List, Reduction, Rows, has_float};
-use crate::cpu::element::{TileFn, run_tile};
+use crate::cpu::element::{TileFn, run_tile, run_tile_on_baseline};
 use crate::cuda::element::trace;
 use crate::lanes::{Flow, Lanes, Real};
 
@@ -25,8 +25,8 @@ pub trait Program: 'static {
     const INPUTS: &'static [Kind];
     /// What it writes.
     const OUTPUTS: &'static [Kind];
-    /// Whether it is compiled for the baseline instruction set only.
-    const IS_COMPACT: bool = false;
+    /// Whether it computes gradients.
+    const IS_BACKWARD: bool = false;
 
     /// Computes one group of lanes.
     fn run<L: Lanes>(lanes: L, ports: &mut impl Ports<L>);
@@ -43,30 +43,36 @@ pub struct ElementCode {
     pub outputs: &'static [Kind],
     /// Tells programs apart, for caches.
     pub id: fn() -> TypeId,
-    pub(crate) single: TileFn<f32>,
+    pub(crate) single: TileFn,
+    /// If `single` runs on hasty lanes, the same on careful ones.
+    pub(crate) careful: Option<TileFn>,
     /// Absent for a program without floats.
-    pub(crate) double: Option<TileFn<f64>>,
+    pub(crate) double: Option<TileFn>,
     pub(crate) trace: fn() -> String,
 }
 
 impl ElementCode {
     const fn of<B: Body, P: Program>() -> Self {
-        if B::IS_COMPACT { Self::new::<Compact<P>>(B::NAME) } else { Self::new::<P>(B::NAME) }
-    }
-
-    const fn new<P: Program>(name: &'static str) -> Self {
+        let (single, careful): (TileFn, Option<TileFn>) = match (B::IS_COMPACT, P::IS_BACKWARD) {
+            (true, _) => (run_tile_on_baseline::<Compact<P>, f32>, None),
+            (false, true) => (run_tile::<P, f32, true>, Some(run_tile_on_baseline::<P, f32>)),
+            (false, false) => (run_tile::<P, f32, false>, None),
+        };
+        let double: Option<TileFn> = match (has_float(P::INPUTS) || has_float(P::OUTPUTS), B::IS_COMPACT) {
+            (false, _) => None,
+            (true, true) => Some(run_tile_on_baseline::<Compact<P>, f64>),
+            (true, false) => Some(run_tile::<P, f64, false>),
+        };
+        let trace = if B::IS_COMPACT { trace::<Compact<P>> } else { trace::<P> };
         Self {
-            name,
+            name: B::NAME,
             inputs: P::INPUTS,
             outputs: P::OUTPUTS,
             id: TypeId::of::<P>,
-            single: run_tile::<P, f32>,
-            double: if has_float(P::INPUTS) || has_float(P::OUTPUTS) {
-                Some(run_tile::<P, f64>)
-            } else {
-                None
-            },
-            trace: trace::<P>,
+            single,
+            careful,
+            double,
+            trace,
         }
     }
 }
@@ -122,6 +128,7 @@ impl<B: Body, const N: usize> Program for Backward<B, N> {
     const INPUTS: &'static [Kind] =
         with_gradients_of(List::new(Kind::Real).then(B::INPUTS), B::OUTPUTS).as_slice();
     const OUTPUTS: &'static [Kind] = with_gradients_of(List::new(Kind::Real), B::INPUTS).as_slice();
+    const IS_BACKWARD: bool = true;
 
     #[inline(always)]
     fn run<L: Lanes>(lanes: L, ports: &mut impl Ports<L>) {

@@ -12,6 +12,18 @@ pub trait Rows<L: Lanes, const N: usize> {
     /// The index of each lane in its row.
     fn position(&mut self) -> Real<L, N>;
 
+    /// The costly value that is due now, if an earlier pass has kept it. Otherwise the body computes and `remember`s it.
+    #[inline(always)]
+    fn recall(&mut self) -> Option<Real<L, N>> {
+        None
+    }
+
+    /// Offers a costly value to later passes, and gives it back.
+    #[inline(always)]
+    fn remember(&mut self, value: Real<L, N>) -> Real<L, N> {
+        value
+    }
+
     /// The mean of `term` over the row.
     #[inline(always)]
     fn mean(&mut self, term: Real<L, N>) -> Real<L, N> {
@@ -88,7 +100,8 @@ impl<L: Lanes, const N: usize> Pullback<L, N> {
     #[inline(always)]
     pub(super) fn add(&mut self, value: Real<L, N>, upstream: L::Real) {
         let (upstream, zero) = (Real::new(value.lanes(), upstream), Real::splat(value.lanes(), 0.0));
-        let taking_part = upstream.eq(zero).select(zero.constant(), value);
+        let taking_part =
+            if const { L::IS_HASTY } { value } else { upstream.eq(zero).select(zero.constant(), value) };
         self.0 = self.0.depending_on(taking_part, upstream);
     }
 

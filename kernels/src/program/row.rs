@@ -3,6 +3,7 @@
 //! Once its reductions are known, a row function is an element function. So the forward program walks
 //! the row once for each reduction, and once more for the results. Every pass runs the whole body, and
 //! the compiler drops what that pass does not need. Recomputing is what keeps temporaries out of memory.
+//! The one exception is the first costly value that a body names, such as the powers of a softmax.
 //!
 //! The backward program is reverse mode over the reductions: from the last to the first, a pass sums
 //! the gradient that reaches one of them, and a final pass gives the gradients of the parameters.
@@ -13,7 +14,7 @@ use std::marker::PhantomData;
 use super::compact::Compact;
 use super::frame::Pullback;
 use super::{Body, Frame, Kind, List, Reduction, Rows};
-use crate::cpu::row::{BlockFn, run_block};
+use crate::cpu::row::{BlockFn, run_block, run_block_on_baseline};
 use crate::cuda::row::trace;
 use crate::lanes::{Bool, Cast, Compare, Flow, Lanes, Plain, Real};
 
@@ -49,6 +50,15 @@ pub trait RowPorts<L: Lanes> {
     fn read(&mut self, source: Source) -> L::Real;
     /// Hands a value to sink number `sink`.
     fn write(&mut self, sink: usize, value: L::Real);
+
+    /// Keeps a value for later passes, if there is room for a row of them.
+    #[inline(always)]
+    fn remember(&mut self, _value: L::Real) {}
+    /// What an earlier pass has kept.
+    #[inline(always)]
+    fn recall(&mut self) -> Option<L::Real> {
+        None
+    }
 }
 
 /// One walk along a row.
@@ -59,8 +69,8 @@ pub trait Pass: 'static {
     const REDUCTIONS: usize;
     /// What it writes. A fold that is never written to yields its identity.
     const SINKS: &'static [Sink];
-    /// Whether it is compiled for the baseline instruction set only.
-    const IS_COMPACT: bool = false;
+    /// Whether it computes gradients, whose rows may be added up instead of stored.
+    const IS_BACKWARD: bool = false;
 
     /// Computes one group of lanes.
     fn run<L: Lanes>(lanes: L, ports: &mut impl RowPorts<L>);
@@ -71,17 +81,24 @@ pub trait Pass: 'static {
 pub struct PassCode {
     pub(crate) sinks: &'static [Sink],
     pub(crate) single: BlockFn<f32>,
+    /// If `single` runs on hasty lanes, the same on careful ones.
+    pub(crate) careful: Option<BlockFn<f32>>,
     pub(crate) double: BlockFn<f64>,
     pub(crate) trace: fn() -> String,
 }
 
 impl PassCode {
     const fn of<B: Body, P: Pass>() -> Self {
-        if B::IS_COMPACT { Self::new::<Compact<P>>() } else { Self::new::<P>() }
-    }
-
-    const fn new<P: Pass>() -> Self {
-        Self { sinks: P::SINKS, single: run_block::<P, f32>, double: run_block::<P, f64>, trace: trace::<P> }
+        if B::IS_COMPACT {
+            let (single, double) =
+                (run_block_on_baseline::<Compact<P>, f32>, run_block_on_baseline::<Compact<P>, f64>);
+            return Self { sinks: P::SINKS, single, careful: None, double, trace: trace::<Compact<P>> };
+        }
+        let (single, careful): (BlockFn<f32>, Option<BlockFn<f32>>) = match P::IS_BACKWARD {
+            true => (run_block::<P, f32, true>, Some(run_block_on_baseline::<P, f32>)),
+            false => (run_block::<P, f32, false>, None),
+        };
+        Self { sinks: P::SINKS, single, careful, double: run_block::<P, f64, false>, trace: trace::<P> }
     }
 }
 
@@ -230,6 +247,7 @@ impl<B: Body, const STAGE: usize> Pass for Cotangent<B, STAGE> {
         Reduction::Sum => &[SUM],
         Reduction::Max | Reduction::Min => &[SUM, SUM],
     };
+    const IS_BACKWARD: bool = true;
 
     #[inline(always)]
     fn run<L: Lanes>(lanes: L, ports: &mut impl RowPorts<L>) {
@@ -250,6 +268,7 @@ impl<B: Body, const N: usize> Pass for Gradients<B, N> {
     const INPUTS: &'static [Kind] = Stages::<B>::BACKWARD_INPUTS;
     const REDUCTIONS: usize = B::REDUCTIONS.len();
     const SINKS: &'static [Sink] = sinks(List::new(SUM), B::INPUTS, SUM).as_slice();
+    const IS_BACKWARD: bool = true;
 
     #[inline(always)]
     fn run<L: Lanes>(lanes: L, ports: &mut impl RowPorts<L>) {
@@ -266,6 +285,7 @@ struct RowFrame<'a, B, L: Lanes, P, const N: usize> {
     ports: &'a mut P,
     stage: Option<usize>,
     reductions_met: usize,
+    has_met_costly_value: bool,
     pullback: Pullback<L, N>,
     /// Whether the term of this stage's reduction equals its result.
     is_tie: Bool<L>,
@@ -276,7 +296,16 @@ impl<'a, B: Body, L: Lanes, P: RowPorts<L>, const N: usize> RowFrame<'a, B, L, P
     #[inline(always)]
     fn run(lanes: L, ports: &'a mut P, stage: Option<usize>) -> (Pullback<L, N>, Bool<L>) {
         let (pullback, is_tie) = (Pullback::new(lanes), Bool::splat(lanes, false));
-        let mut frame = Self { lanes, ports, stage, reductions_met: 0, pullback, is_tie, body: PhantomData };
+        let mut frame = Self {
+            lanes,
+            ports,
+            stage,
+            reductions_met: 0,
+            has_met_costly_value: false,
+            pullback,
+            is_tie,
+            body: PhantomData,
+        };
         B::run(Flow::new(lanes), &mut frame);
         (frame.pullback, frame.is_tie)
     }
@@ -332,6 +361,27 @@ impl<B: Body, L: Lanes, P: RowPorts<L>, const N: usize> Rows<L, N> for RowFrame<
         } else {
             self.reduce_backward(index, reduction, term)
         }
+    }
+
+    #[inline(always)]
+    fn recall(&mut self) -> Option<Real<L, N>> {
+        let was_computed = self.reductions_met < self.stage.unwrap_or(B::REDUCTIONS.len());
+        if N > 0 || self.has_met_costly_value || !was_computed {
+            return None;
+        }
+        let value = self.ports.recall()?;
+        self.has_met_costly_value = true;
+        Some(Real::new(self.lanes, value))
+    }
+
+    #[inline(always)]
+    fn remember(&mut self, value: Real<L, N>) -> Real<L, N> {
+        // This is the first pass that knows all reductions which the value can depend on.
+        if N == 0 && !self.has_met_costly_value && self.stage == Some(self.reductions_met) {
+            self.ports.remember(value.raw());
+        }
+        self.has_met_costly_value = true;
+        value
     }
 
     #[inline(always)]

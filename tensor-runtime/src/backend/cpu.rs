@@ -1,8 +1,8 @@
 //! The processor: buffers become slices, and the kernels run at once.
 
-use situ_kernels::{self as kernels, Axis, DType, Fold, Indexing, Layout, Reduced, Window, cpu};
+use situ_kernels::{self as kernels, Axis, Convolution, DType, Fold, Indexing, Layout, Reduced, Window, cpu};
 
-use super::{Backend, Buffer, Dense, Few, Input, Map, MapRows, RowOutput, View};
+use super::{Attention, Backend, Buffer, Dense, Few, Fused, Input, Map, MapRows, RowOutput, View};
 use crate::Result;
 use crate::memory::{Accounts, HOST};
 
@@ -57,11 +57,18 @@ impl Backend for CpuBackend {
     }
 
     fn map(&self, call: &Map<'_>, outputs: &mut [Option<Dense<'_>>]) -> Result<()> {
+        let Map { code, precision, shape, inputs, summing } = *call;
+        // Without lists, which would be much of the time of arithmetic on small tensors.
+        if let ([a, b], [Some(to)]) = (inputs, &mut *outputs) {
+            let inputs = [a.with_memory(Buffer::host), b.with_memory(Buffer::host)];
+            cpu::map(code, precision, shape, &inputs, summing, &mut [Some(write(to.reborrow()))]);
+            return Ok(());
+        }
         let mut slices = Few::new();
         for output in outputs {
             slices.push(output.as_mut().map(|dense| write(dense.reborrow())));
         }
-        cpu::map(call.code, call.precision, call.shape, &read_all(call.inputs), &mut slices);
+        cpu::map(code, precision, shape, &read_all(inputs), summing, &mut slices);
         Ok(())
     }
 
@@ -114,12 +121,24 @@ impl Backend for CpuBackend {
         with_wide_ids(ids, |ids| cpu::scatter_add(read(values), ids, indexing, write(table)))
     }
 
-    fn multiplies(&self, dtype: DType, _: &Layout) -> bool {
-        matches!(dtype, DType::F32 | DType::F64)
+    fn multiplies(&self, _: DType, _: &Layout) -> bool {
+        true
     }
 
     fn matmul(&self, a: View<'_>, b: View<'_>, to: Dense<'_>) -> Result<()> {
-        cpu::matmul(read(a), read(b), write(to));
+        let dtype = to.dtype.precision().dtype();
+        if dtype == to.dtype {
+            cpu::matmul(read(a), read(b), None, write(to));
+            return Ok(());
+        }
+        let layout = &Layout::contiguous(&[to.memory.len() / to.dtype.size()]);
+        let mut wide = HOST.lease(layout.len(), dtype.size())?;
+        cpu::matmul(read(a), read(b), None, kernels::Dense { memory: wide.bytes_mut(), dtype });
+        cpu::copy(
+            kernels::Input::View(kernels::View { memory: wide.bytes(), dtype, layout }),
+            layout,
+            write(to),
+        );
         Ok(())
     }
 
@@ -142,5 +161,51 @@ impl Backend for CpuBackend {
     ) -> Result<()> {
         cpu::max_pool(read(images), window, write(values), write(pixels));
         Ok(())
+    }
+
+    fn fused(&self) -> Option<&dyn Fused> {
+        Some(self)
+    }
+}
+
+impl Fused for CpuBackend {
+    fn affine(&self, a: View<'_>, b: View<'_>, bias: View<'_>, to: Dense<'_>) {
+        cpu::matmul(read(a), read(b), Some(read(bias)), write(to));
+    }
+
+    fn convolves(&self, sizes: &Convolution) -> bool {
+        cpu::convolves(sizes)
+    }
+
+    fn convolve(
+        &self,
+        sizes: &Convolution,
+        images: View<'_>,
+        filters: View<'_>,
+        is_flipped: bool,
+        bias: Option<View<'_>>,
+        to: Dense<'_>,
+    ) {
+        cpu::convolve(sizes, read(images), read(filters), is_flipped, bias.map(read), write(to));
+    }
+
+    fn filter_gradient_parts(&self, sizes: &Convolution, batch: usize) -> usize {
+        cpu::filter_gradient_parts(sizes, batch)
+    }
+
+    fn filter_gradients(&self, sizes: &Convolution, images: View<'_>, upstream: View<'_>, to: Dense<'_>) {
+        cpu::filter_gradients(sizes, read(images), read(upstream), write(to));
+    }
+
+    fn attends(&self, len: usize, width: usize) -> bool {
+        cpu::attends(len, width)
+    }
+
+    fn attend(&self, operands: Attention<'_>, to: Dense<'_>) {
+        cpu::attend(&operands.with_memory(Buffer::host), write(to));
+    }
+
+    fn attention_gradients(&self, operands: Attention<'_>, upstream: View<'_>, to: [Dense<'_>; 3]) {
+        cpu::attention_gradients(&operands.with_memory(Buffer::host), read(upstream), to.map(write));
     }
 }

@@ -4,7 +4,9 @@ mod cpu;
 pub(crate) mod cuda;
 
 use situ_kernels::program::{ElementCode, RowProgram};
-use situ_kernels::{Axis, DType, Fold, Indexing, Layout, Precision, Reduced, RowShape, Window};
+use situ_kernels::{
+    Axis, Convolution, DType, Fold, Indexing, Layout, Precision, Reduced, RowShape, Summing, Window,
+};
 use smallvec::SmallVec;
 
 pub(crate) use self::cpu::CpuBackend;
@@ -50,6 +52,7 @@ impl Buffer {
 pub(crate) type View<'a> = situ_kernels::View<'a, &'a Buffer>;
 pub(crate) type Input<'a> = situ_kernels::Input<'a, &'a Buffer>;
 pub(crate) type Dense<'a> = situ_kernels::Dense<&'a mut Buffer>;
+pub(crate) type Attention<'a> = situ_kernels::Attention<'a, &'a Buffer>;
 pub(crate) type RowOutput<'a> = situ_kernels::RowOutput<&'a mut Buffer>;
 
 /// A list of operands, which is short enough to stay off the heap.
@@ -61,6 +64,7 @@ pub(crate) struct Map<'a> {
     pub precision: Precision,
     pub shape: &'a [usize],
     pub inputs: &'a [Input<'a>],
+    pub summing: Option<Summing>,
 }
 
 /// A call of a row function.
@@ -112,4 +116,32 @@ pub(crate) trait Backend: Sync {
     fn fold(&self, columns: View<'_>, window: &Window, to: Dense<'_>) -> Result<()>;
     fn max_pool(&self, images: View<'_>, window: &Window, values: Dense<'_>, pixels: Dense<'_>)
     -> Result<()>;
+
+    fn fused(&self) -> Option<&dyn Fused> {
+        None
+    }
+}
+
+/// Kernels that a device may have for what is otherwise built from its primitives. Their results have the type
+/// that their operands compute in.
+pub(crate) trait Fused {
+    /// `matmul`, plus a contiguous `bias` for each column.
+    fn affine(&self, a: View<'_>, b: View<'_>, bias: View<'_>, to: Dense<'_>);
+
+    fn convolves(&self, sizes: &Convolution) -> bool;
+    fn convolve(
+        &self,
+        sizes: &Convolution,
+        images: View<'_>,
+        filters: View<'_>,
+        is_flipped: bool,
+        bias: Option<View<'_>>,
+        to: Dense<'_>,
+    );
+    fn filter_gradient_parts(&self, sizes: &Convolution, batch: usize) -> usize;
+    fn filter_gradients(&self, sizes: &Convolution, images: View<'_>, upstream: View<'_>, to: Dense<'_>);
+
+    fn attends(&self, len: usize, width: usize) -> bool;
+    fn attend(&self, operands: Attention<'_>, to: Dense<'_>);
+    fn attention_gradients(&self, operands: Attention<'_>, upstream: View<'_>, to: [Dense<'_>; 3]);
 }

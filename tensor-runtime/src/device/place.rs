@@ -9,6 +9,8 @@ use crate::backend::{Backend, CpuBackend};
 
 /// An open device. Two places are equal if their types are, so `Auto` differs from what it stands for.
 #[derive(Clone, Copy)]
+// Without its padding a tensor is 128 bytes, the most that is moved without a call of `memcpy`.
+#[repr(Rust, packed)]
 pub struct Place {
     gpu: Option<&'static Gpu>,
     is_auto: bool,

@@ -40,7 +40,10 @@ impl Supply for Heap {
 
     fn obtain(&self, bytes: usize, reserved: usize) -> Result<Option<Box<[u8]>>> {
         let fits = self.free_bytes(reserved).is_none_or(|free| bytes <= free);
-        Ok(fits.then(|| try_zeroed_slice_box(bytes + ALIGNMENT).ok()).flatten())
+        Ok(fits
+            .then(|| try_zeroed_slice_box(bytes + ALIGNMENT).ok())
+            .flatten()
+            .inspect(|block| prefer_huge_pages(block)))
     }
 
     fn release(&self, _: Vec<Box<[u8]>>) -> Result<()> {
@@ -51,6 +54,28 @@ impl Supply for Heap {
         MACHINE_BYTES.map(|total| total.saturating_sub(reserved))
     }
 }
+
+/// Asks Linux for pages of 2 MiB within `block`. They fault 512 times less often, and a loop that streams through
+/// them is not held up every 4 KiB to look for the next.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+fn prefer_huge_pages(block: &[u8]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let aligned = block.get(block.as_ptr().addr().wrapping_neg() % HUGE_PAGE..).unwrap_or_default();
+    if aligned.len() >= HUGE_PAGE {
+        // SAFETY: The range lies inside the block, and this advice changes no contents. A refusal does no harm.
+        unsafe {
+            libc::madvise(
+                aligned.as_ptr().cast_mut().cast(),
+                aligned.len() / HUGE_PAGE * HUGE_PAGE,
+                libc::MADV_HUGEPAGE,
+            )
+        };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn prefer_huge_pages(_: &[u8]) {}
 
 pub(crate) type HostBuffer = Lease<Heap>;
 

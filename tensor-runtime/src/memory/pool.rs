@@ -1,7 +1,6 @@
 //! A cache of freed blocks. Asking the system is slow: on the CPU a fresh page faults when it is first
 //! touched, and on a GPU freeing waits for all queued work.
 
-use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use super::{Memory, Rounded};
@@ -41,13 +40,30 @@ pub(crate) struct Pool<S: Supply> {
 }
 
 struct State<B> {
-    /// Freed blocks by their size.
-    cached: BTreeMap<usize, Vec<B>>,
+    /// For each size class, the freed blocks with their sizes.
+    cached: Vec<Vec<(usize, B)>>,
     cached_bytes: usize,
     memory: Memory,
     /// The most that has been in use at once, which unlike the peak is never reset.
     high_water: usize,
     limit: Option<usize>,
+}
+
+/// Eight sizes to each doubling waste at most an eighth, and let tensors of similar size share blocks.
+struct SizeClass {
+    number: usize,
+    /// The size of its blocks, unless memory was short when one was made.
+    bytes: usize,
+}
+
+impl SizeClass {
+    #[inline]
+    fn of<S: Supply>(len: usize) -> Self {
+        let granules = len.div_ceil(S::GRANULE);
+        let shift = ((granules - 1) | 8).ilog2() - 3;
+        let steps = ((granules - 1) >> shift) + 1;
+        Self { number: 8 * shift as usize + steps, bytes: (steps << shift) * S::GRANULE }
+    }
 }
 
 /// A block in use. It goes back to its pool when dropped.
@@ -79,7 +95,11 @@ impl<S: Supply> Drop for Lease<S> {
             let mut state = lock(&self.pool.state);
             state.memory.allocated -= self.len;
             state.cached_bytes += self.capacity;
-            state.cached.entry(self.capacity).or_default().push(std::mem::take(&mut self.block));
+            let class = SizeClass::of::<S>(self.capacity).number;
+            if state.cached.len() <= class {
+                state.cached.resize_with(class + 1, Vec::new);
+            }
+            state.cached[class].push((self.capacity, std::mem::take(&mut self.block)));
         }
     }
 }
@@ -90,7 +110,7 @@ impl<S: Supply> Pool<S> {
         Self {
             supply,
             state: Mutex::new(State {
-                cached: BTreeMap::new(),
+                cached: Vec::new(),
                 cached_bytes: 0,
                 memory,
                 high_water: 0,
@@ -100,6 +120,7 @@ impl<S: Supply> Pool<S> {
     }
 
     /// Room for `count` elements of `size` bytes, with any contents.
+    #[inline]
     pub(crate) fn lease(&'static self, count: usize, size: usize) -> Result<Lease<S>> {
         let mut state = lock(&self.state);
         let found = match count.checked_mul(size).filter(|&len| len <= isize::MAX as usize / 2) {
@@ -117,16 +138,29 @@ impl<S: Supply> Pool<S> {
     }
 
     /// A block of at least `len` bytes, with its size.
+    #[inline]
     fn find(&self, state: &mut State<S::Block>, len: usize) -> Result<Option<(usize, S::Block)>> {
-        // Eight sizes to each doubling waste at most an eighth, and let tensors of similar size share blocks.
-        let rounded = len.next_multiple_of((len.next_power_of_two() / 16).max(S::GRANULE));
+        let class = SizeClass::of::<S>(len);
+        // The block that was freed last is the likeliest to be in the processor's cache.
         if state.limit.is_none_or(|limit| state.memory.reserved <= limit)
-            && let Some((capacity, block)) =
-                state.cached.range_mut(len..=rounded).find_map(|(&size, blocks)| Some((size, blocks.pop()?)))
+            && let Some(blocks) = state.cached.get_mut(class.number)
+            && let Some(index) = blocks.iter().rposition(|&(capacity, _)| capacity >= len)
         {
+            let (capacity, block) = blocks.swap_remove(index);
             state.cached_bytes -= capacity;
             return Ok(Some((capacity, block)));
         }
+        self.obtain(state, len, class.bytes)
+    }
+
+    /// A new block for `len` bytes, which is `rounded` if there is room for that.
+    #[cold]
+    fn obtain(
+        &self,
+        state: &mut State<S::Block>,
+        len: usize,
+        rounded: usize,
+    ) -> Result<Option<(usize, S::Block)>> {
         // Sizes that keep changing would otherwise leave a trail of blocks that are never used again.
         if state.cached_bytes > SMALL_CACHE.max(2 * state.high_water) {
             self.release_cache(state)?;
@@ -151,7 +185,8 @@ impl<S: Supply> Pool<S> {
 
     fn release_cache(&self, state: &mut State<S::Block>) -> Result<()> {
         state.memory.reserved -= std::mem::take(&mut state.cached_bytes);
-        let blocks: Vec<_> = std::mem::take(&mut state.cached).into_values().flatten().collect();
+        let blocks: Vec<_> =
+            std::mem::take(&mut state.cached).into_iter().flatten().map(|(_, block)| block).collect();
         if blocks.is_empty() { Ok(()) } else { self.supply.release(blocks) }
     }
 

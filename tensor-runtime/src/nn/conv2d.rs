@@ -3,7 +3,7 @@
 use super::uniform;
 use crate::error::{AtCaller, Result, ensure};
 use crate::options::Conv2dOptions;
-use crate::raw::{Binary, Raw, checked_len};
+use crate::raw::checked_len;
 use crate::{Device, Float, Forward, Module, Of, On, Param, Tensor};
 
 /// A convolution and a bias, from `[batch, inputs, height, width]` to `[batch, outputs, .., ..]`.
@@ -45,11 +45,9 @@ impl<D: Device, E: Float> Conv2d<D, E> {
     /// [`Shape`](crate::ErrorKind::Shape) if they have other channels, or are smaller than a window.
     #[track_caller]
     pub fn forward(&self, x: impl On<D> + Of<E>) -> Result<Tensor<D, E>> {
-        let result = Tensor::from_operand(x)?.conv2d_with(&self.weight, self.options)?;
-        match &self.bias {
-            Some(bias) => Tensor::wrap(add_to_channels(&result.raw(), &bias.raw())),
-            None => Ok(result),
-        }
+        let (x, Conv2dOptions { sliding, groups, .. }) = (Tensor::<D, E>::from_operand(x)?, self.options);
+        let bias = self.bias.as_ref().map(|bias| bias.raw());
+        Tensor::wrap(x.raw().conv2d(&self.weight.raw(), bias.as_deref(), sliding, groups))
     }
 }
 
@@ -70,15 +68,4 @@ fn weight_shape(inputs: usize, outputs: usize, kernel: usize, options: Conv2dOpt
     );
     let shape = [outputs, inputs / groups, kernel, kernel];
     checked_len(&shape).map(|_| shape)
-}
-
-fn add_to_channels(images: &Raw, bias: &Raw) -> Result<Raw> {
-    // The fields are public, so they may have been replaced.
-    let (outputs, given) = (images.shape()[images.rank() - 3], bias.shape());
-    ensure!(
-        given == [outputs],
-        Shape,
-        "conv2d: {outputs} outputs need a bias of [{outputs}], but got {given:?}"
-    );
-    images.binary(Binary::Add, &bias.reshape(&[outputs, 1, 1])?)
 }

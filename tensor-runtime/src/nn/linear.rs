@@ -3,7 +3,7 @@
 use super::uniform;
 use crate::error::{AtCaller, Result, ensure};
 use crate::options::LinearOptions;
-use crate::raw::{Binary, Raw};
+use crate::raw::Raw;
 use crate::{Device, Float, Forward, Module, Of, On, Param, Tensor};
 
 /// `x · weightᵀ + bias`, from `[.., inputs]` to `[.., outputs]`.
@@ -86,6 +86,5 @@ fn linear(x: &Raw, weight: &Raw, bias: Option<&Raw>) -> Result<Raw> {
         "a linear layer with a weight of {:?} needs [.., {inputs}], but got {shape:?}",
         weight.shape()
     );
-    let product = x.matmul(&weight.transposed())?;
-    bias.map_or_else(|| Ok(product.clone()), |bias| product.binary(Binary::Add, bias))
+    x.affine(&weight.transposed(), bias)
 }

@@ -5,7 +5,7 @@ use situ_kernels::program::ElementKernel;
 use situ_kernels::{DType, Layout};
 
 use super::elements::apply;
-use super::{Arg, Raw, args, compute};
+use super::{Arg, Raw, Update, args, compute};
 use crate::Result;
 use crate::device::Place;
 
@@ -87,10 +87,16 @@ fn negated(upstream: &Raw) -> Result<Raw> {
 
 /// `a` and `b` have the type `dtype`, or are numbers.
 pub(crate) fn binary(operation: Binary, place: Place, dtype: DType, a: Arg<'_>, b: Arg<'_>) -> Result<Raw> {
-    let result = apply(operation.kernel(dtype), place, dtype, [a, b])?;
     if a.tracked().is_none() && b.tracked().is_none() {
-        return Ok(result);
+        compute(operation.kernel(dtype), place, dtype.precision(), &[a, b], dtype)
+    } else {
+        tracked_binary(operation, place, dtype, a, b)
     }
+}
+
+#[inline(never)]
+fn tracked_binary(operation: Binary, place: Place, dtype: DType, a: Arg<'_>, b: Arg<'_>) -> Result<Raw> {
+    let result = apply(operation.kernel(dtype), place, dtype, [a, b])?;
     // These three have no backward kernel, which would keep both operands whether it needs them or not.
     Ok(match operation {
         Binary::Add => result.derived().from(a, unchanged).from(b, unchanged).done(),
@@ -146,6 +152,16 @@ impl Raw {
     #[inline]
     pub(crate) fn binary<'a>(&self, operation: Binary, other: impl Into<Arg<'a>>) -> Result<Self> {
         binary(operation, self.place, self.dtype, self.into(), other.into())
+    }
+
+    /// The untracked sum with a `term` that broadcasts to this tensor, in its memory if nothing else uses that.
+    pub(super) fn plus(mut self, term: &Self) -> Result<Self> {
+        let kernel = Binary::Add.kernel(self.dtype);
+        if !self.is_writable() {
+            return compute(kernel, self.place, self.dtype.precision(), &args![&self, term], self.dtype);
+        }
+        Update::prepare(kernel, [&mut self], vec![term.into()])?.run()?;
+        Ok(self.bounded(None).with_origin(None))
     }
 
     pub(crate) fn clamp(&self, min: Arg<'_>, max: Arg<'_>) -> Result<Self> {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use super::Raw;
 use super::graph::{Node, Origin};
-use super::{Binary, Raw};
 use crate::error::{Error, Result, ensure, error};
 use crate::sync::lock;
 
@@ -18,7 +18,14 @@ impl Frontier {
         let (_, grads) =
             self.0.entry(node.id).or_insert_with(|| (Arc::clone(node), vec![None; node.results]));
         grads[*result] = Some(match grads[*result].take() {
-            Some(sum) => sum.binary(Binary::Add, &grad)?,
+            // The first gradient is often shared, as that of a residual connection is with its branch.
+            Some(mut sum) => {
+                if sum.is_writable() {
+                    sum.plus(&grad)?
+                } else {
+                    grad.plus(&sum)?
+                }
+            }
             None => grad,
         });
         Ok(())

@@ -1,38 +1,67 @@
 //! Calls of element functions, built-in and users' alike.
 
 use situ_kernels::program::{ElementCode, ElementKernel};
-use situ_kernels::{DType, Dims, Precision};
+use situ_kernels::{DType, Dims, Precision, Summing};
 
 use super::graph::{Saved, record};
-use super::shape::broadcast;
-use super::{Arg, Raw};
+use super::shape::{broadcast, spliced};
+use super::{Arg, Raw, checked_len};
 use crate::Result;
-use crate::backend::{Few, Input, Map};
+use crate::backend::{Dense, Few, Input, Map};
 use crate::device::Place;
 
-/// The untracked outputs of `code` that have a type in `dtypes`.
+/// What a program should do with one of its outputs.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Wanted {
+    Each(DType),
+    /// The sum over all rows.
+    Summed,
+    Not,
+}
+
+/// The untracked outputs of `code` that are wanted. The rows of a summed one are the last `row_axes` axes.
 fn run(
     code: &'static ElementCode,
     place: Place,
     precision: Precision,
     args: &[Arg<'_>],
-    dtypes: &[Option<DType>],
+    wanted: &[Wanted],
+    row_axes: usize,
 ) -> Result<Vec<Raw>> {
     let shape = broadcast(code.name, args.iter().map(|arg| arg.shape()))?;
-    let mut results =
-        dtypes.iter().flatten().map(|&dtype| Raw::unset(place, &shape, dtype)).collect::<Result<Vec<_>>>()?;
+    let (leading, row) = shape.split_at(shape.len() - row_axes);
+    let [rows, width] = [leading, row].map(|axes| axes.iter().fold(1, |len, &size| size.saturating_mul(len)));
+    let outputs =
+        wanted.iter().rev().fold(0, |bits, &wanted| bits << 1 | u32::from(wanted == Wanted::Summed));
+    let summing = (outputs != 0).then(|| Summing {
+        outputs,
+        width,
+        group: place.backend().row_group(rows, width, true),
+    });
+    let allocate = |wanted: &Wanted| match (*wanted, summing) {
+        (Wanted::Each(dtype), _) => Some(Raw::unset(place, &shape, dtype)),
+        (Wanted::Summed, Some(Summing { group, .. })) => Some(Raw::unset(
+            place,
+            &spliced(&shape, 0..leading.len(), &[rows.div_ceil(group)]),
+            precision.dtype(),
+        )),
+        _ => None,
+    };
+    let mut results = wanted.iter().filter_map(allocate).collect::<Result<Vec<_>>>()?;
     if !shape.contains(&0) {
-        let (inputs, mut wanted): (Few<_>, _) =
-            (args.iter().map(|arg| arg.input()).collect(), results.iter_mut());
+        let (inputs, mut dense): (Few<_>, _) =
+            (args.iter().map(|arg| arg.input()).collect(), results.iter_mut().map(Raw::dense));
         let mut outputs: Few<_> =
-            dtypes.iter().map(|dtype| dtype.and_then(|_| wanted.next()).map(Raw::dense)).collect();
-        place.backend().map(&Map { code, precision, shape: &shape, inputs: &inputs }, &mut outputs)?;
+            wanted.iter().map(|&wanted| (wanted != Wanted::Not).then(|| dense.next()).flatten()).collect();
+        place
+            .backend()
+            .map(&Map { code, precision, shape: &shape, inputs: &inputs, summing }, &mut outputs)?;
     }
     Ok(results)
 }
 
 /// The single result of `kernel`, untracked. It is `run` without the lists, which cost small tensors dearly.
-#[inline]
+#[inline(always)]
 pub(crate) fn compute<const N: usize>(
     kernel: &'static ElementKernel,
     place: Place,
@@ -40,13 +69,22 @@ pub(crate) fn compute<const N: usize>(
     args: &[Arg<'_>; N],
     dtype: DType,
 ) -> Result<Raw> {
-    let shape = broadcast(kernel.forward.name, args.iter().map(|arg| arg.shape()))?;
-    let mut result = Raw::unset(place, &shape, dtype)?;
-    if !result.is_empty() {
-        let call = Map { code: &kernel.forward, precision, shape: &shape, inputs: &args.map(Arg::input) };
-        place.backend().map(&call, &mut [Some(result.dense())])?;
+    let (first, broadcast_shape) = (args[0].shape(), &mut Dims::new());
+    let fits = |arg: &Arg<'_>| arg.shape().is_empty() || arg.shape().iter().eq(first);
+    let shape = if args[1..].iter().all(fits) {
+        first
+    } else {
+        *broadcast_shape = broadcast(kernel.forward.name, args.iter().map(|arg| arg.shape()))?;
+        broadcast_shape
+    };
+    let len = checked_len(shape)?;
+    let mut buffer = place.backend().allocate(len, dtype)?;
+    if len != 0 {
+        let call =
+            Map { code: &kernel.forward, precision, shape, inputs: &args.map(Arg::input), summing: None };
+        place.backend().map(&call, &mut [Some(Dense { memory: &mut buffer, dtype })])?;
     }
-    Ok(result)
+    Ok(Raw::over(buffer, place, shape, dtype))
 }
 
 /// The results of `kernel`, which have the types `dtypes`, and are differentiable in every float argument.
@@ -57,8 +95,8 @@ pub(crate) fn map_elements(
     args: &[Arg<'_>],
     dtypes: &[DType],
 ) -> Result<Vec<Raw>> {
-    let mut results =
-        run(&kernel.forward, place, precision, args, &dtypes.iter().copied().map(Some).collect::<Few<_>>())?;
+    let wanted: Few<_> = dtypes.iter().copied().map(Wanted::Each).collect();
+    let mut results = run(&kernel.forward, place, precision, args, &wanted, 0)?;
     differentiate(kernel, precision, args, args, &mut results);
     Ok(results)
 }
@@ -81,22 +119,33 @@ fn differentiate(
         .zip(kernel.forward.inputs)
         .filter(|(_, kind)| kind.is_float())
         .map(|(arg, _)| arg.tracked());
-    // What is still to be summed over a broadcast stays wide.
-    let dtypes: Vec<_> =
-        floats.clone().map(|x| x.map(|x| if x.len() == len { x.dtype } else { precision.dtype() })).collect();
+    let row_axes_of = |x: &Raw| repeated_row(x.shape(), results[0].shape());
+    let row_axes = floats.clone().flatten().find_map(row_axes_of);
+    let gradient = |x: Option<&Raw>| match x {
+        None => Wanted::Not,
+        Some(x) if x.len() == len => Wanted::Each(x.dtype),
+        Some(x) if row_axes.is_some() && row_axes_of(x) == row_axes => Wanted::Summed,
+        // What is still to be summed over a broadcast stays wide.
+        Some(_) => Wanted::Each(precision.dtype()),
+    };
+    let wanted: Vec<_> = floats.clone().map(gradient).collect();
     let saved: Vec<_> = saved.iter().copied().map(Saved::new).collect();
     let rule = move |grads: &[Option<Raw>]| {
         let of_floats = grads.iter().zip(kernel.forward.outputs).filter(|(_, kind)| kind.is_float());
-        let upstream = of_floats.map(|(grad, _)| grad.as_ref().map_or(0.0.into(), Arg::Tensor));
-        run(
-            backward,
-            place,
-            precision,
-            &saved.iter().map(Saved::arg).chain(upstream).collect::<Few<_>>(),
-            &dtypes,
-        )
+        let upstream = of_floats.map(|(grad, _)| Arg::from(grad.as_ref()));
+        let args: Few<_> = saved.iter().map(Saved::arg).chain(upstream).collect();
+        run(backward, place, precision, &args, &wanted, row_axes.unwrap_or(0))
     };
     record(results, floats.flatten(), true, Box::new(rule));
+}
+
+/// If `shape` repeats an argument of shape `own` as a row that is worth summing as such, the axes of that row.
+fn repeated_row(own: &[usize], shape: &[usize]) -> Option<usize> {
+    const LEAST_WIDTH: usize = 8;
+    let row = &own[own.iter().take_while(|&&size| size == 1).count()..];
+    let leading = shape.strip_suffix(row)?;
+    (leading.iter().product::<usize>() > 1 && row.iter().product::<usize>() >= LEAST_WIDTH)
+        .then_some(row.len())
 }
 
 impl Raw {
@@ -165,7 +214,8 @@ impl<'a> Update<'a> {
             .map(Input::Output)
             .chain(self.args.iter().map(|arg| arg.input()))
             .collect();
-        let call = Map { code: &self.kernel.forward, precision, shape: &shape, inputs: &inputs };
+        let call =
+            Map { code: &self.kernel.forward, precision, shape: &shape, inputs: &inputs, summing: None };
         let mut outputs: Few<_> = self.targets.iter_mut().map(|target| Some(target.dense())).collect();
         match (shape.contains(&0), is_real) {
             (true, _) => Ok(()),

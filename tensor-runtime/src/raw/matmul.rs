@@ -45,18 +45,13 @@ impl Raw {
         match (left.len(), right.len()) {
             (_, 1) => self.matmul(&other.unsqueeze(-1)?)?.squeeze(-1),
             (1, _) => self.unsqueeze(0)?.matmul(other)?.squeeze(-2),
-            // One tall product is faster than many small ones, and needs no sum for the gradient on the right.
-            (3.., 2) => self.flatten(0, -2)?.matmul(other)?.reshape(&spliced(
-                left,
-                left.len() - 1..left.len(),
-                &right[1..],
-            )),
+            (_, 2) if self.dtype.is_float() => self.affine(other, None),
             _ => {
                 let stacks = [left, right].map(|shape| &shape[..shape.len() - 2]);
                 broadcast("matmul", stacks.into_iter())
                     .map_err(|error| error.within(format_args!("cannot multiply {left:?} by {right:?}")))?;
                 if self.dtype.is_float() {
-                    self.multiply(other, self.rounding())
+                    self.multiply(other, None, self.rounding())
                 } else {
                     self.integer_product(other)
                 }
@@ -64,8 +59,17 @@ impl Raw {
         }
     }
 
-    /// The tracked product of matrices whose shapes fit.
-    pub(super) fn multiply(&self, other: &Self, rounding: Rounding) -> Result<Self> {
+    /// `[.., k]` times `matrix`, which is `[k, n]`, plus a `bias` of `[n]`. The shapes must fit.
+    pub(crate) fn affine(&self, matrix: &Self, bias: Option<&Self>) -> Result<Self> {
+        let (leading, depth) = self.shape().split_at(self.rank() - 1);
+        // One tall product is faster than many small ones, and needs no sum for the gradient of the matrix.
+        let rows = self.reshape(&[leading.iter().product(), depth[0]])?;
+        let shape = spliced(self.shape(), leading.len()..self.rank(), &matrix.shape()[1..]);
+        rows.multiply(matrix, bias, self.rounding())?.reshape(&shape)
+    }
+
+    /// The tracked product of matrices whose shapes fit, plus a `bias` for each column.
+    pub(super) fn multiply(&self, other: &Self, bias: Option<&Self>, rounding: Rounding) -> Result<Self> {
         // A gradient is made in the memory order of its tensor. That of a weight, which is used transposed,
         // then needs no copy.
         let in_order_of = |x: &Self| {
@@ -77,8 +81,9 @@ impl Raw {
         };
         let (for_left, for_right) = (in_order_of(self), in_order_of(other));
         Ok(self
-            .product(other, rounding)?
+            .biased_product(other, bias, rounding)?
             .derived()
+            .from(bias, |upstream| Ok(upstream.clone()))
             .needing(self, [other], move |upstream, [other]| for_left(upstream, &other.transposed()))
             .needing(other, [self], move |upstream, [left]| for_right(&left.transposed(), upstream))
             .done())
@@ -86,17 +91,31 @@ impl Raw {
 
     /// The untracked product of matrices whose shapes fit.
     pub(super) fn product(&self, other: &Self, rounding: Rounding) -> Result<Self> {
+        self.biased_product(other, None, rounding)
+    }
+
+    fn biased_product(&self, other: &Self, bias: Option<&Self>, rounding: Rounding) -> Result<Self> {
         let [(left, matrix), (right, other_matrix)] = [self, other].map(|x| x.shape().split_at(x.rank() - 2));
         let stack = broadcast("matmul", [left, right].into_iter())?;
         let shape: Dims = stack.iter().chain([&matrix[0], &other_matrix[1]]).copied().collect();
         // Before a factor is copied, which could run out of memory on one device and not on another.
         checked_len(&shape)?;
+        let bias = bias.map(Self::detach);
         if self.is_empty() || other.is_empty() {
-            return Self::zeros(self.place, &shape, self.dtype);
+            return Self::generated(self.place, &shape, self.dtype, bias.as_ref().into());
         }
         let (a, b) = (self.as_factor(&stack, rounding)?, other.as_factor(&stack, rounding)?);
+        if let (Some(bias), Some(fused)) = (&bias, self.backend().fused()) {
+            let bias = bias.cast(self.wide_type())?.contiguous()?;
+            return self
+                .written(&shape, bias.dtype, |to| fused.affine(a.view(), b.view(), bias.view(), to))?
+                .cast(self.dtype);
+        }
         let dtype = if a.dtype == self.dtype { self.dtype } else { self.wide_type() };
-        self.filled(&shape, dtype, |to| self.backend().matmul(a.view(), b.view(), to))?.cast(self.dtype)
+        let product = self
+            .filled(&shape, dtype, |to| self.backend().matmul(a.view(), b.view(), to))?
+            .cast(self.dtype)?;
+        bias.iter().try_fold(product, Self::plus)
     }
 
     /// The untracked matrices, rounded, and repeated to `stack` in a form that the back end multiplies.
@@ -131,6 +150,6 @@ impl Raw {
         let step = (self.piece_budget() / zeros.len().max(1)).max(1);
         (0..depth)
             .step_by(step)
-            .try_fold(zeros, |sum, start| sum.binary(Binary::Add, &terms(start, step.min(depth - start))?))
+            .try_fold(zeros, |sum, start| sum.plus(&terms(start, step.min(depth - start))?))
     }
 }

@@ -23,6 +23,7 @@ mod sampling;
 mod shape;
 mod transfer;
 mod view;
+mod window;
 
 use std::sync::Arc;
 
@@ -31,7 +32,6 @@ use situ_kernels::{DType, Layout, Scalar};
 pub(crate) use self::arithmetic::{Binary, Comparison, Unary, binary, compare, select};
 pub(crate) use self::attention::Visibility;
 use self::bounds::Bounds;
-pub(crate) use self::convolution::Sliding;
 pub(crate) use self::elements::{Update, compute, map_elements};
 pub(crate) use self::graph::Origin;
 pub use self::loss::Reduction;
@@ -41,6 +41,7 @@ pub(crate) use self::random::{Generator, check_dropout, with_generator};
 pub(crate) use self::rows::map_rows;
 pub(crate) use self::shape::{checked_len, resolve_axis};
 pub(crate) use self::transfer::Moving;
+pub(crate) use self::window::Sliding;
 use crate::Result;
 use crate::backend::{Backend, Buffer, Dense, Input, View};
 use crate::device::Place;
@@ -72,9 +73,14 @@ impl Raw {
     /// A contiguous tensor that its maker must fill.
     #[inline]
     fn unset(place: Place, shape: &[usize], dtype: DType) -> Result<Self> {
-        let buffer = place.backend().allocate(checked_len(shape)?, dtype)?;
+        Ok(Self::over(place.backend().allocate(checked_len(shape)?, dtype)?, place, shape, dtype))
+    }
+
+    /// The contiguous tensor that is all of `buffer`.
+    #[inline(always)]
+    fn over(buffer: Buffer, place: Place, shape: &[usize], dtype: DType) -> Self {
         let storage = Arc::new(Storage { buffer, bounds: None });
-        Ok(Self { storage, layout: Layout::contiguous(shape), dtype, place, origin: None })
+        Self { storage, layout: Layout::contiguous(shape), dtype, place, origin: None }
     }
 
     /// A new tensor on the same device that `fill` writes, unless it is empty.
@@ -89,6 +95,14 @@ impl Raw {
             fill(result.dense())?;
         }
         Ok(result)
+    }
+
+    /// `filled`, by a kernel that cannot fail.
+    fn written(&self, shape: &[usize], dtype: DType, write: impl FnOnce(Dense<'_>)) -> Result<Self> {
+        self.filled(shape, dtype, |to| {
+            write(to);
+            Ok(())
+        })
     }
 
     #[inline]
@@ -162,10 +176,15 @@ impl Raw {
         Dense { dtype: self.dtype, memory: &mut self.storage_mut().buffer }
     }
 
-    /// Makes it the one owner of exactly its elements, copying them if need be. No value changes.
-    pub(crate) fn make_writable(&mut self) -> Result<()> {
+    /// Whether it is the one owner of exactly its elements.
+    fn is_writable(&mut self) -> bool {
         let is_whole = self.layout.is_contiguous() && self.storage.buffer.len() == self.byte_len();
-        if !is_whole || Arc::get_mut(&mut self.storage).is_none() {
+        is_whole && Arc::get_mut(&mut self.storage).is_some()
+    }
+
+    /// Makes it writable, copying its elements if need be. No value changes.
+    pub(crate) fn make_writable(&mut self) -> Result<()> {
+        if !self.is_writable() {
             let copy = self.copied(self.dtype)?;
             (self.storage, self.layout) = (copy.storage, copy.layout);
         }
@@ -221,6 +240,13 @@ impl<'a> Arg<'a> {
 impl<'a> From<&'a Raw> for Arg<'a> {
     fn from(tensor: &'a Raw) -> Self {
         Self::Tensor(tensor)
+    }
+}
+
+/// An absent term is zero.
+impl<'a> From<Option<&'a Raw>> for Arg<'a> {
+    fn from(term: Option<&'a Raw>) -> Self {
+        term.map_or(0.0.into(), Self::Tensor)
     }
 }
 

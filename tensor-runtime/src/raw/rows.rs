@@ -3,6 +3,7 @@
 use situ_kernels::program::{Kind, RowKernel, RowProgram};
 use situ_kernels::{DType, Dims, Precision, Reduced, RowShape};
 
+use super::elements::Wanted;
 use super::graph::{Saved, record};
 use super::shape::broadcast;
 use super::{Arg, Raw, checked_len};
@@ -17,15 +18,6 @@ struct Call {
     precision: Precision,
     /// The leading axes, then the width.
     shape: Dims,
-}
-
-/// What a program should do with one of its outputs.
-#[derive(Clone, Copy, PartialEq)]
-enum Wanted {
-    Each(DType),
-    /// The sum over all rows.
-    Summed,
-    Not,
 }
 
 impl Call {
@@ -131,7 +123,7 @@ pub(crate) fn map_rows(
     let wanted: Vec<_> = args.iter().zip(program.inputs).map(gradient).collect();
     let saved: Vec<_> = args.iter().copied().map(Saved::new).collect();
     let rule = move |grads: &[Option<Raw>]| {
-        let upstream = grads.iter().map(|grad| grad.as_ref().map_or(0.0.into(), Arg::Tensor));
+        let upstream = grads.iter().map(|grad| Arg::from(grad.as_ref()));
         let args: Few<_> = saved.iter().map(Saved::arg).chain(upstream).collect();
         call.run(&kernel.backward, &args, Reduced::Saved(&reduced.storage.buffer), &wanted)
     };

@@ -78,7 +78,7 @@ impl<D: Device, E: Element> Tensor<D, E> {
     {
         Self::wrap(
             Self::raw_operand(&weight)
-                .and_then(|weight| self.raw().conv2d(&weight, options.sliding, options.groups)),
+                .and_then(|weight| self.raw().conv2d(&weight, None, options.sliding, options.groups)),
         )
     }
 

@@ -1,8 +1,9 @@
 //! Sizes at which a back end changes its method.
 //!
-//! The CPU works in tiles of 2,048 elements, and shares 65,536 or more among threads. A GPU reduces a long
+//! The CPU works in tiles of 1,024 or 2,048 elements, and shares 65,536 or more among threads. A GPU reduces a long
 //! axis in two steps, and gives a row of more than 1,024 a whole block.
 
+use situ::options::Conv2dOptions;
 use situ::{Device, DeviceId, Float, Numeric};
 
 use crate::harness::Layout::{Contiguous, Transposed};
@@ -28,6 +29,11 @@ fn elements<D: Device, E: Float + Sample>() -> Vec<Case> {
         case!(|a, b| a * b, Array::zip([a, b], &|[a, b]| a * b))
             .on(&[MANY_ROWS, &[31]])
             .on(&[&[3, 1], &[4099]]),
+        // The gradient of the row is summed while it is computed, in several groups of rows.
+        case!(|a, b| a / b, Array::zip([a, b], &|[a, b]| a / b))
+            .on(&[&[4301, 31], &[31]])
+            .on(&[&[2, 4, 3], &[5, 7, 2, 4, 3]])
+            .on(&[&[19, 1100], &[1, 1100]]),
         case!(|x| x.transpose(0, 1)?.contiguous(), x.transpose(0, 1)).on(&[&[263, 257]]),
     ])
 }
@@ -112,13 +118,13 @@ fn pieces<D: Device, E: Float + Sample>(budget: usize) -> Vec<Case> {
         ),
     ];
     let convolution = case!(
-        |x, weight| repeat(x, images)?.conv2d(weight),
-        repeated(nets::conv2d(x, weight, Sliding::PLAIN, 1), images)
+        |x, weight| repeat(x, images)?.conv2d_with(weight, Conv2dOptions::new().stride(2)),
+        repeated(nets::conv2d(x, weight, Sliding { stride: [2; 2], ..Sliding::PLAIN }, 1), images)
     );
     let attentions = attentions.map(|case| case.on(&[&[2, LENGTH, 2], &[LENGTH, 2], &[LENGTH, 1]]));
     attentions
         .into_iter()
-        .chain([convolution.on(&[&[2, 4, 10, 10], &[1, 4, 5, 5]])])
+        .chain([convolution.on(&[&[2, 4, 15, 15], &[1, 4, 5, 5]])])
         .map(|case| case.only_in(&[Contiguous]))
         .collect()
 }

@@ -1,5 +1,6 @@
 //! The tables: every operation against its reference, in values and gradients.
 
+mod blocks;
 mod elementwise;
 mod indexing;
 mod large;

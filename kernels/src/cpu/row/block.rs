@@ -4,8 +4,8 @@ use std::marker::PhantomData;
 
 use fearless_simd::prelude::*;
 
-use crate::cpu::isa::{Vectorized, baseline, dispatch};
-use crate::cpu::vector::{Compute, Floats, MAX_LANES, Vector};
+use crate::cpu::isa::{Vectorized, baseline, dispatch, prefetch};
+use crate::cpu::vector::{Compute, Floats, Vector};
 use crate::lanes::Lanes;
 use crate::program::{Kind, MAX_PORTS, Pass, Reduction, RowPorts, Sink, Source};
 
@@ -15,12 +15,16 @@ pub struct Block<'a, T> {
     pub(super) rows: usize,
     /// The elements of each row that are in the block.
     pub(super) len: usize,
-    /// `len`, rounded up to whole vectors: the distance between rows in `inputs` and the sinks.
+    /// `len`, rounded up to whole vectors: the distance between rows in the sinks.
     pub(super) pitch: usize,
     pub(super) first_column: usize,
     pub(super) width: usize,
-    /// For each input, its rows, or one number for each row.
-    pub(super) inputs: &'a [&'a [T]],
+    /// For each input, its rows and the distance between them, or one number for each row.
+    pub(super) inputs: &'a [(&'a [T], usize)],
+    /// Bit `i` says that sink `i` is a single row, to which all rows are added.
+    pub(super) summed: u32,
+    /// Memory that will be needed soon. A pass asks for as much of it as it walks, so that fetching overlaps arithmetic.
+    pub(super) ahead: *const T,
     /// For each row, `reductions` results and `reductions` cotangents.
     pub(super) reduced: &'a [T],
     pub(super) cotangents: &'a [T],
@@ -28,44 +32,63 @@ pub struct Block<'a, T> {
 }
 
 /// Runs a pass on a block. A `Sink::Row` gets rows, and the other sinks one number for each row.
-pub(crate) type BlockFn<T> = fn(Block<'_, T>, &mut [&mut [T]]);
+/// The last argument is empty, or has room for a value of each element.
+pub(crate) type BlockFn<T> = fn(&Block<'_, T>, &mut [&mut [T]], &mut [T]);
 
-pub(crate) fn run_block<P: Pass, T: Compute>(block: Block<'_, T>, sinks: &mut [&mut [T]]) {
-    let code = BlockLoop { block, sinks, pass: PhantomData::<P> };
-    if const { P::IS_COMPACT } { baseline(code) } else { dispatch(code) }
+pub(crate) fn run_block<P: Pass, T: Compute, const HASTY: bool>(
+    block: &Block<'_, T>,
+    sinks: &mut [&mut [T]],
+    memory: &mut [T],
+) {
+    dispatch(BlockLoop::<P, T, HASTY> { block, sinks, memory, pass: PhantomData });
 }
 
-struct BlockLoop<'a, 'b, P, T> {
-    block: Block<'a, T>,
+/// `run_block` for code that is seldom run or need not be fast, and so is compiled only once.
+pub(crate) fn run_block_on_baseline<P: Pass, T: Compute>(
+    block: &Block<'_, T>,
+    sinks: &mut [&mut [T]],
+    memory: &mut [T],
+) {
+    baseline(BlockLoop::<P, T, false> { block, sinks, memory, pass: PhantomData });
+}
+
+struct BlockLoop<'a, 'b, P, T, const HASTY: bool> {
+    block: &'a Block<'a, T>,
     sinks: &'a mut [&'b mut [T]],
+    memory: &'a mut [T],
     pass: PhantomData<P>,
 }
 
-impl<P: Pass, T: Compute> Vectorized for BlockLoop<'_, '_, P, T> {
+impl<P: Pass, T: Compute, const HASTY: bool> Vectorized for BlockLoop<'_, '_, P, T, HASTY> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        let (lanes, block) = (Vector::<S, T>::new(simd), self.block);
-        let steps: [T; MAX_LANES] = std::array::from_fn(|lane| T::from_i64(lane as i64));
-        let first_columns = SimdBase::from_slice(simd, &steps[..Vector::<S, T>::LANES]);
+        let (lanes, block) = (Vector::<S, T, HASTY>::new(simd), *self.block);
         let walks_the_row = P::SINKS.iter().any(|&sink| sink != Sink::Once);
+        let end = if walks_the_row { block.len } else { 1 };
         for row in 0..block.rows {
-            let mut ports = Row::<P, S, T>::new(lanes, block, row, first_columns, self.sinks);
-            while ports.at < if walks_the_row { block.len } else { 1 } {
+            let ahead = block.ahead.wrapping_add(row * block.len);
+            let mut ports = Row::<P, S, T>::new(Vector::new(simd), block, row, self.sinks, self.memory);
+            loop {
+                prefetch(ahead.wrapping_add(ports.at));
                 P::run(lanes, &mut ports);
-                ports.at += Vector::<S, T>::LANES;
-                ports.columns += lanes.real(Vector::<S, T>::LANES as f64);
+                if ports.at + Vector::<S, T>::LANES >= end {
+                    break;
+                }
+                ports.advance();
             }
             ports.finish();
         }
     }
 }
 
+/// The vectors that a fold keeps apart, so that no addition waits for the one before it.
+const CHAINS: usize = 4;
+
 /// One row. What is the same along it is copied here, where the compiler can see that no store changes
 /// it, and so lifts its square roots and divisions out of the loop.
-struct Row<'a, 'b, P, S: Simd, T: Compute> {
+struct Row<'a, P, S: Simd, T: Compute> {
     lanes: Vector<S, T>,
     block: Block<'a, T>,
-    row: usize,
     at: usize,
     /// The index of each lane in the block's part of the row.
     columns: Floats<S, T>,
@@ -73,27 +96,32 @@ struct Row<'a, 'b, P, S: Simd, T: Compute> {
     numbers: [T; 2 * MAX_PORTS],
     reduced: [T; MAX_PORTS],
     cotangents: [T; MAX_PORTS],
-    kept: [Floats<S, T>; MAX_PORTS],
-    /// Whether a `max` or `min` has met NaN. Apart from `kept`, so that each vector waits for one instruction only.
+    /// What each sink was given last. It is folded only once it is known to be no padding.
+    latest: [Floats<S, T>; MAX_PORTS],
+    folded: [[Floats<S, T>; CHAINS]; MAX_PORTS],
+    /// Whether a `max` or `min` has met NaN, which its instruction may drop.
     met_nan: <Vector<S, T> as Lanes>::Mask,
-    sinks: &'a mut [&'b mut [T]],
+    /// This row of each `Sink::Row`, and this row's number in the others.
+    sinks: [&'a mut [T]; MAX_PORTS],
+    memory: &'a mut [T],
     pass: PhantomData<P>,
 }
 
-impl<'a, 'b, P: Pass, S: Simd, T: Compute> Row<'a, 'b, P, S, T> {
+impl<'a, P: Pass, S: Simd, T: Compute> Row<'a, P, S, T> {
     #[inline(always)]
     fn new(
         lanes: Vector<S, T>,
         block: Block<'a, T>,
         row: usize,
-        columns: Floats<S, T>,
-        sinks: &'a mut [&'b mut [T]],
+        all_sinks: &'a mut [&mut [T]],
+        memory: &'a mut [T],
     ) -> Self {
         let (mut inputs, mut numbers) = ([&[][..]; _], [T::ZERO; _]);
         for i in 0..P::INPUTS.len() {
+            let (elements, pitch) = block.inputs[i];
             match P::INPUTS[i] {
-                Kind::Row => inputs[i] = &block.inputs[i][row * block.pitch..][..block.pitch],
-                _ => numbers[i] = block.inputs[i][row],
+                Kind::Row => inputs[i] = &elements[row * pitch..][..block.pitch],
+                _ => numbers[i] = elements[row],
             }
         }
         let (mut reduced, mut cotangents) = ([T::ZERO; _], [T::ZERO; _]);
@@ -101,46 +129,90 @@ impl<'a, 'b, P: Pass, S: Simd, T: Compute> Row<'a, 'b, P, S, T> {
             reduced[i] = block.reduced[row * block.reductions + i];
             cotangents[i] = block.cotangents[row * block.reductions + i];
         }
-        let mut kept = [columns; _];
-        for (i, sink) in P::SINKS.iter().enumerate() {
-            if let Sink::Fold(reduction) = sink {
-                kept[i] = lanes.real(reduction.identity());
+        let columns = lanes.lane_numbers();
+        let (mut latest, mut folded, mut sinks) =
+            ([columns; _], [[columns; _]; _], <[&mut [T]; MAX_PORTS]>::default());
+        for (i, sink) in all_sinks[..P::SINKS.len()].iter_mut().enumerate() {
+            sinks[i] = match P::SINKS[i] {
+                Sink::Row if block.summed >> i & 1 == 1 => &mut sink[..block.pitch],
+                Sink::Row => &mut sink[row * block.pitch..][..block.pitch],
+                _ => &mut sink[row..=row],
+            };
+            if let Sink::Fold(reduction) = P::SINKS[i] {
+                latest[i] = lanes.real(reduction.identity());
+                folded[i] = [latest[i]; _];
             }
         }
+        let (met_nan, memory) = (lanes.mask(false), memory.get_mut(row * block.pitch..).unwrap_or_default());
         Self {
             lanes,
             block,
-            row,
             at: 0,
             columns,
             inputs,
             numbers,
             reduced,
             cotangents,
-            kept,
-            met_nan: lanes.mask(false),
+            latest,
+            folded,
+            met_nan,
             sinks,
+            memory,
             pass: PhantomData,
         }
     }
 
     #[inline(always)]
-    fn finish(self) {
+    fn fold(&mut self, reduction: Reduction, a: Floats<S, T>, b: Floats<S, T>) -> Floats<S, T> {
+        if reduction != Reduction::Sum {
+            self.met_nan |= b.is_nan();
+        }
+        match reduction {
+            Reduction::Sum => a + b,
+            Reduction::Max => a.max(b),
+            Reduction::Min => a.min(b),
+        }
+    }
+
+    /// Moves on to the next vector.
+    #[inline(always)]
+    fn advance(&mut self) {
         for i in 0..P::SINKS.len() {
-            let kept = self.kept[i];
-            self.sinks[i][self.row] = match P::SINKS[i] {
+            if let Sink::Fold(reduction) = P::SINKS[i] {
+                let [a, b, c, d] = self.folded[i];
+                self.folded[i] = [b, c, d, self.fold(reduction, a, self.latest[i])];
+            }
+        }
+        self.at += Vector::<S, T>::LANES;
+        self.columns += self.lanes.real(Vector::<S, T>::LANES as f64);
+    }
+
+    #[inline(always)]
+    fn finish(mut self) {
+        let is_element = self.columns.simd_lt(self.lanes.real(self.block.len as f64));
+        for i in 0..P::SINKS.len() {
+            self.sinks[i][0] = match P::SINKS[i] {
                 Sink::Row => continue,
-                Sink::Once => kept[0],
-                Sink::Fold(Reduction::Sum) => kept.reduce_sum(),
-                Sink::Fold(_) if self.met_nan.any_true() => T::from_f64(f64::NAN),
-                Sink::Fold(Reduction::Max) => kept.reduce_max(),
-                Sink::Fold(Reduction::Min) => kept.reduce_min(),
+                Sink::Once => self.latest[i][0],
+                Sink::Fold(reduction) => {
+                    let last = is_element.select(self.latest[i], self.lanes.real(reduction.identity()));
+                    let [a, b, c, d] = self.folded[i];
+                    let (early, late) = (self.fold(reduction, a, b), self.fold(reduction, c, d));
+                    let all = self.fold(reduction, early, late);
+                    let all = self.fold(reduction, all, last);
+                    match reduction {
+                        Reduction::Sum => all.reduce_sum(),
+                        _ if self.met_nan.any_true() => T::from_f64(f64::NAN),
+                        Reduction::Max => all.reduce_max(),
+                        Reduction::Min => all.reduce_min(),
+                    }
+                }
             };
         }
     }
 }
 
-impl<P: Pass, S: Simd, T: Compute> RowPorts<Vector<S, T>> for Row<'_, '_, P, S, T> {
+impl<P: Pass, S: Simd, T: Compute, const HASTY: bool> RowPorts<Vector<S, T, HASTY>> for Row<'_, P, S, T> {
     #[inline(always)]
     fn read(&mut self, source: Source) -> Floats<S, T> {
         let simd = self.lanes.0;
@@ -158,24 +230,25 @@ impl<P: Pass, S: Simd, T: Compute> RowPorts<Vector<S, T>> for Row<'_, '_, P, S, 
 
     #[inline(always)]
     fn write(&mut self, sink: usize, value: Floats<S, T>) {
-        let kept = self.kept[sink];
-        self.kept[sink] = match P::SINKS[sink] {
-            Sink::Row => {
-                let start = self.row * self.block.pitch + self.at;
-                return value.store_slice(&mut self.sinks[sink][start..][..Vector::<S, T>::LANES]);
-            }
-            Sink::Once => value,
-            Sink::Fold(Reduction::Sum) => {
-                let is_element = self.columns.simd_lt(self.lanes.real(self.block.len as f64));
-                is_element.select(kept + value, kept)
-            }
-            // The padding repeats the last element, but `position` could make it differ.
-            Sink::Fold(extreme) => {
-                let is_element = self.columns.simd_lt(self.lanes.real(self.block.len as f64));
-                let value = is_element.select(value, self.lanes.real(extreme.identity()));
-                self.met_nan |= value.is_nan();
-                if extreme == Reduction::Max { kept.max(value) } else { kept.min(value) }
-            }
-        };
+        if P::SINKS[sink] != Sink::Row {
+            self.latest[sink] = value;
+            return;
+        }
+        let out = &mut self.sinks[sink][self.at..][..Vector::<S, T>::LANES];
+        let is_summed = P::IS_BACKWARD && self.block.summed >> sink & 1 == 1;
+        if is_summed { value + Floats::<S, T>::from_slice(self.lanes.0, out) } else { value }
+            .store_slice(out);
+    }
+
+    #[inline(always)]
+    fn remember(&mut self, value: Floats<S, T>) {
+        if let Some(out) = self.memory.get_mut(self.at..self.at + Vector::<S, T>::LANES) {
+            value.store_slice(out);
+        }
+    }
+
+    #[inline(always)]
+    fn recall(&mut self) -> Option<Floats<S, T>> {
+        Some(SimdBase::from_slice(self.lanes.0, self.memory.get(self.at..self.at + Vector::<S, T>::LANES)?))
     }
 }

@@ -112,6 +112,27 @@ impl Lowering<'_> {
         Lowered::value(quote!({ let #term = #row; #rows.#reduce }))
     }
 
+    /// In a row function, a variable that is a costly function of something, which only one pass should compute.
+    pub(super) fn remembered(&mut self, value: &Expr) -> Option<Lowered> {
+        let Expr::MethodCall(ExprMethodCall { receiver, method, args, .. }) = ungroup(value) else {
+            return None;
+        };
+        if !self.is_row
+            || !args.is_empty()
+            || !is_among(&method.to_string(), "exp exp_m1 ln ln_1p tanh sin cos")
+        {
+            return None;
+        }
+        let (receiver, [rows, value]) = (self.expr(receiver), ["rows", "value"].map(hidden));
+        Some(Lowered::value(quote!({
+            let #value = #receiver;
+            match #rows.recall() {
+                ::core::option::Option::Some(#value) => #value,
+                ::core::option::Option::None => #rows.remember(#value.#method()),
+            }
+        })))
+    }
+
     fn map(&mut self, function: &Expr, arguments: &[&Expr]) -> Lowered {
         self.call(&parse_quote!((#function)(#(#arguments),*)))
     }

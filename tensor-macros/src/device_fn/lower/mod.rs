@@ -229,7 +229,7 @@ impl<'a> Lowering<'a> {
         let Some(init) = &local.init else {
             return Lowered::value(self.bind(&local.pat, quote!(#flow.unassigned()), true));
         };
-        let value = self.expr(&init.expr);
+        let value = self.remembered(&init.expr).unwrap_or_else(|| self.expr(&init.expr));
         if let Some((token, _)) = &init.diverge {
             self.declare_all(&local.pat);
             return self

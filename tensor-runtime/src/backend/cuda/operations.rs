@@ -23,7 +23,7 @@ fn read_all<'a>(inputs: &[Input<'a>]) -> Few<kernels::Input<'a, Address>> {
 fn plan(call: &Map<'_>, outputs: &mut [Option<Dense<'_>>]) -> Launch {
     let outputs: Few<_> =
         outputs.iter_mut().map(|output| output.as_mut().map(|dense| write(dense.reborrow()))).collect();
-    cuda::map(call.code, call.precision, call.shape, &read_all(call.inputs), &outputs)
+    cuda::map(call.code, call.precision, call.shape, &read_all(call.inputs), call.summing, &outputs)
 }
 
 impl Accounts for Gpu {

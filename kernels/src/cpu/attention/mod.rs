@@ -1,0 +1,233 @@
+//! Attention, one head and a few queries at a time, so that scores never leave the cache.
+//!
+//! The backward pass computes the weights again instead of keeping them.
+
+mod weights;
+
+use std::ops::Range;
+
+use self::weights::Block;
+use super::grid::Grid;
+use super::matmul::FMAS_PER_ELEMENT;
+use super::product::{Addend, Matrix, Right, Stack, left_room};
+use super::scratch::{MAX_ROOM, with_room};
+use super::vector::{Compute, MAX_LANES};
+use super::{Dense, View, pieces, threads};
+use crate::{Attention, DType};
+
+/// The queries whose scores exist together. With fewer, less of a causal mask's hidden half is computed.
+const QUERIES: usize = 32;
+
+/// Whether [`attend`] and [`attention_gradients`] have room for `len` keys, whose values are as wide or narrower.
+pub fn attends(len: usize, width: usize) -> bool {
+    let per_key = width.saturating_add(4 * MAX_LANES).saturating_mul(3);
+    len.saturating_add(4 * QUERIES).saturating_mul(per_key.saturating_add(3 * QUERIES))
+        <= MAX_ROOM / size_of::<f64>()
+}
+
+/// Writes `[.., queries, width of the values]`, in the type that the operands compute in.
+pub fn attend(operands: &Attention<'_, &[u8]>, to: Dense<'_>) {
+    match to.dtype {
+        DType::F64 => Heads::new(operands).forward::<f64>(to.elements()),
+        _ => Heads::new(operands).forward::<f32>(to.elements()),
+    }
+}
+
+/// From the gradient of the result of [`attend`] to those of the queries, the keys and the values.
+pub fn attention_gradients(operands: &Attention<'_, &[u8]>, upstream: View<'_>, to: [Dense<'_>; 3]) {
+    let (heads, upstream) = (Heads::new(operands), Stack::new(upstream));
+    match to[0].dtype {
+        DType::F64 => heads.backward::<f64>(&upstream, to.map(Dense::elements)),
+        _ => heads.backward::<f32>(&upstream, to.map(Dense::elements)),
+    }
+}
+
+struct Heads<'a> {
+    queries: Stack<'a>,
+    keys: Stack<'a>,
+    values: Stack<'a>,
+    mask: Option<Stack<'a>>,
+    is_causal: bool,
+    /// The numbers of queries and of keys.
+    count: usize,
+    len: usize,
+    /// The widths of a key and of a value.
+    width: usize,
+    value_width: usize,
+    /// The distance between rows of scores.
+    pitch: usize,
+}
+
+impl<'a> Heads<'a> {
+    fn new(operands: &Attention<'a, &'a [u8]>) -> Self {
+        let [queries, keys, values] = [operands.queries, operands.keys, operands.values].map(Stack::new);
+        let ([count, width], [len, value_width]) = (queries.shape(), values.shape());
+        let (mask, pitch) = (operands.mask.map(Stack::new), (len.div_ceil(MAX_LANES) | 1) * MAX_LANES);
+        Self {
+            queries,
+            keys,
+            values,
+            mask,
+            is_causal: operands.is_causal,
+            count,
+            len,
+            width,
+            value_width,
+            pitch,
+        }
+    }
+
+    /// The number of keys that a query sees, unless a mask hides some.
+    fn seen(&self, query: usize) -> usize {
+        if self.is_causal { self.len.saturating_sub(self.count - 1 - query) } else { self.len }
+    }
+
+    fn cost(&self) -> usize {
+        let per_key = self.count.saturating_mul(self.width + self.value_width) / FMAS_PER_ELEMENT
+            + self.count
+            + self.width;
+        per_key.saturating_mul(self.len).saturating_mul(self.queries.len())
+    }
+
+    /// Puts the weights of some queries into `scores`, unless they see no key.
+    fn weigh<T: Compute>(
+        &self,
+        head: usize,
+        queries: Range<usize>,
+        keys: &mut Right<'_, T>,
+        room: &mut [T],
+        scores: &mut [T],
+    ) -> Option<Block<T>> {
+        let (rows, len, pitch) =
+            (queries.len(), Some(self.seen(queries.end - 1)).filter(|&len| len > 0)?, self.pitch);
+        keys.multiply(
+            self.queries.get(head).rows(queries.clone()),
+            room,
+            Addend::Zero,
+            Grid::new(scores, [rows, len], pitch),
+        );
+        if let Some(mask) = &self.mask {
+            for (query, scores) in queries.clone().zip(scores.chunks_exact_mut(pitch)) {
+                mask.get(head).rows(query..query + 1).copy_to(room, self.len);
+                for (score, &is_allowed) in scores[..len].iter_mut().zip(&*room) {
+                    *score = if is_allowed == T::ZERO { T::LOWEST } else { *score };
+                }
+            }
+        }
+        let block = Block { rows, len, pitch, scale: T::from_f64((self.width as f64).sqrt().recip()) };
+        block.normalize(scores, |row| self.seen(queries.start + row));
+        Some(block)
+    }
+
+    /// The elements of room for any left factor, or a row of the mask.
+    fn left_room<T>(&self) -> usize {
+        left_room::<T>(QUERIES.max(self.width).max(self.value_width)).max(self.len)
+    }
+
+    fn forward<T: Compute>(&self, to: &mut [T]) {
+        let Self { count, len, width, value_width, pitch, .. } = *self;
+        // Later queries see more keys, so a head that is split at all is split finely.
+        let parts = match threads::wanted(self.cost()).div_ceil(self.queries.len()) {
+            1 => 1,
+            parts => 4 * parts,
+        };
+        let tasks = Grid::blocks_of_each(
+            to,
+            [count, value_width],
+            [count.div_ceil(parts).next_multiple_of(QUERIES), value_width],
+        );
+        let rooms = [
+            self.left_room::<T>(),
+            QUERIES * pitch,
+            Right::<T>::room([width, len]),
+            Right::<T>::room([len, value_width]),
+        ];
+        threads::for_each_if_worth(self.cost(), tasks.into_iter(), |(head, [first, _], mut to)| {
+            with_room(rooms, |[room, scores, for_keys, for_values]| {
+                let mut keys = Right::new(self.keys.get(head).transposed(), to.rows(), for_keys);
+                let mut values = Right::new(self.values.get(head), to.rows(), for_values);
+                for rows in pieces(to.rows(), QUERIES) {
+                    let mut to = to.take_rows(QUERIES);
+                    match self.weigh(head, first + rows.start..first + rows.end, &mut keys, room, scores) {
+                        Some(block) => values.multiply(
+                            Matrix::of(scores, [block.rows, block.len], pitch),
+                            room,
+                            Addend::Zero,
+                            to,
+                        ),
+                        None => (0..to.rows()).for_each(|row| to.row(row).fill(T::ZERO)),
+                    }
+                }
+            });
+        });
+    }
+
+    fn backward<T: Compute>(&self, upstream: &Stack<'_>, [of_queries, of_keys, of_values]: [&mut [T]; 3]) {
+        let Self { count, len, width, value_width, .. } = *self;
+        let tasks = of_queries
+            .chunks_mut(count * width)
+            .zip(of_keys.chunks_mut(len * width))
+            .zip(of_values.chunks_mut(len * value_width));
+        threads::for_each_if_worth(
+            self.cost(),
+            tasks.enumerate(),
+            |(head, ((of_queries, of_keys), of_values))| {
+                self.pull_back(head, upstream.get(head), [of_queries, of_keys, of_values]);
+            },
+        );
+    }
+
+    fn pull_back<T: Compute>(&self, head: usize, upstream: Matrix<'_>, mut gradients: [&mut [T]; 3]) {
+        let Self { count, len, width, value_width, pitch, .. } = *self;
+        gradients.iter_mut().for_each(|gradient| gradient.fill(T::ZERO));
+        let [of_queries, of_keys, of_values] = gradients;
+        let right = Right::<T>::room;
+        let rooms = [
+            self.left_room::<T>(),
+            QUERIES * pitch,
+            QUERIES * pitch,
+            right([width, len]),
+            right([value_width, len]),
+            right([len, width]),
+            right([QUERIES, width.max(value_width)]),
+        ];
+        with_room(
+            rooms,
+            |[room, weights, slopes, for_turned_keys, for_turned_values, for_keys, for_block]| {
+                let mut turned_keys = Right::new(self.keys.get(head).transposed(), count, for_turned_keys);
+                let mut turned_values =
+                    Right::new(self.values.get(head).transposed(), count, for_turned_values);
+                let mut keys = Right::new(self.keys.get(head), count, for_keys);
+                for rows in pieces(count, QUERIES) {
+                    let Some(block) = self.weigh(head, rows.clone(), &mut turned_keys, room, weights) else {
+                        continue;
+                    };
+                    let (shape, upstream) = ([block.rows, block.len], upstream.rows(rows.clone()));
+                    turned_values.multiply(upstream, room, Addend::Zero, Grid::new(slopes, shape, pitch));
+                    block.pull_back(weights, slopes);
+
+                    let [weights, slopes] =
+                        [&*weights, &*slopes].map(|block| Matrix::of(block, shape, pitch));
+                    keys.multiply(
+                        slopes,
+                        room,
+                        Addend::Zero,
+                        Grid::new(&mut of_queries[rows.start * width..], [block.rows, width], width),
+                    );
+                    for (left, right, sums) in [
+                        (slopes, self.queries.get(head).rows(rows), &mut *of_keys),
+                        (weights, upstream, &mut *of_values),
+                    ] {
+                        let sums = Grid::new(sums, [block.len, right.shape[1]], right.shape[1]);
+                        Right::new(right, block.len, for_block).multiply(
+                            left.transposed(),
+                            room,
+                            Addend::Result,
+                            sums,
+                        );
+                    }
+                }
+            },
+        );
+    }
+}

@@ -1,0 +1,256 @@
+//! Running element functions: the driver that feeds tiles of any views to a compiled loop.
+
+mod tile;
+
+use std::marker::PhantomData;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use smallvec::SmallVec;
+
+use self::tile::Column;
+pub(crate) use self::tile::{TileFn, run_tile, run_tile_on_baseline};
+use super::isa::autovectorize;
+use super::native::{Working, store};
+use super::reader::{Reader, Region, Stage};
+use super::scratch::with_scratch;
+use super::vector::{Compute, MAX_LANES, has_nan};
+use super::{Dense, Input, pieces, threads};
+use crate::program::{ElementCode, Kind};
+use crate::{DType, Precision, Summing};
+
+/// The elements in a tile. A few tiles fit the first-level cache.
+const TILE: usize = 1024;
+
+type Few<T> = SmallVec<[T; 4]>;
+
+/// Runs `code` on every element of `shape`. An output of `None` is not wanted.
+#[inline]
+pub fn map(
+    code: &ElementCode,
+    precision: Precision,
+    shape: &[usize],
+    inputs: &[Input<'_>],
+    summing: Option<Summing>,
+    outputs: &mut [Option<Dense<'_>>],
+) {
+    match (precision, code.double) {
+        (Precision::Double, Some(run)) => {
+            Call::<f64> { code, run, careful: None, shape, inputs, summing, real: PhantomData }.run(outputs)
+        }
+        _ => Call::<f32> {
+            code,
+            run: code.single,
+            careful: code.careful,
+            shape,
+            inputs,
+            summing,
+            real: PhantomData,
+        }
+        .run(outputs),
+    }
+}
+
+struct Call<'a, T> {
+    code: &'a ElementCode,
+    run: TileFn,
+    /// What computes a tile again if `run` gave NaN.
+    careful: Option<TileFn>,
+    shape: &'a [usize],
+    inputs: &'a [Input<'a>],
+    summing: Option<Summing>,
+    real: PhantomData<T>,
+}
+
+impl<T: Compute> Call<'_, T> {
+    fn working_type(kind: Kind) -> DType {
+        if kind == Kind::Int { DType::I64 } else { T::DTYPE }
+    }
+
+    /// The length of a row, if this output is the sum of all rows of a task.
+    fn summed_width(&self, output: usize) -> Option<usize> {
+        self.summing.filter(|summing| summing.includes(output)).map(|summing| summing.width)
+    }
+
+    #[inline]
+    fn run(&self, outputs: &mut [Option<Dense<'_>>]) {
+        let len = self.shape.iter().product();
+        if len >= 2 * threads::GRAIN || self.summing.is_some() {
+            self.share(len, outputs);
+        } else if !self.run_as_stored(len, outputs) {
+            self.run_task(0, len, outputs);
+        }
+    }
+
+    /// Runs the loop on the operands as they are, if they are whole vectors of its types. For a small call,
+    /// setting up tiles would take longer than the arithmetic.
+    #[inline]
+    fn run_as_stored(&self, len: usize, outputs: &mut [Option<Dense<'_>>]) -> bool {
+        const MOST: usize = 4;
+        let (mut columns, mut targets) = ([Column::Each(&[]); MOST], <[&mut [u8]; MOST]>::default());
+        if !len.is_multiple_of(MAX_LANES)
+            || self.inputs.len().max(outputs.len()) > MOST
+            || self.careful.is_some()
+        {
+            return false;
+        }
+        for ((column, input), &kind) in columns.iter_mut().zip(self.inputs).zip(self.code.inputs) {
+            match input {
+                Input::View(view) if view.dtype == Self::working_type(kind) && view.layout.is_run_of(len) => {
+                    *column = Column::Each(&view.memory[view.layout.offset() * view.dtype.size()..]);
+                }
+                _ => return false,
+            }
+        }
+        for ((target, output), &kind) in targets.iter_mut().zip(outputs).zip(self.code.outputs) {
+            match output {
+                Some(output) if output.dtype == Self::working_type(kind) => *target = output.memory,
+                _ => return false,
+            }
+        }
+        (self.run)(len, &columns, &mut targets);
+        true
+    }
+
+    #[inline(never)]
+    fn share(&self, len: usize, outputs: &mut [Option<Dense<'_>>]) {
+        let per_task = match self.summing {
+            Some(Summing { width, group, .. }) => width * group,
+            None => threads::task_size(len, 1).next_multiple_of(TILE),
+        };
+        let tasks = (0..len).step_by(per_task).map(|start| {
+            let part = |(i, output): (usize, &mut Option<_>)| {
+                output.as_mut().map(|output| Dense::take(output, self.summed_width(i).unwrap_or(per_task)))
+            };
+            (start, outputs.iter_mut().enumerate().map(part).collect::<Few<_>>())
+        });
+        threads::for_each(tasks, |(start, mut parts)| {
+            self.run_task(start, per_task.min(len - start), &mut parts)
+        });
+    }
+
+    #[inline(never)]
+    fn run_task(&self, first: usize, len: usize, outputs: &mut [Option<Dense<'_>>]) {
+        let buffer_bytes = len.min(TILE).next_multiple_of(MAX_LANES) * size_of::<i64>();
+        with_scratch(self.inputs.len() + outputs.len(), buffer_bytes, |mut scratch| {
+            let mut feeds = Few::new();
+            for input in self.inputs {
+                let origin = match *input {
+                    Input::Output(index) => Origin::Output(index),
+                    _ => Origin::Reader(Reader::new(input, self.shape)),
+                };
+                feeds.push(Feed { origin, stage: Stage::new(scratch.buffer()) });
+            }
+            let mut spares = Few::new();
+            for (i, output) in outputs.iter_mut().enumerate() {
+                spares.push(scratch.buffer());
+                if let (Some(sums), Some(_)) = (output, self.summed_width(i)) {
+                    sums.memory.fill(0);
+                }
+            }
+            for tile in pieces(len, TILE) {
+                let region =
+                    Region::run(first + tile.start, tile.len(), tile.len().next_multiple_of(MAX_LANES));
+                self.run_region(region, &mut feeds, outputs, &mut spares);
+            }
+        });
+    }
+
+    /// Computes one tile into the front of `outputs`, and moves past it.
+    #[inline]
+    fn run_region(
+        &self,
+        region: Region,
+        feeds: &mut [Feed<'_>],
+        outputs: &mut [Option<Dense<'_>>],
+        spares: &mut [&mut [u8]],
+    ) {
+        let is_direct = |i: usize, output: &Dense<'_>| {
+            region.is_packed()
+                && output.dtype == Self::working_type(self.code.outputs[i])
+                && self.summed_width(i).is_none()
+        };
+        let (mut columns, mut targets) = (SmallVec::<[_; 12]>::new(), Few::new());
+        for (feed, &kind) in feeds.iter_mut().zip(self.code.inputs) {
+            columns.push(match (&feed.origin, kind) {
+                (&Origin::Output(i), _) if outputs[i].as_ref().is_some_and(|output| is_direct(i, output)) => {
+                    Column::Output(i)
+                }
+                (_, Kind::Int) => feed.show::<i64>(region, outputs),
+                _ => feed.show::<T>(region, outputs),
+            });
+        }
+        let wanted = outputs.iter().rev().fold(0_u32, |bits, output| bits << 1 | u32::from(output.is_some()));
+        for (i, (output, spare)) in outputs.iter_mut().zip(&mut *spares).enumerate() {
+            targets.push(match output {
+                Some(output) if is_direct(i, output) => &mut *output.memory,
+                _ => &mut **spare,
+            });
+        }
+        (self.run)(region.pitch, &columns, &mut targets);
+        let is_wrong = |(i, tile): (usize, &&mut [u8])| {
+            wanted >> i & 1 == 1 && has_nan::<T>(&cast_slice(tile)[..region.len])
+        };
+        if let Some(careful) = self.careful.filter(|_| targets.iter().enumerate().any(is_wrong)) {
+            careful(region.pitch, &columns, &mut targets);
+        }
+        drop((columns, targets));
+        for (i, (output, spare)) in outputs.iter_mut().zip(spares).enumerate() {
+            let Some(output) = output else { continue };
+            if let Some(width) = self.summed_width(i) {
+                add_cyclically::<T>(
+                    &cast_slice(spare)[..region.len],
+                    region.start % width,
+                    cast_slice_mut(output.memory),
+                );
+                continue;
+            }
+            match (output.take(region.len), self.code.outputs[i]) {
+                (tile, _) if is_direct(i, &tile) => {}
+                (tile, Kind::Int) => store::<i64>(&cast_slice(spare)[..region.len], tile),
+                (tile, _) => store::<T>(&cast_slice(spare)[..region.len], tile),
+            }
+        }
+    }
+}
+
+/// Adds `terms` to `sums` from `column` on, and starts over at its end.
+fn add_cyclically<T: Compute>(terms: &[T], column: usize, sums: &mut [T]) {
+    autovectorize(
+        #[inline(always)]
+        || {
+            let (head, rest) = terms.split_at(terms.len().min(sums.len() - column));
+            sums[column..].iter_mut().zip(head).for_each(|(sum, &term)| *sum += term);
+            for row in rest.chunks(sums.len()) {
+                sums.iter_mut().zip(row).for_each(|(sum, &term)| *sum += term);
+            }
+        },
+    );
+}
+
+enum Origin<'a> {
+    Reader(Reader<'a>),
+    Output(usize),
+}
+
+/// The source of one input's tiles.
+struct Feed<'a> {
+    origin: Origin<'a>,
+    stage: Stage<'a>,
+}
+
+impl Feed<'_> {
+    #[inline]
+    fn show<W: Working>(&mut self, region: Region, outputs: &[Option<Dense<'_>>]) -> Column<'_> {
+        match &self.origin {
+            Origin::Reader(reader) if reader.period() == 1 => {
+                Column::Uniform(cast_slice(self.stage.show::<W>(reader, Region::run(0, 1, MAX_LANES))))
+            }
+            Origin::Reader(reader) => Column::Each(cast_slice(self.stage.show::<W>(reader, region))),
+            Origin::Output(index) => {
+                let Dense { memory, dtype } = outputs[*index].as_ref().expect("an updated output is wanted");
+                let reader = Reader::Contiguous { memory, dtype: *dtype };
+                Column::Each(cast_slice(self.stage.copy::<W>(&reader, Region { start: 0, ..region })))
+            }
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! The compiled loop of an element function, over plain slices.
+#![allow(unsafe_code)]
+
+use std::marker::PhantomData;
+
+use fearless_simd::prelude::*;
+
+use crate::cpu::isa::{Vectorized, baseline, dispatch};
+use crate::cpu::vector::{Compute, Floats, MAX_LANES, Vector};
+use crate::program::{Kind, MAX_PORTS, Ports, Program};
+
+/// A tile of one input: floats or `i64`, as its kind says.
+#[derive(Clone, Copy)]
+pub enum Column<'a> {
+    Each(&'a [u8]),
+    /// `MAX_LANES` equal values, which stand for all.
+    Uniform(&'a [u8]),
+    /// What the output of this number holds. A body reads all its parameters before it writes.
+    Output(usize),
+}
+
+/// Runs a program on a multiple of `MAX_LANES` elements.
+pub(crate) type TileFn = fn(usize, &[Column<'_>], &mut [&mut [u8]]);
+
+pub(crate) fn run_tile<P: Program, T: Compute, const HASTY: bool>(
+    len: usize,
+    inputs: &[Column<'_>],
+    outputs: &mut [&mut [u8]],
+) {
+    dispatch(Tile::<P, T, HASTY> { len, inputs, outputs, program: PhantomData });
+}
+
+/// `run_tile` for code that is seldom run or need not be fast, and so is compiled only once.
+pub(crate) fn run_tile_on_baseline<P: Program, T: Compute>(
+    len: usize,
+    inputs: &[Column<'_>],
+    outputs: &mut [&mut [u8]],
+) {
+    baseline(Tile::<P, T, false> { len, inputs, outputs, program: PhantomData });
+}
+
+struct Tile<'a, 'b, P, T, const HASTY: bool> {
+    len: usize,
+    inputs: &'a [Column<'a>],
+    outputs: &'a mut [&'b mut [u8]],
+    program: PhantomData<(P, T)>,
+}
+
+impl<P: Program, T: Compute, const HASTY: bool> Vectorized for Tile<'_, '_, P, T, HASTY> {
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) {
+        let (lanes, len) = (Vector::<S, T, HASTY>::new(simd), self.len);
+        let mut cursor = Cursor::<P, S, T>::new(simd, len, self.inputs, self.outputs);
+        while cursor.at < len {
+            P::run(lanes, &mut cursor);
+            cursor.at += Vector::<S, T>::LANES;
+        }
+    }
+}
+
+/// A place in all tiles of a call. Their lengths are checked once, since a check of each access would take more
+/// instructions than most functions do.
+///
+/// `at` is a multiple of the lanes below the length of the tile, whenever a port is used.
+struct Cursor<'a, P, S, T> {
+    lanes: Vector<S, T>,
+    at: usize,
+    /// The first element of each input, and a mask for `at`: all ones, or zero for a uniform one.
+    inputs: [(*const u8, usize); 2 * MAX_PORTS],
+    outputs: [*mut u8; MAX_PORTS],
+    borrow: PhantomData<&'a mut P>,
+}
+
+impl<'a, P: Program, S: Simd, T: Compute> Cursor<'a, P, S, T> {
+    #[inline(always)]
+    fn new(simd: S, len: usize, inputs: &'a [Column<'_>], outputs: &'a mut [&mut [u8]]) -> Self {
+        let holds = |memory: &[u8], kind: Kind, len: usize| {
+            let size = if kind == Kind::Int { size_of::<i64>() } else { size_of::<T>() };
+            memory.len() / size >= len && memory.as_ptr().addr().is_multiple_of(size)
+        };
+        assert!(len.is_multiple_of(MAX_LANES));
+        let mut cursor = Self {
+            lanes: Vector::new(simd),
+            at: 0,
+            inputs: [(std::ptr::null(), 0); _],
+            outputs: [std::ptr::null_mut(); _],
+            borrow: PhantomData,
+        };
+        for i in 0..P::OUTPUTS.len() {
+            assert!(holds(outputs[i], P::OUTPUTS[i], len));
+            cursor.outputs[i] = outputs[i].as_mut_ptr();
+        }
+        for i in 0..P::INPUTS.len() {
+            cursor.inputs[i] = match inputs[i] {
+                Column::Each(memory) if holds(memory, P::INPUTS[i], len) => (memory.as_ptr(), usize::MAX),
+                Column::Uniform(memory) if holds(memory, P::INPUTS[i], MAX_LANES) => (memory.as_ptr(), 0),
+                Column::Output(index) if P::OUTPUTS[index] == P::INPUTS[i] => {
+                    (cursor.outputs[index], usize::MAX)
+                }
+                _ => unreachable!("a tile has the length and the type of its port"),
+            };
+        }
+        cursor
+    }
+
+    /// The elements of an input here. `U` is `T` or `i64`.
+    #[inline(always)]
+    fn input<U>(&self, index: usize) -> &[U] {
+        assert!(size_of::<U>() == size_of::<T>() || P::INPUTS[index] == Kind::Int);
+        let (first, mask) = self.inputs[..P::INPUTS.len()][index];
+        // SAFETY: `new` checked that the input is aligned and has whole vectors of its kind wherever `at` can be.
+        // `U` is no larger than that kind, and any bits are a value of it.
+        unsafe { std::slice::from_raw_parts(first.cast::<U>().add(self.at & mask), Vector::<S, T>::LANES) }
+    }
+
+    /// The elements of an output here. `U` is `T` or `i64`.
+    #[inline(always)]
+    fn output<U>(&mut self, index: usize) -> &mut [U] {
+        assert!(size_of::<U>() == size_of::<T>() || P::OUTPUTS[index] == Kind::Int);
+        let first = self.outputs[..P::OUTPUTS.len()][index];
+        // SAFETY: As in `input`. The outputs are borrowed mutably for as long as the cursor lives.
+        unsafe { std::slice::from_raw_parts_mut(first.cast::<U>().add(self.at), Vector::<S, T>::LANES) }
+    }
+}
+
+impl<S: Simd, P: Program, T: Compute, const HASTY: bool> Ports<Vector<S, T, HASTY>> for Cursor<'_, P, S, T> {
+    #[inline(always)]
+    fn real(&mut self, index: usize) -> Floats<S, T> {
+        SimdBase::from_slice(self.lanes.0, self.input(index))
+    }
+
+    #[inline(always)]
+    fn int(&mut self, index: usize) -> [S::i64s; 2] {
+        self.lanes.load_ints(self.input(index))
+    }
+
+    #[inline(always)]
+    fn set_real(&mut self, index: usize, value: Floats<S, T>) {
+        value.store_slice(self.output(index));
+    }
+
+    #[inline(always)]
+    fn set_int(&mut self, index: usize, value: [S::i64s; 2]) {
+        let lanes = self.lanes;
+        lanes.store_ints(value, self.output(index));
+    }
+}

@@ -1,0 +1,128 @@
+//! The factors of a product, in the forms that the inner loops read. They are copied only where that pays.
+
+use std::ops::Range;
+
+use super::pack::{pack, panel_step};
+use super::strip::{Addend, Panels, ROWS, Strip, Terms, lanes, multiply_strip, panel_width};
+use super::{Matrix, dots};
+use crate::cpu::grid::Grid;
+use crate::cpu::pieces;
+use crate::cpu::vector::Compute;
+
+/// Up to this many rows on the left, packing the right factor would take longer than the product.
+pub(in crate::cpu) const FEW_ROWS: usize = ROWS;
+
+/// The bytes that stay in the first-level cache however they are arranged.
+const NEAR: usize = 16 << 10;
+
+/// The rows of the left factor that are copied together. Lying column by column, they fill whole cache lines.
+const BAND: usize = 8 * ROWS;
+
+/// The right factor, ready to multiply any number of rows.
+pub(in crate::cpu) enum Right<'a, T> {
+    Panels(Panels<'a, T>),
+    /// A matrix that lies column by column, with room to widen a few of them.
+    Columns(Matrix<'a>, &'a mut [T]),
+}
+
+impl<'a, T: Compute> Right<'a, T> {
+    /// The elements of room that `new` needs for a matrix of this shape.
+    pub(in crate::cpu) fn room([depth, columns]: [usize; 2]) -> usize {
+        let width = panel_width::<T>();
+        columns.div_ceil(width).saturating_mul(panel_step::<T>(depth, width))
+    }
+
+    /// Prepares `matrix` for a left factor of `rows` rows in all.
+    #[inline]
+    pub(in crate::cpu) fn new(matrix: Matrix<'a>, rows: usize, room: &'a mut [T]) -> Self {
+        let ([depth, columns], [step, across], lanes) = (matrix.shape, matrix.strides, lanes::<T>());
+        if step == 1 && (rows <= FEW_ROWS || columns == 1) && depth >= 2 * lanes {
+            return Self::Columns(matrix, room);
+        }
+        let span = (depth - 1) * step + ((columns - 1) | (lanes - 1)) + 1;
+        let is_cheap = across == 1 && (rows <= FEW_ROWS || span * size_of::<T>() <= NEAR);
+        Self::Panels(match matrix.stored() {
+            Some(elements) if is_cheap && span <= elements.len() => {
+                Panels { elements, step, panel_step: panel_width::<T>() }
+            }
+            _ => packed(matrix, room),
+        })
+    }
+
+    /// Sets `to` to `addend` plus the product of `left` and as much of this as the shapes ask for.
+    /// `room` has [`left_room`] elements.
+    #[inline]
+    pub(in crate::cpu) fn multiply(
+        &mut self,
+        left: Matrix<'_>,
+        room: &mut [T],
+        addend: Addend<'_, T>,
+        mut to: Grid<'_, T>,
+    ) {
+        let [rows, depth] = left.shape;
+        for rows in pieces(rows, BAND) {
+            let (band, to) = (left.rows(rows), to.take_rows(BAND));
+            match self {
+                Self::Panels(panels) => multiply_band(band, room, panels, addend, to),
+                Self::Columns(matrix, spare) => {
+                    dots::multiply(band.as_rows(room), matrix.rows(0..depth), spare, addend, to);
+                }
+            }
+        }
+    }
+}
+
+/// A copy of `matrix` in `room`, which has [`Right::room`] elements.
+pub(in crate::cpu) fn packed<'a, T: Compute>(matrix: Matrix<'_>, room: &'a mut [T]) -> Panels<'a, T> {
+    let width = panel_width::<T>();
+    pack(matrix, width, room);
+    Panels { elements: room, step: width, panel_step: panel_step::<T>(matrix.shape[0], width) }
+}
+
+/// The elements of room for a left factor with `depth` columns.
+pub(in crate::cpu) fn left_room<T>(depth: usize) -> usize {
+    panel_step::<T>(depth, ROWS).saturating_mul(BAND / ROWS)
+}
+
+/// Splits `rows` into strips. The last eight go as two of four, since a strip of two takes as long as those do.
+#[inline]
+pub(in crate::cpu) fn strips(rows: usize) -> impl Iterator<Item = Range<usize>> {
+    let mut first = 0;
+    std::iter::from_fn(move || {
+        let count = if matches!(rows - first, 7 | 8) { 4 } else { ROWS.min(rows - first) };
+        first += count;
+        (count > 0).then(|| first - count..first)
+    })
+}
+
+#[inline]
+fn multiply_band<T: Compute>(
+    left: Matrix<'_>,
+    room: &mut [T],
+    right: &Panels<'_, T>,
+    addend: Addend<'_, T>,
+    mut to: Grid<'_, T>,
+) {
+    let ([rows, depth], [down, across]) = (left.shape, left.strides);
+    // The distances between groups of `ROWS` rows, between the rows of a group, and between terms.
+    let (elements, [group, down, step]) = match left.stored() {
+        Some(stored) if across == 1 || depth * across * size_of::<T>() <= NEAR => {
+            (stored, [ROWS * down, down, across])
+        }
+        _ if down == 1 && across != 1 => {
+            pack(left.transposed(), ROWS, room);
+            (&*room, [panel_step::<T>(depth, ROWS), 1, ROWS])
+        }
+        _ => {
+            left.copy_to(room, depth);
+            (&*room, [ROWS * depth, depth, 1])
+        }
+    };
+    let next = (step == 1 && right.step * depth * size_of::<T>() > 1024).then_some(group);
+    for rows in strips(rows) {
+        let to = to.take_rows(rows.len());
+        let strip =
+            Strip { next, ..Strip::new(elements, rows, |row| row / ROWS * group + row % ROWS * down, step) };
+        multiply_strip(&strip, right, Terms::first(depth), addend, to);
+    }
+}

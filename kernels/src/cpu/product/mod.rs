@@ -1,0 +1,15 @@
+//! Matrix products on one thread, of blocks that fit its cache. Matmul, convolution and attention are made of these.
+//!
+//! A block of the right factor stays in the second-level cache, and a strip of the left one in the first. They are
+//! written here, and not taken from a crate, since their callers read windows and halves in place, reuse a packed
+//! factor and add a bias on the way out, for none of which a general product has room.
+
+mod dots;
+mod factor;
+mod matrix;
+mod pack;
+mod strip;
+
+pub(super) use factor::{FEW_ROWS, Right, left_room, packed, strips};
+pub(super) use matrix::{Matrix, Stack};
+pub(super) use strip::{Addend, Panels, ROWS, Strip, Terms, lanes, multiply_strip, panel_width};

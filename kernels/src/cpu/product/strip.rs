@@ -1,0 +1,265 @@
+//! The inner loop of every product: a few rows by a few vectors of the result, summed in registers.
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+
+use crate::cpu::grid::Grid;
+use crate::cpu::isa::{CACHE_LINE, Registers, Vectorized, dispatch, prefetch, registers};
+use crate::cpu::vector::{Compute, Floats, MAX_LANES, Vector};
+
+/// The most rows in a strip. With two vectors across, their sums take 12 of 16 registers, and with four 24 of 32.
+pub(in crate::cpu) const ROWS: usize = 6;
+
+/// The most vectors across a panel.
+const MAX_VECTORS: usize = 4;
+
+/// The columns that are summed together.
+#[inline]
+pub(in crate::cpu) fn panel_width<T>() -> usize {
+    registers().panel_width::<T>()
+}
+
+impl Registers {
+    const fn panel_width<T>(self) -> usize {
+        self.bytes / size_of::<T>() * self.count / 8
+    }
+}
+
+/// The elements to which the columns of a right factor are rounded up when it is read.
+#[inline]
+pub(in crate::cpu) fn lanes<T>() -> usize {
+    registers().bytes / size_of::<T>()
+}
+
+/// A few rows of the left factor: term `i` of a row is at its start plus `i * step`.
+#[derive(Clone, Copy)]
+pub(in crate::cpu) struct Strip<'a, T> {
+    pub elements: &'a [T],
+    /// Rows past those of the result are read too, and dropped.
+    pub starts: [usize; ROWS],
+    pub step: usize,
+    /// How far ahead the rows of the next strip lie, if they are runs that may not be in the cache yet.
+    pub next: Option<usize>,
+}
+
+impl<'a, T> Strip<'a, T> {
+    /// The `rows`, each of which begins at `start` of its number.
+    #[inline]
+    pub(in crate::cpu) fn new(
+        elements: &'a [T],
+        rows: Range<usize>,
+        start: impl Fn(usize) -> usize,
+        step: usize,
+    ) -> Self {
+        let starts = std::array::from_fn(|i| start((rows.start + i).min(rows.end - 1)));
+        Self { elements, starts, step, next: None }
+    }
+}
+
+/// The right factor: term `i` of the columns of panel `p` begins at `p * panel_step + i * step`.
+#[derive(Clone, Copy)]
+pub(in crate::cpu) struct Panels<'a, T> {
+    pub elements: &'a [T],
+    pub step: usize,
+    pub panel_step: usize,
+}
+
+/// The terms of each sum: runs of `len`, each at an offset into the left and into the right factor.
+///
+/// A matrix product has one run. A convolution has one for each tap, and so needs no copy of its windows.
+#[derive(Clone, Copy)]
+pub(in crate::cpu) struct Terms<'a> {
+    pub runs: &'a [[usize; 2]],
+    pub len: usize,
+}
+
+impl Terms<'_> {
+    #[inline]
+    pub(in crate::cpu) fn first(len: usize) -> Self {
+        Self { runs: &[[0, 0]], len }
+    }
+
+    /// The largest offset into the factor on `side`, whose terms are `step` apart.
+    #[inline]
+    fn reach(&self, side: usize, step: usize) -> usize {
+        let last_run = self.runs.iter().map(|run| run[side]).max().unwrap_or(0);
+        last_run.saturating_add(self.len.saturating_sub(1).saturating_mul(step))
+    }
+}
+
+/// What a product is added to.
+#[derive(Clone, Copy)]
+pub(in crate::cpu) enum Addend<'a, T> {
+    Zero,
+    /// What the result holds already.
+    Result,
+    /// A number for each column.
+    Bias(&'a [T]),
+}
+
+/// Sets `to`, which has at most [`ROWS`] rows, to `addend` plus the product.
+///
+/// # Panics
+/// If a term lies outside its factor.
+#[inline]
+pub(in crate::cpu) fn multiply_strip<T: Compute>(
+    left: &Strip<'_, T>,
+    right: &Panels<'_, T>,
+    terms: Terms<'_>,
+    addend: Addend<'_, T>,
+    to: Grid<'_, T>,
+) {
+    dispatch(&mut Call { left, right, terms, addend, to });
+}
+
+struct Call<'a, T> {
+    left: &'a Strip<'a, T>,
+    right: &'a Panels<'a, T>,
+    terms: Terms<'a>,
+    addend: Addend<'a, T>,
+    to: Grid<'a, T>,
+}
+
+impl<T: Compute> Vectorized for &mut Call<'_, T> {
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) {
+        // Fewer than four rows would only wait for their own sums, but a single one is common.
+        match self.to.rows() {
+            1 => self.rows::<S, 1>(simd),
+            2..=4 => self.rows::<S, 4>(simd),
+            _ => self.rows::<S, ROWS>(simd),
+        }
+    }
+}
+
+impl<T: Compute> Call<'_, T> {
+    #[inline(always)]
+    fn rows<S: Simd, const R: usize>(&mut self, simd: S) {
+        let (lanes, width, columns) =
+            (Vector::<S, T>::LANES, Registers::of::<S>().panel_width::<T>(), self.to.columns());
+        let last_start = self.left.starts.into_iter().max().unwrap_or(0);
+        assert!(last_start.saturating_add(self.terms.reach(0, self.left.step)) < self.left.elements.len());
+        let reach = self.terms.reach(1, self.right.step);
+        let (mut column, mut right) = (0, 0);
+        let (line, mut asked) = (CACHE_LINE / size_of::<T>(), 0);
+        while column < columns {
+            // Spread over the panels, so that the requests do not wait for each other.
+            while let Some(next) = self.left.next
+                && asked * columns < self.terms.len * (column + width).min(columns)
+            {
+                for start in self.left.starts {
+                    prefetch(self.left.elements.as_ptr().wrapping_add(start + next + asked));
+                }
+                asked += line;
+            }
+            let panel = &self.right.elements[right..];
+            let vectors = width.min(columns - column).div_ceil(lanes);
+            assert!(reach.saturating_add(vectors * lanes) <= panel.len());
+            // SAFETY: The two assertions above are the conditions of `tile`.
+            unsafe {
+                match vectors {
+                    1 => self.tile::<S, R, 1>(simd, panel, column),
+                    2 => self.tile::<S, R, 2>(simd, panel, column),
+                    // Spares the compiler the tiles that this instruction set has no registers for.
+                    _ if const { Registers::of::<S>().count < 32 } => unreachable!("a panel is two vectors"),
+                    3 => self.tile::<S, R, 3>(simd, panel, column),
+                    _ => self.tile::<S, R, MAX_VECTORS>(simd, panel, column),
+                }
+            }
+            (column, right) = (column + width, right + self.right.panel_step);
+        }
+    }
+
+    /// Computes `V` vectors of `R` rows, from `column` on.
+    ///
+    /// # Safety
+    /// Every term of every row lies inside the left factor, and `V` vectors at every term inside `panel`.
+    #[inline(always)]
+    unsafe fn tile<S: Simd, const R: usize, const V: usize>(&mut self, simd: S, panel: &[T], column: usize) {
+        let lanes = Vector::<S, T>::LANES;
+        for row in 0..R.min(self.to.rows()) {
+            let start = self.to.row(row).as_ptr().wrapping_add(column);
+            (0..(V * lanes * size_of::<T>()).div_ceil(CACHE_LINE))
+                .for_each(|line| prefetch(start.wrapping_byte_add(CACHE_LINE * line)));
+        }
+        let zero = Floats::<S, T>::splat(simd, T::ZERO);
+        let mut sums = [[zero; V]; R];
+        let rows: [_; R] =
+            std::array::from_fn(|row| self.left.elements.as_ptr().wrapping_add(self.left.starts[row]));
+        let steps = [self.left.step, self.right.step];
+        for &[mut left, mut right] in self.terms.runs {
+            for _ in 0..self.terms.len {
+                // SAFETY: The caller promises that the panel has `V` vectors at every term.
+                let across = unsafe { panel.get_unchecked(right..right + V * lanes) };
+                let mut vectors = [zero; V];
+                for v in 0..V {
+                    vectors[v] = SimdBase::from_slice(simd, &across[v * lanes..][..lanes]);
+                }
+                for row in 0..R {
+                    // SAFETY: The caller promises that every term of every row lies inside the left factor.
+                    let factor = Floats::<S, T>::splat(simd, unsafe { *rows[row].add(left) });
+                    for v in 0..V {
+                        sums[row][v] = vectors[v].mul_add(factor, sums[row][v]);
+                    }
+                }
+                (left, right) = (left.wrapping_add(steps[0]), right.wrapping_add(steps[1]));
+            }
+        }
+        // Spelled out, since a loop that the compiler left rolled would keep all sums in memory.
+        macro_rules! store {
+            ($($row:literal)*) => {$(
+                if let Some(&sums) = sums.get($row).filter(|_| $row < self.to.rows()) {
+                    self.store(simd, sums, $row, column);
+                }
+            )*};
+        }
+        const { assert!(ROWS == 6) };
+        store!(0 1 2 3 4 5);
+    }
+
+    #[inline(always)]
+    fn store<S: Simd, const V: usize>(
+        &mut self,
+        simd: S,
+        mut sums: [Floats<S, T>; V],
+        row: usize,
+        column: usize,
+    ) {
+        let (lanes, row) = (Vector::<S, T>::LANES, self.to.row(row));
+        let Some(out) = row.get_mut(column..column + V * lanes) else {
+            let mut ragged = [T::ZERO; MAX_VECTORS * MAX_LANES];
+            for v in 0..V {
+                sums[v].store_slice(&mut ragged[v * lanes..][..lanes]);
+            }
+            return self.addend.add_to(&ragged, column, row);
+        };
+        let addend = match self.addend {
+            Addend::Zero => None,
+            Addend::Result => Some(&*out),
+            Addend::Bias(bias) => Some(&bias[column..][..V * lanes]),
+        };
+        if let Some(addend) = addend {
+            for v in 0..V {
+                sums[v] += Floats::<S, T>::from_slice(simd, &addend[v * lanes..][..lanes]);
+            }
+        }
+        for v in 0..V {
+            sums[v].store_slice(&mut out[v * lanes..][..lanes]);
+        }
+    }
+}
+
+impl<T: Compute> Addend<'_, T> {
+    /// Sets `row`, from `column` on, to `sums` plus this.
+    #[inline(never)]
+    pub(super) fn add_to(self, sums: &[T], column: usize, row: &mut [T]) {
+        let pairs = row[column..].iter_mut().zip(sums);
+        match self {
+            Self::Zero => pairs.for_each(|(out, &sum)| *out = sum),
+            Self::Result => pairs.for_each(|(out, &sum)| *out += sum),
+            Self::Bias(bias) => pairs.zip(&bias[column..]).for_each(|((out, &sum), &bias)| *out = sum + bias),
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Turning rows into columns, in squares that fit vector registers.
+#![allow(unsafe_code)]
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use fearless_simd::prelude::*;
+use fearless_simd::{u8x16, u16x8, u32x4, u64x2};
+
+use super::isa::{Vectorized, baseline};
+use super::pieces;
+
+/// The side of the squares that are finished one after another, so that each cache line is fetched once.
+const TILE: usize = 32;
+
+/// Writes the `[rows, columns]` matrix `from` as `[columns, rows]`. A pitch is the distance between rows.
+pub(super) fn transpose<T: Pod>(
+    from: &[T],
+    from_pitch: usize,
+    shape: [usize; 2],
+    to: &mut [T],
+    to_pitch: usize,
+) {
+    macro_rules! as_bits {
+        ($bits:ty) => {
+            baseline(Transpose::<$bits> {
+                from: cast_slice(from),
+                from_pitch,
+                shape,
+                to: cast_slice_mut(to),
+                to_pitch,
+            })
+        };
+    }
+    match size_of::<T>() {
+        1 => as_bits!(u8),
+        2 => as_bits!(u16),
+        4 => as_bits!(u32),
+        _ => as_bits!(u64),
+    }
+}
+
+struct Transpose<'a, T> {
+    from: &'a [T],
+    from_pitch: usize,
+    shape: [usize; 2],
+    to: &'a mut [T],
+    to_pitch: usize,
+}
+
+macro_rules! vectorized {
+    ($($bits:ty: [$vector:ident; $lanes:literal]),*) => {$(
+        impl Vectorized for Transpose<'_, $bits> {
+            #[inline(always)]
+            fn run<S: Simd>(self, simd: S) {
+                self.in_squares::<S, $vector<S>, $lanes>(simd);
+            }
+        }
+    )*};
+}
+
+// Wider vectors are no faster: their shuffles across halves cost what the width gains.
+vectorized!(u8: [u8x16; 16], u16: [u16x8; 8], u32: [u32x4; 4], u64: [u64x2; 2]);
+
+impl<T: Copy> Transpose<'_, T> {
+    #[inline(always)]
+    fn in_squares<S: Simd, V: SimdBase<S, Element = T>, const N: usize>(self, simd: S) {
+        let Self { from, from_pitch, shape: [rows, columns], to, to_pitch } = self;
+        let span = |lines: usize, pitch: usize, len: usize| {
+            lines.saturating_sub(1).saturating_mul(pitch).saturating_add(len)
+        };
+        assert!(span(rows, from_pitch, columns) <= from.len() && span(columns, to_pitch, rows) <= to.len());
+        let (whole_rows, whole_columns) = (rows - rows % N, columns - columns % N);
+        for band in pieces(whole_rows, TILE) {
+            for tile in pieces(whole_columns, TILE) {
+                for row in (band.start / N..band.end / N).map(|square| square * N) {
+                    for column in (tile.start / N..tile.end / N).map(|square| square * N) {
+                        // SAFETY: The square lies inside the matrix, and the assertion says that that lies inside `from`.
+                        let line = |i| unsafe {
+                            from.get_unchecked((row + i) * from_pitch + column..).get_unchecked(..N)
+                        };
+                        let turned = turn::<S, V, N>(std::array::from_fn(|i| V::from_slice(simd, line(i))));
+                        for (i, vector) in turned.iter().enumerate() {
+                            // SAFETY: Likewise for its transpose and `to`.
+                            vector.store_slice(unsafe {
+                                to.get_unchecked_mut((column + i) * to_pitch + row..).get_unchecked_mut(..N)
+                            });
+                        }
+                    }
+                }
+            }
+        }
+        for row in if whole_columns == columns { whole_rows } else { 0 }..rows {
+            for column in if row < whole_rows { whole_columns } else { 0 }..columns {
+                to[column * to_pitch + row] = from[row * from_pitch + column];
+            }
+        }
+    }
+}
+
+/// The transpose of a square: a perfect shuffle of its elements, once for each bit of a row's number.
+#[inline(always)]
+fn turn<S: Simd, V: SimdBase<S>, const N: usize>(mut rows: [V; N]) -> [V; N] {
+    for _ in 0..N.ilog2() {
+        let before = rows;
+        for i in 0..N / 2 {
+            (rows[2 * i], rows[2 * i + 1]) = before[i].interleave(before[i + N / 2]);
+        }
+    }
+    rows
+}

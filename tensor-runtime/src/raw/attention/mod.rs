@@ -1,0 +1,125 @@
+//! Scaled dot-product attention: its checks, and the choice between a device's own kernels and the primitives.
+
+mod blocks;
+
+use situ_kernels::Dims;
+
+use super::Raw;
+use super::graph::record;
+use super::matmul::Rounding;
+use super::shape::{broadcast, broadcasts_to, resized, spliced};
+use crate::backend::{self, Fused};
+use crate::error::{Result, ensure};
+
+/// Which keys a query may attend to.
+#[derive(Clone)]
+pub(crate) enum Visibility {
+    All,
+    /// The last query sees the last key, and each one before it a key less.
+    Causal,
+    /// Those where this is `true`.
+    Masked(Raw),
+}
+
+/// Untracked operands with the same leading axes.
+struct Attention {
+    queries: Raw,
+    keys: Raw,
+    values: Raw,
+    visibility: Visibility,
+    rounding: Rounding,
+}
+
+impl Raw {
+    pub(crate) fn attention(&self, keys: &Self, values: &Self, mut visibility: Visibility) -> Result<Self> {
+        let (q, k, v) = (self.shape(), keys.shape(), values.shape());
+        let given = format_args!("attention of queries {q:?}, keys {k:?} and values {v:?}");
+        let (
+            Some((q_stack, &[count, width])),
+            Some((k_stack, &[len, key_width])),
+            Some((v_stack, &[value_count, _])),
+        ) = (q.split_last_chunk(), k.split_last_chunk(), v.split_last_chunk())
+        else {
+            return Err(crate::error::error!(Shape, "{given}: each must be [.., length, width]"));
+        };
+        ensure!(width == key_width, Shape, "{given}: queries have width {width}, but keys {key_width}");
+        ensure!(len == value_count, Shape, "{given}: there are {len} keys, but {value_count} values");
+        let stack = broadcast("leading axes", [q_stack, k_stack, v_stack].into_iter())
+            .map_err(|error| error.within(given))?;
+        if let Visibility::Masked(mask) = &mut visibility {
+            let scores: Dims = stack.iter().copied().chain([count, len]).collect();
+            ensure!(
+                broadcasts_to(mask.shape(), &scores),
+                Shape,
+                "{given}: the mask {:?} does not broadcast to {scores:?}",
+                mask.shape()
+            );
+            *mask = mask.broadcast_to(&scores)?;
+        }
+        let prepare = |x: &Self| {
+            x.cast(x.wide_type())?.broadcast_to(&spliced(x.shape(), 0..x.rank() - 2, &stack))?.multipliable()
+        };
+        let operands = [prepare(self)?, prepare(keys)?, prepare(values)?];
+        let [queries, keys, values] = operands.each_ref().map(Self::detach);
+        let attention = Attention { queries, keys, values, visibility, rounding: self.rounding() };
+        let mut result = [attention.forward()?];
+        let wanted = operands.each_ref().map(Self::is_tracked);
+        if wanted.contains(&true) {
+            let rule = move |grads: &[Option<Self>]| {
+                let all = grads[0]
+                    .iter()
+                    .map(|upstream| attention.backward(upstream))
+                    .collect::<Result<Vec<_>>>()?;
+                Ok(all
+                    .into_iter()
+                    .flatten()
+                    .zip(wanted)
+                    .filter_map(|(grad, wanted)| wanted.then_some(grad))
+                    .collect())
+            };
+            record(&mut result, operands.iter().filter(|x| x.is_tracked()), true, Box::new(rule));
+        }
+        result[0].cast(self.dtype)
+    }
+}
+
+impl Attention {
+    fn kernels(&self) -> Option<&'static dyn Fused> {
+        let Self { queries, keys, values, .. } = self;
+        let (&[len, width], value_width) = (keys.shape().last_chunk()?, *values.shape().last()?);
+        let is_empty = [queries, keys, values].iter().any(|x| x.is_empty());
+        queries.backend().fused().filter(|fused| !is_empty && fused.attends(len, width.max(value_width)))
+    }
+
+    fn rounded(&self, x: &Raw) -> Result<Raw> {
+        x.cast(self.rounding.unwrap_or(x.dtype))
+    }
+
+    fn with_operands<R>(&self, work: impl FnOnce(backend::Attention<'_>) -> R) -> Result<R> {
+        let operands = [self.rounded(&self.queries)?, self.rounded(&self.keys)?, self.rounded(&self.values)?];
+        let [queries, keys, values] = operands.each_ref().map(Raw::view);
+        let mask = if let Visibility::Masked(mask) = &self.visibility { Some(mask.view()) } else { None };
+        let is_causal = matches!(self.visibility, Visibility::Causal);
+        Ok(work(backend::Attention { queries, keys, values, mask, is_causal }))
+    }
+
+    fn forward(&self) -> Result<Raw> {
+        let Some(fused) = self.kernels() else { return self.in_blocks() };
+        let (queries, last) = (&self.queries, self.queries.rank() - 1);
+        let shape = resized(queries.shape(), last, self.values.shape()[last]);
+        queries.filled(&shape, queries.wide_type(), |to| {
+            self.with_operands(|operands| fused.attend(operands, to))
+        })
+    }
+
+    fn backward(&self, upstream: &Raw) -> Result<[Raw; 3]> {
+        let Some(fused) = self.kernels() else { return self.gradients_in_blocks(upstream) };
+        let like = |x: &Raw| Raw::unset(x.place, x.shape(), x.wide_type());
+        let (mut gradients, upstream) =
+            ([like(&self.queries)?, like(&self.keys)?, like(&self.values)?], self.rounded(upstream)?);
+        self.with_operands(|operands| {
+            fused.attention_gradients(operands, upstream.view(), gradients.each_mut().map(Raw::dense))
+        })?;
+        Ok(gradients)
+    }
+}

@@ -1,0 +1,82 @@
+//! Convolution from the primitives: a product with the unfolded images, of which only a few exist at a time.
+
+use situ_kernels::{Convolution, Fold};
+
+use crate::Result;
+use crate::raw::Raw;
+use crate::raw::matmul::Rounding;
+
+/// It takes untracked images, and filters of `[groups, outputs, inputs × taps]`.
+#[derive(Clone, Copy)]
+pub(super) struct Unfolded {
+    pub sizes: Convolution,
+    pub rounding: Rounding,
+}
+
+impl Unfolded {
+    /// The images to unfold at a time.
+    fn step(&self, images: &Raw) -> usize {
+        (images.piece_budget()
+            / (self.sizes.groups
+                * self.sizes.inputs
+                * self.sizes.window.taps()
+                * self.sizes.window.positions())
+            .max(1))
+        .max(1)
+    }
+
+    /// `[count, groups, inputs × taps, windows]` for some of the images.
+    fn columns(&self, images: &Raw, start: usize, count: usize) -> Result<Raw> {
+        let shape = [
+            count,
+            self.sizes.groups,
+            self.sizes.inputs * self.sizes.window.taps(),
+            self.sizes.window.positions(),
+        ];
+        images.part(0, start, count).unfold(self.sizes.window)?.reshape(&shape)
+    }
+
+    /// `[count, groups, outputs, windows]` for some of the results.
+    fn grouped(&self, results: &Raw, start: usize, count: usize) -> Result<Raw> {
+        results.part(0, start, count).reshape(&[
+            count,
+            self.sizes.groups,
+            self.sizes.outputs,
+            self.sizes.window.positions(),
+        ])
+    }
+
+    pub(super) fn forward(&self, images: &Raw, filters: &Raw) -> Result<Raw> {
+        let [height, width] = self.sizes.window.output;
+        Raw::in_pieces(0, images.shape()[0], self.step(images), |start, count| {
+            filters.product(&self.columns(images, start, count)?, self.rounding)?.reshape(&[
+                count,
+                self.sizes.groups * self.sizes.outputs,
+                height,
+                width,
+            ])
+        })
+    }
+
+    pub(super) fn gradient_of_images(&self, upstream: &Raw, filters: &Raw) -> Result<Raw> {
+        let [height, width] = self.sizes.window.image;
+        Raw::in_pieces(0, upstream.shape()[0], self.step(upstream), |start, count| {
+            let columns =
+                filters.transposed().product(&self.grouped(upstream, start, count)?, self.rounding)?;
+            columns
+                .fold_onto(&[count, self.sizes.groups * self.sizes.inputs, height, width], &self.sizes.window)
+        })
+    }
+
+    pub(super) fn gradient_of_filters(&self, upstream: &Raw, images: &Raw) -> Result<Raw> {
+        let (batch, step) = (images.shape()[0], self.step(images));
+        let from = |start: usize| {
+            let count = step.min(batch - start);
+            let of_each = self
+                .grouped(upstream, start, count)?
+                .product(&self.columns(images, start, count)?.transposed(), self.rounding)?;
+            of_each.folded(Fold::Sum, 0..1, of_each.dtype)
+        };
+        (step..batch).step_by(step).try_fold(from(0)?, |sum, start| sum.plus(&from(start)?))
+    }
+}
