@@ -124,6 +124,21 @@ fn a_failed_call_of_the_driver_is_an_error_and_the_next_call_works() -> Result<(
     })
 }
 
+#[test]
+fn a_status_that_is_newer_than_the_bindings_is_reported_by_its_number() -> Result<()> {
+    alone(&[], || {
+        let (stand_in, x) = (StandIn::find().unwrap(), Tensor::<Gpu>::ones([2, 2])?);
+        for call in ["cuLaunchKernel", "cublasGemmStridedBatchedEx"] {
+            stand_in.fail_call(call, 1, 70_001);
+            let error = x.matmul(&x + 1.0).unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::Driver);
+            assert_mentions(error, &[call, "70001"]);
+        }
+        assert_eq!(x.matmul(&x)?.to_vec()?, [2.0; 4]);
+        Ok(())
+    })
+}
+
 /// This one runs on a real GPU too.
 #[test]
 fn a_good_step_follows_running_out_of_memory_and_a_bad_label() -> Result<()> {

@@ -6,14 +6,14 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use cudarc::cublas::sys::{
-    self, cublasComputeType_t as Compute, cublasOperation_t as Operation, cublasStatus_t as Status,
-    cudaDataType_t,
+    self, cublasComputeType_t as Compute, cublasOperation_t as Operation, cublasStatus_t, cudaDataType_t,
 };
 use situ_kernels::cuda::Address;
 use situ_kernels::{DType, Dense, Layout, View};
 
 use super::driver::{Handle, Stream};
 use super::libraries::{Addition, Binding};
+use super::status::{SUCCESS, Status, status_of};
 use crate::error::{Result, error};
 use crate::sync::lock;
 
@@ -37,13 +37,19 @@ pub(super) const CUBLAS: Addition = Addition {
     companion: if cfg!(windows) { "cublasLt64_" } else { "libcublasLt.so." },
 };
 
+/// Calls a function of cuBLAS, and turns its status into a `Result`.
+macro_rules! call {
+    ($function:ident $arguments:tt) => {
+        check(stringify!($function), status_of!(CUBLAS.binding, $function $arguments))
+    };
+}
+
 fn check(function: &str, status: Status) -> Result<()> {
+    const ALLOC_FAILED: Status = cublasStatus_t::CUBLAS_STATUS_ALLOC_FAILED as Status;
     match status {
-        Status::CUBLAS_STATUS_SUCCESS => Ok(()),
-        Status::CUBLAS_STATUS_ALLOC_FAILED => {
-            Err(error!(OutOfMemory, "{function} found no room for its workspace"))
-        }
-        _ => Err(error!(Driver, "{function} failed with status {}", status as u32)),
+        SUCCESS => Ok(()),
+        ALLOC_FAILED => Err(error!(OutOfMemory, "{function} found no room for its workspace")),
+        _ => Err(error!(Driver, "{function} failed with status {status}")),
     }
 }
 
@@ -99,11 +105,11 @@ impl Blas {
         let mut handle = ptr::null_mut();
         // SAFETY: The context is current, the pointer is to a local, and the stream is never destroyed.
         unsafe {
-            check("cublasCreate", sys::cublasCreate_v2(&mut handle))?;
-            check("cublasSetStream", sys::cublasSetStream_v2(handle, self.stream.handle.0.cast()))?;
+            call!(cublasCreate_v2(&mut handle))?;
+            call!(cublasSetStream_v2(handle, self.stream.handle.0.cast()))?;
             // Otherwise a product that is split along its inner axis may add its parts up in halves.
             let wide_sums = sys::cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
-            check("cublasSetMathMode", sys::cublasSetMathMode(handle, wide_sums))?;
+            call!(cublasSetMathMode(handle, wide_sums))?;
         }
         Ok(Handle(handle))
     }
@@ -153,15 +159,15 @@ impl Blas {
         #[rustfmt::skip]
         // SAFETY: The handle is locked and its context current. The factors are read before the call returns.
         // All other pointers are into the GPU's memory, and the layouts lie inside their buffers.
-        let status = unsafe {
-            sys::cublasGemmStridedBatchedEx(
+        let result = unsafe {
+            call!(cublasGemmStridedBatchedEx(
                 handle.0, b_form, a_form, n, m, k, alpha,
                 b.first() as *const _, data_type(b.dtype), b_pitch, b_stride as i64,
                 a.first() as *const _, data_type(a.dtype), a_pitch, a_stride as i64,
                 beta, to.memory as *mut _, data_type(to.dtype), n, i64::from(m) * i64::from(n),
                 count, compute, sys::cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT,
-            )
+            ))
         };
-        check("cublasGemmStridedBatchedEx", status)
+        result
     }
 }

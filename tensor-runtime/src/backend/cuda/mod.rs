@@ -13,6 +13,7 @@ mod locate;
 mod memory;
 mod nvrtc;
 mod operations;
+mod status;
 mod system;
 mod transfer;
 

@@ -1,13 +1,14 @@
 //! NVIDIA's run-time compiler.
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, CString, c_char};
+use std::ffi::{CStr, CString};
 use std::path::PathBuf;
 use std::ptr;
 
-use cudarc::nvrtc::sys::{self, nvrtcProgram, nvrtcResult};
+use cudarc::nvrtc::sys::{self, nvrtcProgram};
 
 use super::libraries::{Addition, Binding, Missing};
+use super::status::{SUCCESS, Status, status_of};
 use crate::error::{Result, ensure, error};
 
 #[rustfmt::skip]
@@ -62,8 +63,27 @@ impl Target {
     }
 }
 
-fn check(status: nvrtcResult) -> Result<()> {
-    ensure!(status == nvrtcResult::NVRTC_SUCCESS, Driver, "NVRTC failed with error {}", status as u32);
+/// Calls a function of NVRTC, and turns its status into a `Result`.
+macro_rules! call {
+    ($function:ident $arguments:tt) => {
+        check(status_of!(NVRTC.binding, $function $arguments))
+    };
+}
+
+/// Reads what a pair of NVRTC's functions gives of a [`Program`]: first the size, then the bytes.
+macro_rules! output {
+    ($program:ident, $size:ident, $read:ident) => {{
+        let mut len = 0;
+        // SAFETY: The program is alive, and the pointer is to a local.
+        unsafe { call!($size($program.0, &mut len)) }?;
+        let mut bytes = vec![0_u8; len];
+        // SAFETY: The buffer has the size that NVRTC has just named, which includes any final zero.
+        unsafe { call!($read($program.0, bytes.as_mut_ptr().cast())) }.map(|()| bytes)
+    }};
+}
+
+fn check(status: Status) -> Result<()> {
+    ensure!(status == SUCCESS, Driver, "NVRTC failed with error {status}");
     Ok(())
 }
 
@@ -74,10 +94,10 @@ impl Nvrtc {
         // SAFETY: The symbols are loaded. The pointers are to locals, and the list has the length that NVRTC
         // named. A failure leaves the zeros, which no GPU matches.
         let architectures = unsafe {
-            sys::nvrtcVersion(&mut major, &mut minor);
-            sys::nvrtcGetNumSupportedArchs(&mut count);
+            _ = call!(nvrtcVersion(&mut major, &mut minor));
+            _ = call!(nvrtcGetNumSupportedArchs(&mut count));
             let mut architectures = vec![0; count.unsigned_abs() as usize];
-            sys::nvrtcGetSupportedArchs(architectures.as_mut_ptr());
+            _ = call!(nvrtcGetSupportedArchs(architectures.as_mut_ptr()));
             architectures
         };
         let architectures = architectures.into_iter().map(i32::unsigned_abs).collect();
@@ -93,45 +113,37 @@ impl Nvrtc {
         let pointers: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
         let mut handle = ptr::null_mut();
         // SAFETY: The strings outlive the call, and there are no headers.
-        check(unsafe {
-            sys::nvrtcCreateProgram(&mut handle, source.as_ptr(), file.as_ptr(), 0, ptr::null(), ptr::null())
-        })?;
+        unsafe {
+            call!(nvrtcCreateProgram(
+                &mut handle,
+                source.as_ptr(),
+                file.as_ptr(),
+                0,
+                ptr::null(),
+                ptr::null()
+            ))
+        }?;
         let program = Program(handle);
         // SAFETY: The program is alive, and `pointers` has as many C strings as is said.
-        let status = unsafe { sys::nvrtcCompileProgram(program.0, pointers.len() as i32, pointers.as_ptr()) };
-        if let Err(error) = check(status) {
-            let log = program.output(sys::nvrtcGetProgramLogSize, sys::nvrtcGetProgramLog)?;
+        let compiled =
+            unsafe { call!(nvrtcCompileProgram(program.0, pointers.len() as i32, pointers.as_ptr())) };
+        if let Err(error) = compiled {
+            let log = output!(program, nvrtcGetProgramLogSize, nvrtcGetProgramLog)?;
             let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
             return Err(error!(Driver, "{} on the kernel `{name}`:\n{}", error.message(), log.trim_end()));
         }
         match target {
-            Target::Cubin(_) => program.output(sys::nvrtcGetCUBINSize, sys::nvrtcGetCUBIN),
-            Target::Ptx(_) => program.output(sys::nvrtcGetPTXSize, sys::nvrtcGetPTX),
+            Target::Cubin(_) => output!(program, nvrtcGetCUBINSize, nvrtcGetCUBIN),
+            Target::Ptx(_) => output!(program, nvrtcGetPTXSize, nvrtcGetPTX),
         }
     }
 }
 
 struct Program(nvrtcProgram);
 
-impl Program {
-    /// Reads what a pair of NVRTC's functions gives: first the size, then the bytes.
-    fn output(
-        &self,
-        size: unsafe fn(nvrtcProgram, *mut usize) -> nvrtcResult,
-        read: unsafe fn(nvrtcProgram, *mut c_char) -> nvrtcResult,
-    ) -> Result<Vec<u8>> {
-        let mut len = 0;
-        // SAFETY: The program is alive, and the pointer is to a local.
-        check(unsafe { size(self.0, &mut len) })?;
-        let mut bytes = vec![0_u8; len];
-        // SAFETY: The buffer has the size that NVRTC has just named, which includes any final zero.
-        check(unsafe { read(self.0, bytes.as_mut_ptr().cast()) }).map(|()| bytes)
-    }
-}
-
 impl Drop for Program {
     fn drop(&mut self) {
         // SAFETY: The program is alive, and is not used again.
-        unsafe { sys::nvrtcDestroyProgram(&mut self.0) };
+        _ = unsafe { call!(nvrtcDestroyProgram(&mut self.0)) };
     }
 }

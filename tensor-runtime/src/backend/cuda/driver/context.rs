@@ -6,7 +6,7 @@ use std::ptr::{self, NonNull};
 use cudarc::driver::sys;
 use situ_kernels::cuda::Address;
 
-use super::{Handle, Stream, call, check};
+use super::{BINDING, Handle, Stream, call, check, status_of};
 use crate::Result;
 
 /// `None` where the driver said that memory has run out.

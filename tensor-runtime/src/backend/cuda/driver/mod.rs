@@ -7,7 +7,7 @@
 mod context;
 mod stream;
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_char};
 use std::ptr;
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
@@ -15,6 +15,7 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 pub(super) use self::context::{Context, Function, Pinned};
 pub(super) use self::stream::{Event, Stream};
 use super::libraries::{Binding, Missing};
+use super::status::{SUCCESS, Status, Symbol, status_of};
 use crate::error::{Error, Result, error};
 
 #[rustfmt::skip]
@@ -32,32 +33,35 @@ const BINDING: Binding = Binding {
     ],
 };
 
+const OUT_OF_MEMORY: Status = CUresult::CUDA_ERROR_OUT_OF_MEMORY as Status;
+const NO_DEVICE: Status = CUresult::CUDA_ERROR_NO_DEVICE as Status;
+
 /// Calls a function of the driver, and turns its status into a `Result`.
 macro_rules! call {
     ($function:ident($($argument:expr),*)) => {
-        check(stringify!($function), sys::$function($($argument),*))
+        check(stringify!($function), status_of!(BINDING, $function($($argument),*)))
     };
 }
 use call;
 
-fn check(function: &str, status: CUresult) -> Result<()> {
-    if status == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(failure(function, status)) }
+fn check(function: &str, status: Status) -> Result<()> {
+    if status == SUCCESS { Ok(()) } else { Err(failure(function, status)) }
 }
 
 #[cold]
-fn failure(function: &str, status: CUresult) -> Error {
+fn failure(function: &str, status: Status) -> Error {
+    // cudarc's declaration of this one takes the enum too.
+    type Describe = unsafe fn(Status, *mut *const c_char);
     let mut text = ptr::null();
-    // SAFETY: On success the driver points `text` at a static C string.
+    // SAFETY: The driver has answered, so it is loaded. On success it points `text` at a static C string.
     let text = unsafe {
-        (sys::cuGetErrorString(status, &mut text) == CUresult::CUDA_SUCCESS).then(|| CStr::from_ptr(text))
+        let describe = Symbol::new("cuGetErrorString").get::<Describe>(&BINDING);
+        (describe(status, &mut text) == SUCCESS).then(|| CStr::from_ptr(text))
     };
-    let message = format!(
-        "{function} failed with error {}: {}",
-        status as u32,
-        text.map_or("unknown".into(), CStr::to_string_lossy)
-    );
+    let text = text.map_or("unknown".into(), CStr::to_string_lossy);
+    let message = format!("{function} failed with error {status}: {text}");
     match status {
-        CUresult::CUDA_ERROR_OUT_OF_MEMORY => error!(OutOfMemory, "{message}"),
+        OUT_OF_MEMORY => error!(OutOfMemory, "{message}"),
         _ => error!(Driver, "{message}")
             .with_hint("the cause may be earlier work; run with SITU_SYNC=1 to stop at its line"),
     }
@@ -99,8 +103,8 @@ impl Driver {
         let mut count = 0;
         // SAFETY: The flags must be 0, and the pointer is to a local.
         unsafe {
-            match sys::cuInit(0) {
-                CUresult::CUDA_ERROR_NO_DEVICE => {}
+            match status_of!(BINDING, cuInit(0)) {
+                NO_DEVICE => {}
                 status => check("cuInit", status).and_then(|()| call!(cuDeviceGetCount(&mut count)))?,
             }
         }

@@ -3,11 +3,11 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use cudarc::driver::sys::{self, CUresult};
+use cudarc::driver::sys;
 use situ_kernels::cuda::{Address, BLOCK, Launch};
 use smallvec::SmallVec;
 
-use super::{Context, Function, Handle, call, check};
+use super::{BINDING, Context, Function, Handle, SUCCESS, call, check, status_of};
 use crate::error::{Result, error};
 
 #[derive(Clone, Copy)]
@@ -110,7 +110,7 @@ pub(crate) struct Event {
 impl Event {
     pub(crate) fn has_happened(&self) -> bool {
         // SAFETY: The event is alive.
-        self.context.bind().is_ok() && unsafe { sys::cuEventQuery(self.handle.0) } == CUresult::CUDA_SUCCESS
+        self.context.bind().is_ok() && unsafe { status_of!(BINDING, cuEventQuery(self.handle.0)) } == SUCCESS
     }
 
     pub(crate) fn synchronize(&self) -> Result<()> {
