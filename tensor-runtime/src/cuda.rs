@@ -1,4 +1,12 @@
 //! Questions about this machine's NVIDIA GPUs. None of them opens a CUDA context.
+//!
+//! ```
+//! for ordinal in 0..situ::cuda::device_count() {
+//!     let gpu = situ::cuda::properties(ordinal)?;
+//!     println!("cuda:{ordinal} is a {}, with {} bytes", gpu.name, gpu.total_memory);
+//! }
+//! # Ok::<(), situ::Error>(())
+//! ```
 
 use std::sync::atomic::Ordering;
 

@@ -15,6 +15,20 @@ use crate::{Device, Float, Of, On, Tensor};
 /// The gradients of parameters and of [`requires_grad`](Tensor::requires_grad) tensors, each on its own device.
 ///
 /// A method that fails changes nothing.
+///
+/// ```
+/// use situ::Gradients;
+/// use situ::prelude::*;
+///
+/// let weight = Param::new(Tensor::<Cpu>::ones([2])?);
+/// let mut gradients = Gradients::default();
+/// for x in [[3.0, 0.0], [0.0, 4.0]] {
+///     let loss = weight.mul(Tensor::from_slice(&x, [2]))?.sum_all()?;
+///     gradients.accumulate(loss.backward()?)?;
+/// }
+/// assert_eq!(gradients.get(&weight)?.to_vec()?, [3.0, 4.0]);
+/// # Ok::<(), situ::Error>(())
+/// ```
 #[derive(Clone, Default)]
 #[must_use = "gradients do nothing until an optimizer steps with them"]
 pub struct Gradients(BTreeMap<u64, Raw>);

@@ -27,6 +27,24 @@
 //! assert!((slope - 2.0).abs() < 1e-3);
 //! # Ok::<(), situ::Error>(())
 //! ```
+//!
+//! # Where to look
+//!
+//! | For | See |
+//! |---|---|
+//! | Arithmetic | [`Tensor`], and [`options`] for its rarer arguments |
+//! | Devices and their memory | [`Device`], [`Auto`], [`cuda`], [`diagnose`] |
+//! | Gradients | [`Tensor::backward`], [`Gradients`], [`no_grad`] |
+//! | Models | [`trait@Module`], [`Param`], [`nn`] |
+//! | Training | [`optim`], [`data`], [`autocast`] |
+//! | Kernels of your own | [`macro@device_fn`], [`Row`], [`gradcheck`] |
+//! | Files | [`StateDict`], [`io`] |
+//!
+//! # Features
+//!
+//! `cuda-bindings` is on by default, and picks the version of cudarc's bindings. Turn it off only if your program uses
+//! cudarc too and names its own. No build needs CUDA.
+#![warn(missing_debug_implementations)]
 
 // Lets the macros name this crate from inside it.
 extern crate self as situ;
@@ -57,9 +75,7 @@ mod transfer;
 pub use half::{bf16, f16};
 #[doc = include_str!("module/derive_module.md")]
 pub use situ_macros::Module;
-/// Implements [`trait@ToDevice`] for a struct or enum with one `D: Device` parameter, such as a batch.
-///
-/// Fields that name `D` are moved, and the others cloned. `#[derive(Module)]` includes this.
+#[doc = include_str!("module/derive_to_device.md")]
 pub use situ_macros::ToDevice;
 #[doc = include_str!("function/device_fn.md")]
 pub use situ_macros::device_fn;

@@ -58,8 +58,10 @@ mod sealed {
     }
 
     /// The home of a tensor.
+    #[derive(Debug)]
     pub struct At<D>(D);
     /// The home of a number.
+    #[derive(Debug)]
     pub struct Anywhere;
 
     pub trait Suits<D> {}
@@ -75,7 +77,7 @@ use sealed::{At, Suits};
     label = "not of `{E}`",
     note = "convert a tensor with `.cast::<{E}>()?`"
 )]
-pub trait Of<E> {}
+pub trait Of<E>: Located {}
 
 /// An operand without its types.
 #[doc(hidden)]

@@ -17,7 +17,7 @@ thread_local! {
 }
 
 /// One move of data between devices. See [`record_transfers`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Transfer {
     /// Where the data was.

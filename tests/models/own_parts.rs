@@ -88,3 +88,20 @@ fn own_layer_and_optimizer_follow_a_plain_loop<D: Device>() -> Result<()> {
     assert_close("the gain and the passes", &all_values(&layer.state_dict())?, &[gain, 5.0], 1e-6);
     Ok(())
 }
+
+#[test]
+fn a_model_and_an_optimizer_save_and_load_through_dyn() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let [weights, state] = ["model", "optimizer"].map(|name| folder.path().join(name));
+    let save = |model: &mut dyn Module<Cpu>, optimizer: &mut dyn Optimizer<Cpu>| {
+        model.save(&weights).and(optimizer.save(&state))
+    };
+    let load = |mut model: &mut dyn Module<Cpu>, mut optimizer: &mut dyn Optimizer<Cpu>| {
+        Module::load(&mut model, &weights).and(Optimizer::load(&mut optimizer, &state))
+    };
+    save(&mut Param::new(Tensor::<Cpu>::scalar(3.0)?), &mut optim::Sgd::new(0.25))?;
+    let (mut model, mut optimizer) = (Param::new(Tensor::<Cpu>::scalar(0.0)?), optim::Sgd::new(1.0));
+    load(&mut model, &mut optimizer)?;
+    assert_eq!((model.item()?, optimizer.learning_rate()), (3.0, 0.25));
+    Ok(())
+}

@@ -17,6 +17,8 @@ use crate::{Device, MoveTo};
 ///
 /// The order, and random numbers in [`Dataset::batch`], depend on the seed, the epoch and the batch's number alone.
 /// So the number of workers changes nothing, and a resumed run sees the batches of an unbroken one.
+///
+/// The [module](super) has an example.
 #[derive(Debug)]
 #[must_use]
 pub struct Loader<S> {

@@ -17,6 +17,15 @@ static CHOOSING: Mutex<()> = Mutex::new(());
 ///
 /// It is a type of its own, and mixes with neither [`Cpu`](crate::Cpu) nor [`Cuda<N>`](crate::Cuda). So a
 /// program that compiles and runs on a laptop has no mismatch left to meet on a GPU.
+///
+/// ```
+/// use situ::prelude::*;
+///
+/// let flag = "cpu";
+/// Auto::select(flag.parse()?)?;
+/// assert_eq!(Tensor::<Auto>::zeros([2])?.device(), DeviceId::Cpu);
+/// # Ok::<(), situ::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Auto;
 

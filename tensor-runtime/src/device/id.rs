@@ -6,7 +6,7 @@ use std::str::FromStr;
 use crate::error::{AtCaller, Error, Result, error};
 
 /// A physical device, for flags and reports. It parses and prints as `cpu`, `cuda` or `cuda:1`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum DeviceId {
     /// The processor.

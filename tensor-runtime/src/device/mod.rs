@@ -4,7 +4,7 @@ mod auto;
 mod id;
 mod place;
 
-use std::fmt::Debug;
+use std::fmt::{self, Debug};
 
 pub use self::auto::Auto;
 pub use self::id::DeviceId;
@@ -19,18 +19,37 @@ pub struct Cpu;
 /// NVIDIA GPU number `N`, counted as `CUDA_VISIBLE_DEVICES` orders them.
 ///
 /// If it cannot be used, making a tensor on it is an error that says why. It never falls back to another device.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Cuda<const N: usize>;
+
+impl<const N: usize> Debug for Cuda<N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Cuda<{N}>")
+    }
+}
 
 mod sealed {
     pub trait Sealed {
         /// Opens the device if need be.
+        #[doc(hidden)]
         fn place() -> crate::Result<super::Place>;
     }
 }
 pub(crate) use sealed::Sealed;
 
 /// Where tensors live: [`Cpu`], [`Cuda<N>`] or [`Auto`]. Code with the bound `D: Device` runs on all of them.
+///
+/// ```
+/// use situ::prelude::*;
+///
+/// fn report<D: Device>() -> Result<String> {
+///     let _weights = Tensor::<D>::zeros([1024, 1024])?;
+///     assert!(D::memory()?.allocated >= 4 << 20);
+///     Ok(format!("{}: {}", D::open()?, D::memory()?))
+/// }
+/// println!("{}\n{}", report::<Cpu>()?, report::<Auto>()?);
+/// # Ok::<(), situ::Error>(())
+/// ```
 ///
 /// # Errors
 /// Each function opens the device first, and fails with

@@ -1,9 +1,10 @@
 //! What `#[device_fn]` needs at run time, and what its users get with it.
 
 mod gradcheck;
+#[doc(hidden)]
 pub mod probe;
 mod row;
-pub mod support;
+pub(crate) mod support;
 
 pub use self::gradcheck::gradcheck;
 pub use self::row::Row;

@@ -22,6 +22,18 @@ use crate::{Device, Tensor};
 /// A model or a part of one, on the device `D`. Derive it: see [`macro@crate::Module`].
 ///
 /// Names are field paths, such as `blocks.0.attention.weight`. Tied parameters count once, under their first name.
+///
+/// ```
+/// use situ::prelude::*;
+///
+/// let mut model = vec![nn::Linear::<Cpu>::new(4, 3)?, nn::Linear::new(3, 1)?];
+/// assert_eq!(model.state_dict().names(), ["0.weight", "0.bias", "1.weight", "1.bias"]);
+/// assert_eq!(model.parameter_count(), 19);
+///
+/// model[0].set_trainable(false);
+/// assert_eq!(model.parameters().iter().filter(|param| param.is_trainable()).count(), 2);
+/// # Ok::<(), situ::Error>(())
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a module on `{D}`",
     label = "not a module on `{D}`",
@@ -88,7 +100,8 @@ pub trait Module<D: Device> {
 
     /// Writes its [`state_dict`](Self::state_dict) as a checkpoint. See [`StateDict::save`].
     ///
-    /// A `Box<dyn Module<D>>` has this method too. For a `&dyn Module<D>`, write `model.state_dict().save(path)`.
+    /// A `Box<dyn Module<D>>` and a `&mut dyn Module<D>` have this method too. Rust cannot call a generic method
+    /// through a `&dyn Module<D>`, so there write `model.state_dict().save(path)`.
     ///
     /// # Errors
     /// [`Io`](crate::ErrorKind::Io) if the file cannot be written. The old one is then still whole.
@@ -102,7 +115,8 @@ pub trait Module<D: Device> {
 
     /// Takes all its values from a file that was saved on any device.
     ///
-    /// The device holds the old values and the new ones until all of those have been read and checked.
+    /// The device holds the old values and the new ones until all of those have been read and checked. For a
+    /// `&mut dyn Module<D>`, write `Module::load(&mut model, path)`.
     ///
     /// # Errors
     /// Those of [`StateDict::load`] and [`load_state_dict`](Self::load_state_dict). Then nothing has changed.
@@ -116,6 +130,22 @@ pub trait Module<D: Device> {
 }
 
 /// A model that takes one tensor and gives one.
+///
+/// ```
+/// use situ::prelude::*;
+///
+/// #[derive(Module)]
+/// struct Residual<D: Device>(nn::Linear<D>);
+///
+/// impl<D: Device> Forward<D> for Residual<D> {
+///     fn forward(&self, x: &Tensor<D>) -> Result<Tensor<D>> {
+///         self.0.forward(x)?.relu()? + x
+///     }
+/// }
+/// let block = Residual::<Auto>(nn::Linear::new(4, 4)?);
+/// assert_eq!(block.forward(&Tensor::randn([8, 4])?)?.shape(), [8, 4]);
+/// # Ok::<(), situ::Error>(())
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no `forward` on `{D}` from `{In}` to `{Out}`",
     note = "if it is on another device, move it with `.to::<{D}>()?`; if it is your own type, implement `Forward`"

@@ -16,6 +16,21 @@ use crate::{Device, Element, Tensor};
 /// Tensors of any element types on the device `D`, by name, in the order of their insertion.
 ///
 /// It is the state of a model or an optimizer, and the way in for weights that have other names or layouts.
+///
+/// ```
+/// use situ::StateDict;
+/// use situ::prelude::*;
+///
+/// // This source calls the weight `kernel`, and stores it as `[inputs, outputs]`.
+/// let kernel = Tensor::<Cpu>::arange(6)?.reshape([3, 2])?;
+/// let mut state = StateDict::new();
+/// state.insert("weight", kernel.transpose(0, 1)?);
+///
+/// let mut layer = nn::Linear::<Cpu>::new(3, 2)?;
+/// layer.assign(&state)?; // the bias stays as it is
+/// assert_eq!(layer.weight.to_vec()?, [0.0, 2.0, 4.0, 1.0, 3.0, 5.0]);
+/// # Ok::<(), situ::Error>(())
+/// ```
 #[derive(Clone, Default)]
 pub struct StateDict<D> {
     tensors: IndexMap<String, Raw>,

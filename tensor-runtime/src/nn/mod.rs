@@ -1,4 +1,16 @@
 //! Layers. Their weights are laid out and initialised as in PyTorch.
+//!
+//! Activations, pooling, attention and losses have no parameters, and are methods of [`Tensor`].
+//!
+//! ```
+//! use situ::prelude::*;
+//!
+//! let (conv, head) = (nn::Conv2d::<Auto>::new(1, 4, 3)?, nn::Linear::new(4 * 3 * 3, 10)?);
+//! let images = Tensor::<Auto>::rand([2, 1, 8, 8])?;
+//! let features = conv.forward(&images)?.relu()?.max_pool2d(2)?.flatten(1, -1)?;
+//! assert_eq!(head.forward(features)?.shape(), [2, 10]);
+//! # Ok::<(), situ::Error>(())
+//! ```
 
 mod batch_norm;
 mod conv2d;

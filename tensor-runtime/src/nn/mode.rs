@@ -6,6 +6,23 @@ use crate::module::{Leaf, Mover, Visitor};
 use crate::{Device, Module, MoveTo, Result, ToDevice};
 
 /// A field that tells your layer whether its model is training. [`Module::set_training`] sets it.
+///
+/// ```
+/// use situ::prelude::*;
+///
+/// #[derive(Module)]
+/// struct Jitter<D: Device>(nn::Mode<D>);
+///
+/// impl<D: Device> Forward<D> for Jitter<D> {
+///     fn forward(&self, x: &Tensor<D>) -> Result<Tensor<D>> {
+///         if self.0.is_training() { x + Tensor::<D>::randn(x.shape()) } else { Ok(x.clone()) }
+///     }
+/// }
+/// let mut layer = Jitter::<Cpu>(nn::Mode::new());
+/// layer.set_training(false);
+/// assert_eq!(layer.forward(&Tensor::scalar(1.0)?)?.item()?, 1.0);
+/// # Ok::<(), situ::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct Mode<D> {
     is_training: bool,

@@ -11,6 +11,8 @@ use crate::options::AdamWOptions;
 use crate::raw::{Arg, args};
 
 /// Adam with decoupled weight decay. It keeps two numbers for each weight, in `f32` if the weights are halves.
+///
+/// The [module](super) has an example.
 #[derive(Debug)]
 pub struct AdamW<D> {
     engine: Engine,

@@ -1,4 +1,18 @@
 //! Optimizers. Their formulas and defaults are PyTorch's.
+//!
+//! ```
+//! use situ::options::AdamWOptions;
+//! use situ::prelude::*;
+//!
+//! let mut weight = Param::new(Tensor::<Auto>::scalar(0.0)?);
+//! let mut optimizer = optim::AdamW::with(0.1, AdamWOptions::new().weight_decay(0.0));
+//! for _ in 0..200 {
+//!     let gradients = weight.mse(3.0)?.backward()?;
+//!     optimizer.step(&mut weight, &gradients)?;
+//! }
+//! assert!((weight.item()? - 3.0).abs() < 0.01);
+//! # Ok::<(), situ::Error>(())
+//! ```
 
 mod adamw;
 mod engine;
@@ -67,7 +81,8 @@ pub trait Optimizer<D: Device> {
     /// The learning rate and what it remembers of each parameter, by the parameter's name.
     ///
     /// # Errors
-    /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if there is no room for its counters.
+    /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if there is no room for its counters. Unlike a model's
+    /// values, they have to be made into tensors first.
     #[track_caller]
     fn state_dict(&self) -> Result<StateDict<D>>;
 
@@ -80,7 +95,8 @@ pub trait Optimizer<D: Device> {
 
     /// Writes its [`state_dict`](Self::state_dict) as a checkpoint. See [`StateDict::save`].
     ///
-    /// A `Box<dyn Optimizer<D>>` has this method too. For a `&dyn Optimizer<D>`, save its `state_dict()`.
+    /// A `Box<dyn Optimizer<D>>` and a `&mut dyn Optimizer<D>` have this method too. For a `&dyn Optimizer<D>`, save
+    /// its `state_dict()`.
     ///
     /// # Errors
     /// [`Io`](crate::ErrorKind::Io) if the file cannot be written. The old one is then still whole.
@@ -94,6 +110,8 @@ pub trait Optimizer<D: Device> {
 
     /// Goes on from a file that was saved on any device. Parameters are matched by name.
     ///
+    /// For a `&mut dyn Optimizer<D>`, write `Optimizer::load(&mut optimizer, path)`.
+    ///
     /// # Errors
     /// Those of [`StateDict::load`] and [`load_state_dict`](Self::load_state_dict). Then nothing has changed.
     #[track_caller]
@@ -105,27 +123,33 @@ pub trait Optimizer<D: Device> {
     }
 }
 
-impl<D: Device, O: Optimizer<D> + ?Sized> Optimizer<D> for Box<O> {
-    #[track_caller]
-    fn step(&mut self, model: &mut dyn Module<D>, gradients: &Gradients) -> Result<()> {
-        (**self).step(model, gradients)
-    }
+macro_rules! pointers {
+    ($($type:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<D: Device, O: Optimizer<D> + ?Sized> Optimizer<D> for $type {
+            #[track_caller]
+            fn step(&mut self, model: &mut dyn Module<D>, gradients: &Gradients) -> Result<()> {
+                (**self).step(model, gradients)
+            }
 
-    fn learning_rate(&self) -> f64 {
-        (**self).learning_rate()
-    }
+            fn learning_rate(&self) -> f64 {
+                (**self).learning_rate()
+            }
 
-    fn set_learning_rate(&mut self, rate: f64) {
-        (**self).set_learning_rate(rate);
-    }
+            fn set_learning_rate(&mut self, rate: f64) {
+                (**self).set_learning_rate(rate);
+            }
 
-    #[track_caller]
-    fn state_dict(&self) -> Result<StateDict<D>> {
-        (**self).state_dict()
-    }
+            #[track_caller]
+            fn state_dict(&self) -> Result<StateDict<D>> {
+                (**self).state_dict()
+            }
 
-    #[track_caller]
-    fn load_state_dict(&mut self, state: &StateDict<D>) -> Result<()> {
-        (**self).load_state_dict(state)
-    }
+            #[track_caller]
+            fn load_state_dict(&mut self, state: &StateDict<D>) -> Result<()> {
+                (**self).load_state_dict(state)
+            }
+        }
+    )*};
 }
+pointers!(Box<O>, &mut O);

@@ -11,6 +11,16 @@ use crate::options::SgdOptions;
 use crate::raw::{Arg, args};
 
 /// Stochastic gradient descent, with momentum and weight decay as options.
+///
+/// ```
+/// use situ::prelude::*;
+///
+/// let mut weight = Param::new(Tensor::<Cpu>::scalar(1.0)?);
+/// let gradients = (&weight * &weight)?.backward()?;
+/// optim::Sgd::new(0.25).step(&mut weight, &gradients)?;
+/// assert_eq!(weight.item()?, 0.5);
+/// # Ok::<(), situ::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct Sgd<D> {
     engine: Engine,

@@ -1,4 +1,14 @@
 //! The rarer arguments of operations, layers and optimizers. The defaults are PyTorch's.
+//!
+//! ```
+//! use situ::options::Conv2dOptions;
+//! use situ::prelude::*;
+//!
+//! let (images, weight) = (Tensor::<Cpu>::rand([1, 3, 8, 8])?, Tensor::<Cpu>::rand([4, 3, 3, 3])?);
+//! let features = images.conv2d_with(&weight, Conv2dOptions::new().stride(2).padding(1))?;
+//! assert_eq!(features.shape(), [1, 4, 4, 4]);
+//! # Ok::<(), situ::Error>(())
+//! ```
 
 mod layer;
 mod loss;

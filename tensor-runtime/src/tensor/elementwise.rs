@@ -46,6 +46,15 @@ macro_rules! comparisons {
 /// # Element operations
 ///
 /// Two operands broadcast as in NumPy. NaN propagates, and integers wrap. Halves compute in `f32`.
+///
+/// ```
+/// use situ::prelude::*;
+///
+/// let x = Tensor::<Cpu>::from_slice(&[-2.0, 3.0], [2])?;
+/// let leaky = x.gt(0)?.select(&x, &x * 0.5)?;
+/// assert_eq!(leaky.to_vec()?, [-1.0, 3.0]);
+/// # Ok::<(), situ::Error>(())
+/// ```
 #[allow(clippy::should_implement_trait, reason = "the traits are implemented too, and cannot borrow `self`")]
 impl<D: Device, E: Element> Tensor<D, E> {
     binary! {

@@ -11,6 +11,16 @@ use crate::{Device, Element, Integer, Numeric, Of, On};
 ///
 /// The check is free for ids that were made from host data or by `arange`, `randint` or `argmax`, and since
 /// then only viewed, joined, indexed, cast or moved. Other ids are read back for it, which is a transfer.
+///
+/// ```
+/// use situ::prelude::*;
+///
+/// let table = Tensor::<Cpu>::arange(6)?.reshape([3, 2])?;
+/// let ids = Tensor::<Cpu, i64>::from_slice(&[2, 0], [2])?;
+/// assert_eq!(table.index_select(0, &ids)?.to_vec()?, [4.0, 5.0, 0.0, 1.0]);
+/// assert_eq!(table.index_select(1, &ids).unwrap_err().kind(), situ::ErrorKind::IndexOutOfRange);
+/// # Ok::<(), situ::Error>(())
+/// ```
 impl<D: Device, E: Element> Tensor<D, E> {
     /// The slices at `ids` along an axis. The shape of `ids` takes that axis's place.
     #[track_caller]

@@ -10,6 +10,15 @@ use crate::{Device, Element, Float, Integer, Numeric};
 /// # Making tensors
 ///
 /// Each of these opens the device first, and so may give [`DeviceUnavailable`](crate::ErrorKind::DeviceUnavailable).
+///
+/// ```
+/// use situ::prelude::*;
+///
+/// let weights = Tensor::<Auto>::randn([2, 3])?; // `f32` unless you name another type
+/// let labels = Tensor::<Cpu, u8>::from_slice(&[7, 2], [2])?;
+/// assert_eq!((weights.len(), labels.to_vec()?), (6, vec![7, 2]));
+/// # Ok::<(), situ::Error>(())
+/// ```
 impl<D: Device, E: Element> Tensor<D, E> {
     /// A tensor of `values`, in row-major order. On any device but [`Cpu`](crate::Cpu) this is a transfer.
     #[track_caller]

@@ -177,6 +177,14 @@ impl<D: Device, E: Element> Tensor<D, E> {
 /// # Losses
 ///
 /// Each gives the mean, as a scalar. A target never broadcasts, because that is nearly always a mistake.
+///
+/// ```
+/// use situ::prelude::*;
+///
+/// let (logits, labels) = (Tensor::<Cpu>::zeros([4, 10])?, Tensor::<Cpu, i64>::arange(4)?);
+/// assert!((logits.cross_entropy(&labels)?.item()? - 10_f32.ln()).abs() < 1e-6);
+/// # Ok::<(), situ::Error>(())
+/// ```
 impl<D: Device, E: Element> Tensor<D, E> {
     /// The cross-entropy of these logits, `[.., classes]`, against integer labels, `[..]`.
     ///

@@ -13,6 +13,17 @@ use crate::{Device, Element, Float, Of, On};
 ///
 /// It is not `Clone`, because a copy could be meant as either of two things: `Param::new(param.detach())` is a new
 /// parameter, and [`tie`](Self::tie) a second handle to the same.
+///
+/// ```
+/// use situ::prelude::*;
+///
+/// let mut weight = Param::new(Tensor::<Cpu>::zeros([2])?);
+/// let (tied, before) = (weight.tie(), weight.detach());
+/// weight.set(&before + 1.0)?;
+/// assert_eq!((tied.to_vec()?, before.to_vec()?), (vec![1.0, 1.0], vec![0.0, 0.0]));
+/// # Ok::<(), situ::Error>(())
+/// ```
+#[must_use]
 pub struct Param<D, E = f32> {
     pub(crate) slot: Arc<Slot>,
     tensor: Tensor<D, E>,
@@ -29,7 +40,6 @@ impl<D: Device, E: Float> Param<D, E> {
     }
 
     /// A second handle to the same parameter. Both see every change, and their gradients add up.
-    #[must_use]
     pub fn tie(&self) -> Self {
         Self::of(Arc::clone(&self.slot))
     }
@@ -76,6 +86,16 @@ impl<D, E> fmt::Display for Param<D, E> {
 }
 
 /// A tensor of a model that is saved but not trained, and that `forward` may update, such as a running mean.
+///
+/// ```
+/// use situ::Buffer;
+/// use situ::prelude::*;
+///
+/// let calls = Buffer::new(Tensor::<Cpu, i64>::scalar(0)?);
+/// calls.set(calls.get() + 1)?; // through `&self`, as `forward` has it
+/// assert_eq!(calls.get().item()?, 1);
+/// # Ok::<(), situ::Error>(())
+/// ```
 pub struct Buffer<D, E = f32> {
     pub(crate) slot: Arc<Slot>,
     types: PhantomData<Tensor<D, E>>,

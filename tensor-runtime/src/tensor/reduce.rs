@@ -34,6 +34,15 @@ macro_rules! reductions {
 ///
 /// Each drops the axis that it reduces; `unsqueeze` puts it back. Float sums are kept in `f64`, and their order
 /// is fixed. The largest or smallest of no elements is a [`Shape`](crate::ErrorKind::Shape) error.
+///
+/// ```
+/// use situ::prelude::*;
+///
+/// let x = Tensor::<Cpu>::from_slice(&[1.0, 3.0, 8.0, 2.0], [2, 2])?;
+/// assert_eq!(x.argmax(-1)?.to_vec()?, [1, 0]);
+/// assert_eq!((&x - x.mean(-1)?.unsqueeze(-1))?.to_vec()?, [-1.0, 1.0, 3.0, -3.0]);
+/// # Ok::<(), situ::Error>(())
+/// ```
 impl<D: Device, E: Element> Tensor<D, E> {
     reductions! {
         /// The sum. It has the same type, so integers wrap.

@@ -86,7 +86,9 @@ impl<D: Device, E: Element> Tensor<D, E> {
 impl<E: Element> Tensor<Cpu, E> {
     /// The elements without a copy, if they lie in row-major order. Call [`contiguous`](Self::contiguous) to make sure.
     ///
-    /// A [`Param`](crate::Param) can be changed through another handle, so it lends nothing: `detach` it first.
+    /// A [`Param`](crate::Param) can be changed through another handle, so it always gives `None`: write
+    /// `param.detach().as_slice()`.
+    ///
     /// Only a tensor on the CPU has this method:
     ///
     /// ```compile_fail
@@ -113,6 +115,16 @@ impl<E: Element> Tensor<Cpu, E> {
 }
 
 /// A tensor on its way to device `D`. See [`Tensor::to_async`].
+///
+/// ```
+/// use situ::prelude::*;
+///
+/// let (current, next) = (Tensor::<Auto>::ones([64])?, Tensor::<Cpu>::ones([64])?);
+/// let upload = next.to_async::<Auto>()?;
+/// let total = current.sum_all()?; // runs beside the copy
+/// assert_eq!((total + upload.wait()?.sum_all())?.item()?, 128.0);
+/// # Ok::<(), situ::Error>(())
+/// ```
 #[must_use = "call `wait` to get the tensor"]
 pub struct Pending<D, E = f32> {
     moving: Moving,

@@ -8,6 +8,14 @@ use crate::{Device, Element, Of, On};
 /// # Views
 ///
 /// These share the storage and take no time, and every operation accepts their results.
+///
+/// ```
+/// use situ::prelude::*;
+///
+/// let x = Tensor::<Cpu, i32>::arange(6)?.reshape([2, 3])?;
+/// assert_eq!(x.narrow(1, 1, 2)?.transpose(0, 1)?.to_vec()?, [1, 4, 2, 5]);
+/// # Ok::<(), situ::Error>(())
+/// ```
 impl<D: Device, E: Element> Tensor<D, E> {
     /// The same elements in the same order, under another shape. It copies only if strides cannot express that.
     #[track_caller]
@@ -114,6 +122,16 @@ impl<D: Device, E: Element> Tensor<D, E> {
     ///
     /// This is for key-value caches. It works in place, unless the storage is shared or a gradient is being
     /// recorded. Clones and views keep their values, and after an error so does `self`.
+    ///
+    /// ```
+    /// use situ::prelude::*;
+    ///
+    /// let mut cache = Tensor::<Cpu>::zeros([4])?;
+    /// let before = cache.clone();
+    /// cache.assign(0, 1, Tensor::ones([2]))?;
+    /// assert_eq!((cache.to_vec()?, before.to_vec()?), (vec![0.0, 1.0, 1.0, 0.0], vec![0.0; 4]));
+    /// # Ok::<(), situ::Error>(())
+    /// ```
     #[track_caller]
     pub fn assign(&mut self, axis: isize, start: usize, values: impl On<D> + Of<E>) -> Result<()> {
         let values = Self::raw_operand(&values).at_caller()?;
