@@ -22,6 +22,7 @@ fn npy_loads_in_every_version_byte_order_and_memory_order() -> Result<()> {
     for name in ["version-1", "version-2", "version-3", "fortran", "big-endian", "fortran-big-endian"] {
         assert_counts(&read_npy(fixture(&format!("{name}.npy")))?, &[2, 3, 4], name);
     }
+    assert_counts(&read_npy(fixture("appended.npy"))?, &[2, 3, 4], "the first of two");
     assert_counts(&read_npy(fixture("gzipped.npy.gz"))?, &[2, 3, 4], "gzipped");
     Ok(())
 }
@@ -112,6 +113,9 @@ fn an_array_that_does_not_convert_fails_only_its_own_get() -> Result<()> {
         ("words", "strings"),
         ("objects", "pickled"),
         ("records", "holds records"),
+        ("times", "times"),
+        ("void", "bfloat16"),
+        ("long", "astype"),
         ("loose_flags", "`bool`"),
     ] {
         assert_refused(archive.get::<f32>(name), ErrorKind::Format, &path, &[name, word, "`f32`"]);
@@ -143,15 +147,38 @@ fn every_type_of_safetensors_loads() -> Result<()> {
 }
 
 #[test]
-fn every_8_bit_float_means_what_it_does_in_pytorch() -> Result<()> {
-    let archive = Archive::open(fixture("float8.safetensors"))?;
+fn every_small_float_means_what_it_does_in_pytorch() -> Result<()> {
+    let archive = Archive::open(fixture("small-floats.safetensors"))?;
     let bits = |name: &str| -> Result<Vec<_>> {
-        let values = archive.get::<f16>(name)?.to_vec()?;
+        let values = archive.get::<f32>(name)?.to_vec()?;
         Ok(values.into_iter().map(|value| (!value.is_nan()).then_some(value.to_bits())).collect())
     };
-    for name in ["float8_e4m3fn", "float8_e5m2"] {
+    let names = archive.names();
+    let formats: Vec<_> = names.iter().filter_map(|name| name.strip_suffix(".expected")).collect();
+    assert_eq!(formats.len(), 6);
+    for name in formats {
         assert_eq!(bits(name)?, bits(&format!("{name}.expected"))?, "{name}");
     }
+    Ok(())
+}
+
+#[test]
+fn archives_take_any_name_and_any_shape() -> Result<()> {
+    for file in ["streamed.npz", "zip64.npz", "unusual.safetensors"] {
+        let archive = Archive::open(fixture(file))?;
+        let expected: [(_, &[_]); 5] = [
+            ("a/b.npy", &[2, 3]),
+            ("deep", &[1; 64]),
+            ("empty", &[3, 0]),
+            ("scalar", &[]),
+            ("\u{e9}\u{1f600} \"\t", &[2]),
+        ];
+        assert_eq!(archive.names(), expected.map(|(name, _)| name), "{file}");
+        for (name, shape) in expected {
+            assert_counts(&archive.get(name)?, shape, name);
+        }
+    }
+    assert!(Archive::open(fixture("none.safetensors"))?.names().is_empty());
     Ok(())
 }
 
@@ -177,6 +204,39 @@ fn shards_read_as_one_archive() -> Result<()> {
     let mut layer = nn::Linear::<Cpu>::new(3, 2)?;
     layer.load(fixture("shards.index.json"))?;
     assert_counts(&layer.weight.detach(), &[2, 3], "weight");
+    Ok(())
+}
+
+#[test]
+fn an_index_may_have_a_byte_order_mark_and_windows_line_ends() -> Result<()> {
+    let scratch = Scratch::new()?;
+    for shard in ["shard-1.safetensors", "shard-2.safetensors"] {
+        fs::copy(fixture(shard), scratch.path(shard))?;
+    }
+    let text = fs::read_to_string(fixture("shards.index.json"))?.replace('\n', "\r\n");
+    let archive = Archive::open(scratch.file("index.json", format!("\u{feff}{text}"))?)?;
+    assert_counts(&archive.get("weight")?, &[2, 3], "weight");
+    Ok(())
+}
+
+/// The cache of the Hugging Face Hub keeps files under their hashes, and links their names to them.
+#[cfg(unix)]
+#[test]
+fn shards_load_as_the_hub_writes_and_caches_them() -> Result<()> {
+    let scratch = Scratch::new()?;
+    fs::create_dir(scratch.path("snapshot"))?;
+    for (number, file) in fs::read_dir(fixture("hub"))?.enumerate() {
+        let (file, blob) = (file?, format!("blob-{number}"));
+        fs::copy(file.path(), scratch.path(&blob))?;
+        std::os::unix::fs::symlink(format!("../{blob}"), scratch.path("snapshot").join(file.file_name()))?;
+    }
+    // The library stores a tied weight under one of its names.
+    let first = nn::Linear::<Cpu>::new(3, 2)?;
+    let second = nn::Linear::from_parts(first.weight.tie(), None)?;
+    let mut model = [first, second];
+    model.load(scratch.path("snapshot/model.safetensors.index.json"))?;
+    assert_counts(&model[1].weight.detach(), &[2, 3], "the tied weight");
+    assert_counts(&model[0].bias.as_ref().expect("it has one").detach(), &[2], "the bias");
     Ok(())
 }
 

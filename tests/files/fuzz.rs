@@ -10,7 +10,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 use situ::io::{Archive, read_idx, read_npy};
 use situ::{ErrorKind, Result};
 
-use crate::{Scratch, fixture};
+use crate::{Scratch, fixture, heap};
 
 const CASES: u32 = 1000;
 /// What the parsers give a meaning to.
@@ -86,6 +86,7 @@ fn fuzz(name: &str, read: fn(&Path) -> Vec<Result<()>>) -> Result<()> {
             prop_assert!(error.kind() == ErrorKind::Format || is_missing_shard, "{error}");
             prop_assert!(error.to_string().contains("mutant"), "{error}");
         }
+        prop_assert!(heap::was_frugal(), "memory was set aside for data that is not there");
         Ok(())
     });
     outcome.unwrap_or_else(|failure| panic!("{name}: {failure}"));
@@ -115,11 +116,13 @@ fn mutated_idx_never_panics() -> Result<()> {
 
 #[test]
 fn mutated_safetensors_never_panic() -> Result<()> {
-    let names = ["types.safetensors", "shard-2.safetensors", "shards.index.json"];
+    let names = ["types.safetensors", "small-floats.safetensors", "shard-2.safetensors", "shards.index.json"];
     names.into_iter().try_for_each(|name| fuzz(name, read_archive))
 }
 
 #[test]
 fn mutated_npz_never_panics() -> Result<()> {
-    ["mixed.npz", "types.npz"].into_iter().try_for_each(|name| fuzz(name, read_archive))
+    ["mixed.npz", "types.npz", "zip64.npz", "streamed.npz"]
+        .into_iter()
+        .try_for_each(|name| fuzz(name, read_archive))
 }

@@ -1,9 +1,11 @@
 //! Files as users have them: what NumPy and safetensors write, checkpoints, and what goes wrong with downloads.
 
+mod changing;
 mod checkpoints;
 mod damaged;
 mod formats;
 mod fuzz;
+mod heap;
 mod replacing;
 #[path = "../support/mod.rs"]
 mod support;
@@ -49,11 +51,13 @@ fn npy(header: &str, data: &[u8]) -> Vec<u8> {
     [b"\x93NUMPY\x02\x00", &(header.len() as u32).to_le_bytes()[..], header.as_bytes(), data].concat()
 }
 
-/// Checks that `result` is an error of `kind` that names the file, has all `words`, and points into these tests.
+/// Checks that `result` is an error of `kind` that names the file, has all `words`, and points into these tests, and
+/// that no large block of memory was asked for on the way.
 #[track_caller]
 fn assert_refused<T: Debug>(result: Result<T>, kind: ErrorKind, path: &Path, words: &[&str]) -> Error {
     let error = result.expect_err("it should have been refused");
     let (text, path) = (error.to_string(), path.display().to_string());
+    assert!(heap::was_frugal(), "memory was set aside before: {text}");
     assert_eq!(error.kind(), kind, "{text}");
     assert!(Path::new(error.location().file()).starts_with("tests/files"), "{text}");
     assert!(text.starts_with(&path), "{path} is not named: {text}");

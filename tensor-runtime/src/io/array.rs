@@ -31,7 +31,7 @@ impl Array {
     pub(super) fn new(stored: Stored, shape: Vec<usize>) -> Result<Self> {
         let rank = shape.len();
         ensure!(rank <= MAX_RANK, Format, "it has {rank} axes, and the limit is {MAX_RANK}");
-        let byte_len = checked_len(&shape).ok().and_then(|len| len.checked_mul(stored.size()));
+        let byte_len = checked_len(&shape).ok().and_then(|len| stored.byte_len(len));
         let byte_len = byte_len.ok_or_else(|| error!(Format, "the shape {shape:?} is too large"))?;
         Ok(Self { stored, shape, byte_len, is_big_endian: false, is_column_major: false })
     }

@@ -6,13 +6,16 @@
 use miniserde::json::{self, Number};
 pub(super) use miniserde::json::{Object, Value};
 
-use super::format::without_bom;
-
 /// The most bytes of JSON that are read. The `safetensors` library has the same limit.
 pub(super) const MAX_LEN: u64 = 100_000_000;
 
 pub(super) fn parse(text: &[u8]) -> Option<Value> {
-    json::from_str(str::from_utf8(without_bom(text)).ok()?).ok()
+    json::from_str(str::from_utf8(without_preamble(text)).ok()?).ok()
+}
+
+/// `text` without a byte order mark and leading white space.
+pub(super) fn without_preamble(text: &[u8]) -> &[u8] {
+    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).trim_ascii_start()
 }
 
 /// `text` in quotes, with escapes.

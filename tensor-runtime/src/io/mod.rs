@@ -28,12 +28,14 @@ pub(crate) mod checkpoint;
 mod convert;
 mod format;
 mod idx;
+mod impostor;
 mod json;
 mod npy;
 mod npz;
 mod replace;
 mod safetensors;
 mod shards;
+mod small_float;
 mod source;
 mod stored;
 
@@ -46,6 +48,8 @@ use crate::error::{AtCaller, Result};
 use crate::{Cpu, Device, Element, Tensor};
 
 /// Reads a file of `numpy.save`, gzipped or not, in any header version, byte order and memory order.
+///
+/// Of several arrays that were saved to one open file it reads the first, as `numpy.load` does.
 ///
 /// # Errors
 /// See the [module](self#errors).

@@ -23,7 +23,7 @@ const ALIGNMENT: usize = 64;
 /// NumPy's code for a type, without the byte order.
 fn code(stored: Stored) -> Option<String> {
     let kind = match stored {
-        Stored::Native(DType::BF16) | Stored::F8E4M3 | Stored::F8E5M2 => return None,
+        Stored::Native(DType::BF16) | Stored::Small(_) => return None,
         // The others' names start with NumPy's letter for their kind.
         _ => &stored.name()[..1],
     };
@@ -59,9 +59,19 @@ fn unsupported(descr: &str, code: &str) -> Error {
         Some('c') => "complex numbers",
         Some('U' | 'S') => "strings",
         Some('M' | 'm') => "times",
+        Some('V') => "raw bytes",
+        Some('f') => "long doubles",
         _ => "elements",
     };
-    error!(Format, "it holds {kind} of NumPy's type `{descr:.20}`, which do not convert to a tensor")
+    let error =
+        error!(Format, "it holds {kind} of NumPy's type `{descr:.20}`, which do not convert to a tensor");
+    match code {
+        "V1" | "V2" => {
+            error.with_hint("NumPy saves bfloat16 and float8 without their type; use safetensors for them")
+        }
+        "f12" | "f16" => error.with_hint("their format depends on the machine; save `array.astype(\"f8\")`"),
+        _ => error,
+    }
 }
 
 struct Fields<'a> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{BufReader, Read};
+use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::sync::Mutex;
 
@@ -10,13 +10,17 @@ use situ_kernels::DType;
 use zip::result::ZipError;
 use zip::{CompressionMethod, ZipArchive};
 
-use super::source::{Opened, Source, read_array, read_error};
-use super::{format, npy};
-use crate::error::{Error, Result, error};
+use super::source::{Opened, Source, read_array, read_error, read_up_to};
+use super::{impostor, npy};
+use crate::error::{Error, Result, ensure, error};
 use crate::raw::Raw;
 use crate::sync::lock;
 
 type Zip = ZipArchive<BufReader<File>>;
+
+/// A zip archive ends with a record of 22 bytes that starts so, and a comment of less than 64 KiB.
+const END_SIGNATURE: &[u8] = b"PK\x05\x06";
+const LONGEST_END: u64 = 22 + u16::MAX as u64;
 
 pub(super) struct Npz {
     zip: Mutex<Zip>,
@@ -25,12 +29,16 @@ pub(super) struct Npz {
 
 impl Npz {
     /// The archive, and the number of each array's member.
-    pub(super) fn open(opened: Opened, path: &Path) -> Result<(Self, BTreeMap<String, usize>)> {
+    pub(super) fn open(mut opened: Opened, path: &Path) -> Result<(Self, BTreeMap<String, usize>)> {
+        // The `zip` crate would search the whole file for an end, and take that of any archive among the data.
+        let cut_off = "it is a zip archive without its directory: it is cut off or damaged";
+        ensure!(has_end(&mut opened)?, Format, "{cut_off}");
         let zip = ZipArchive::new(BufReader::new(opened.file)).map_err(zip_error)?;
+        ensure!(zip.offset() == 0, Format, "{cut_off}");
         let mut members = BTreeMap::new();
         for (index, name) in zip.file_names().enumerate() {
             if name.rsplit('/').next() == Some("data.pkl") {
-                return Err(format::pickle(path));
+                return Err(impostor::pickle(path));
             }
             if !name.ends_with('/') {
                 members.insert(name.strip_suffix(".npy").unwrap_or(name).to_owned(), index);
@@ -43,6 +51,11 @@ impl Npz {
         let mut member = Member { zip: &mut lock(&self.zip), index, file_len: self.file_len };
         read_array(&mut member, npy::read_header, dtype)
     }
+}
+
+fn has_end(Opened { file, len, .. }: &mut Opened) -> Result<bool> {
+    file.seek(SeekFrom::Start(len.saturating_sub(LONGEST_END))).map_err(Error::of_io)?;
+    Ok(read_up_to(file, LONGEST_END)?.windows(END_SIGNATURE.len()).any(|bytes| bytes == END_SIGNATURE))
 }
 
 struct Member<'a> {

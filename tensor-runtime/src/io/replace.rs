@@ -2,16 +2,18 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-use crate::error::{Error, Result, ensure};
+use crate::error::{Error, Result, ensure, error};
+
+/// As many as Linux follows.
+const MAX_LINKS: usize = 40;
 
 /// Has `write` fill a new file beside `path`, and renames that once it is on the disk.
 pub(super) fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
-    // As with a plain write, a link stays, and the file that it leads to changes.
-    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path)).map_err(Error::of_io)?;
+    let path = destination(path)?;
     let old = fs::metadata(&path).ok();
     ensure!(old.as_ref().is_none_or(fs::Metadata::is_file), Io, "it exists, and is no regular file");
     let folder = path.parent().unwrap_or(&path);
@@ -31,6 +33,17 @@ pub(super) fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<
     write(&mut writer)?;
     writer.into_inner().map_err(|error| Error::of_io(error.into_error()))?;
     commit(draft, &path, folder).map_err(Error::of_io)
+}
+
+/// The file that a plain write to `path` would change or make. A link stays, also one that leads to no file yet.
+fn destination(path: &Path) -> Result<PathBuf> {
+    let mut path = std::path::absolute(path).map_err(Error::of_io)?;
+    for _ in 0..=MAX_LINKS {
+        let Ok(target) = fs::read_link(&path) else { return Ok(path) };
+        path.pop();
+        path.push(target);
+    }
+    Err(error!(Io, "it is a loop of symbolic links"))
 }
 
 fn commit(draft: NamedTempFile, path: &Path, folder: &Path) -> io::Result<()> {

@@ -9,9 +9,9 @@ use std::path::Path;
 use flate2::read::MultiGzDecoder;
 use situ_kernels::DType;
 
-use super::InFile;
 use super::array::Array;
 use super::format::Format;
+use super::{InFile, npy};
 use crate::error::{Error, Result, ensure, error};
 use crate::raw::Raw;
 
@@ -79,8 +79,13 @@ pub(super) fn read_array(source: &mut dyn Source, header: ReadHeader, dtype: Opt
     };
     let mut reader = source.start()?.0.take(len);
     let array = header(&mut reader)?;
-    array.check_len(reader.limit())?;
+    let present = reader.limit();
+    array.check_len(present.min(array.byte_len()))?;
     let tensor = array.read(&mut reader, dtype)?;
+    // `numpy.save` can be called on one open file again and again.
+    if read_up_to(&mut reader, npy::MAGIC.len() as u64)? != npy::MAGIC {
+        array.check_len(present)?;
+    }
     // A checksum is tested only by a read at the end.
     reader.into_inner().read(&mut [0]).map_err(read_error).map(|_| tensor)
 }
@@ -130,6 +135,10 @@ pub(super) fn header_text(reader: &mut dyn Read, len: u64, limit: u64) -> Result
 /// Tells the faults of a file's contents from those of the system.
 pub(super) fn read_error(error: io::Error) -> Error {
     match error.kind() {
+        // The system refuses a position that no file can have.
+        io::ErrorKind::InvalidInput if error.raw_os_error().is_some() => {
+            error!(Format, "it points far past its own end: it is damaged")
+        }
         _ if error.raw_os_error().is_some() => Error::of_io(error),
         io::ErrorKind::UnexpectedEof => error!(Format, "it ends too early: it is cut off or damaged"),
         _ => error!(Format, "it is cut off or damaged: {error}"),

@@ -1,9 +1,10 @@
 //! The element types of files, which are more than those of tensors.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use half::f16;
+use half::{bf16, f16};
 use situ_kernels::DType;
 
+use super::small_float::SmallFloat;
 use crate::error::{Result, error};
 
 /// The type of the elements in a file.
@@ -14,14 +15,13 @@ pub(super) enum Stored {
     I16,
     U16,
     U64,
-    F8E4M3,
-    F8E5M2,
+    Small(SmallFloat),
 }
 
 impl Stored {
     pub(super) fn all() -> impl Iterator<Item = Self> {
-        let foreign = [Self::I8, Self::I16, Self::U16, Self::U64, Self::F8E4M3, Self::F8E5M2];
-        DType::ALL.map(Self::Native).into_iter().chain(foreign)
+        let integers = [Self::I8, Self::I16, Self::U16, Self::U64];
+        DType::ALL.map(Self::Native).into_iter().chain(integers).chain(SmallFloat::ALL.map(Self::Small))
     }
 
     /// Its name in Rust. In capitals, this is its name in safetensors.
@@ -32,17 +32,25 @@ impl Stored {
             Self::I16 => "i16",
             Self::U16 => "u16",
             Self::U64 => "u64",
-            Self::F8E4M3 => "f8_e4m3",
-            Self::F8E5M2 => "f8_e5m2",
+            Self::Small(float) => float.name,
         }
     }
 
+    /// The bytes that have to be swapped together, which for all but the smallest floats are those of one element.
     pub(super) fn size(self) -> usize {
         match self {
             Self::Native(dtype) => dtype.size(),
-            Self::I8 | Self::F8E4M3 | Self::F8E5M2 => 1,
+            Self::I8 | Self::Small(_) => 1,
             Self::I16 | Self::U16 => 2,
             Self::U64 => 8,
+        }
+    }
+
+    /// The bytes of `len` elements, unless that overflows.
+    pub(super) fn byte_len(self, len: usize) -> Option<usize> {
+        match self {
+            Self::Small(float) => Some(len.div_ceil((u8::BITS / float.bits) as usize)),
+            _ => len.checked_mul(self.size()),
         }
     }
 
@@ -52,7 +60,7 @@ impl Stored {
             Self::Native(dtype) => dtype,
             Self::I8 | Self::I16 | Self::U16 => DType::I32,
             Self::U64 => DType::I64,
-            Self::F8E4M3 | Self::F8E5M2 => DType::F16,
+            Self::Small(float) => float.holder(),
         }
     }
 
@@ -63,8 +71,10 @@ impl Stored {
             Self::I8 => map::<i8, i32>(from, to, i32::from),
             Self::I16 => map::<i16, i32>(from, to, i32::from),
             Self::U16 => map::<u16, i32>(from, to, i32::from),
-            Self::F8E4M3 => map(from, to, from_e4m3),
-            Self::F8E5M2 => map(from, to, |bits: u8| f16::from_bits(u16::from(bits) << 8)),
+            Self::Small(float) if float.holder() == DType::F16 => {
+                store(float.decode(from, f16::from_f64), to)
+            }
+            Self::Small(float) => store(float.decode(from, bf16::from_f64), to),
             Self::U64 => match cast_slice::<_, u64>(from).iter().find(|value| value.cast_signed() < 0) {
                 Some(value) => return Err(error!(Format, "the value {value} is above `i64::MAX`")),
                 None => to.copy_from_slice(from),
@@ -75,18 +85,9 @@ impl Stored {
 }
 
 fn map<S: Pod, T: Pod>(from: &[u8], to: &mut [u8], convert: impl Fn(S) -> T) {
-    for (to, &from) in cast_slice_mut(to).iter_mut().zip(cast_slice(from)) {
-        *to = convert(from);
-    }
+    store(cast_slice(from).iter().copied().map(convert), to);
 }
 
-/// This format has no infinity, and only all ones are NaN.
-fn from_e4m3(bits: u8) -> f16 {
-    let (sign, magnitude) = (u16::from(bits & 0x80), u16::from(bits & 0x7f));
-    // The fields line up with those of an `f16`, whose exponent has a bias that is larger by 8.
-    if magnitude == 0x7f {
-        f16::NAN
-    } else {
-        f16::from_bits(sign << 8 | magnitude << 7) * f16::from_f32(256.0)
-    }
+fn store<T: Pod>(values: impl Iterator<Item = T>, to: &mut [u8]) {
+    cast_slice_mut(to).iter_mut().zip(values).for_each(|(to, value)| *to = value);
 }
