@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde_json::{Value, json};
-use situ::{Error, ErrorKind, Result};
+use situ::Result;
 
 use crate::text;
 
@@ -22,9 +22,9 @@ pub struct Config {
 
 impl Config {
     pub fn read(path: &Path) -> Result<Self> {
-        let json = serde_json::from_str(&text::read(path)?).map_err(|error| error.to_string());
-        let config = json.and_then(|json| Self::from_json(&json));
-        config.map_err(|cause| Error::new(ErrorKind::Format, format!("{}: {cause}", path.display())))
+        text::read_json(path, |text| {
+            Self::from_json(&serde_json::from_str(text).map_err(|error| error.to_string())?)
+        })
     }
 
     fn from_json(json: &Value) -> Result<Self, String> {

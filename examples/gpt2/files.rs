@@ -7,10 +7,13 @@ use hf_hub::api::sync::{ApiBuilder, ApiError};
 use hf_hub::{Cache, Repo};
 use situ::{Error, ErrorKind, Result};
 
+use crate::text;
+
 const CONFIG: &str = "config.json";
 const TOKENIZER: &str = "tokenizer.json";
 pub const WEIGHTS: &str = "model.safetensors";
 const SHARD_INDEX: &str = "model.safetensors.index.json";
+const PICKLE: &str = "pytorch_model.bin";
 
 pub struct Files {
     pub config: PathBuf,
@@ -23,8 +26,9 @@ impl Files {
     pub fn find(model: &str) -> Result<Self> {
         let folder = Path::new(model);
         if folder.is_dir() {
-            let is_sharded = !folder.join(WEIGHTS).exists() && folder.join(SHARD_INDEX).exists();
-            let weights = folder.join(if is_sharded { SHARD_INDEX } else { WEIGHTS });
+            // A pickle is refused later, with the line of Python that converts it.
+            let found = [WEIGHTS, SHARD_INDEX, PICKLE].into_iter().find(|name| folder.join(name).exists());
+            let weights = folder.join(found.unwrap_or(WEIGHTS));
             return Ok(Self { config: folder.join(CONFIG), tokenizer: folder.join(TOKENIZER), weights });
         }
         if folder.has_root() || model.starts_with('.') {
@@ -39,13 +43,17 @@ impl Files {
 
     /// Makes `folder` hold this model, all but its weights.
     pub fn copy_description(&self, folder: &Path) -> Result<()> {
-        let copy = || {
-            fs::create_dir_all(folder)?;
-            // `fs::copy` would empty a file that is copied onto itself.
-            fs::write(folder.join(CONFIG), fs::read(&self.config)?)?;
-            fs::write(folder.join(TOKENIZER), fs::read(&self.tokenizer)?)
-        };
-        copy().map_err(|error| Error::new(ErrorKind::Io, format!("{}: {error}", folder.display())))
+        let failed = |error| Error::new(ErrorKind::Io, format!("{}: {error}", folder.display()));
+        fs::create_dir_all(folder).map_err(failed)?;
+        for (from, name) in [(&self.config, CONFIG), (&self.tokenizer, TOKENIZER)] {
+            // Python's JSON parser refuses a byte order mark, so this copies the text and not the bytes.
+            let (text, to) = (text::read(from)?, folder.join(name));
+            // The folder may be the model's own, whose files a full disk must not cost.
+            if !fs::read(&to).is_ok_and(|bytes| bytes == text.as_bytes()) {
+                fs::write(to, text).map_err(failed)?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -51,7 +51,7 @@ enum Task {
     },
     /// Trains on a text file.
     Finetune {
-        /// A file in UTF-8.
+        /// A file in UTF-8, or in UTF-16 with a byte order mark.
         text: PathBuf,
         /// The folder for the trained model, which --model and Python's transformers can load.
         #[arg(long)]

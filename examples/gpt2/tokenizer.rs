@@ -10,10 +10,7 @@ pub struct Tokenizer(tokenizers::Tokenizer);
 
 impl Tokenizer {
     pub fn read(path: &Path) -> Result<Self> {
-        let tokenizer = text::read(path)?.parse();
-        tokenizer.map(Self).map_err(|error: tokenizers::Error| {
-            Error::new(ErrorKind::Format, format!("{}: {error}", path.display()))
-        })
+        text::read_json(path, str::parse).map(Self)
     }
 
     pub fn encode(&self, text: &str) -> Result<Vec<u32>> {

@@ -2,16 +2,21 @@
 
 #[path = "../../examples/gpt2/config.rs"]
 mod config;
+#[path = "../../examples/gpt2/files.rs"]
+mod files;
 #[path = "../../examples/gpt2/finetune.rs"]
 mod finetune;
 #[path = "../../examples/gpt2/generate.rs"]
 mod generate;
 #[path = "../../examples/gpt2/model.rs"]
 mod model;
+mod reading;
 #[path = "../support/mod.rs"]
 mod support;
 #[path = "../../examples/gpt2/text.rs"]
 mod text;
+#[path = "../../examples/gpt2/tokenizer.rs"]
+mod tokenizer;
 #[path = "../../examples/gpt2/weights.rs"]
 mod weights;
 
@@ -177,13 +182,5 @@ fn another_architecture_is_refused() -> Result<()> {
     fs::write(&file, fs::read_to_string(tiny("config.json"))?.replace("gelu_new", "relu"))?;
     let error = Config::read(file.path()).unwrap_err().to_string();
     assert!(error.contains("`activation_function` is \"relu\""), "{error}");
-    Ok(())
-}
-
-#[test]
-fn text_may_have_a_byte_order_mark_and_windows_line_ends() -> Result<()> {
-    let file = tempfile::NamedTempFile::new()?;
-    fs::write(&file, "\u{feff}one\r\ntwo\r\n")?;
-    assert_eq!(text::read(file.path())?, "one\ntwo\n");
     Ok(())
 }
