@@ -36,13 +36,15 @@ impl Format {
             [] => Err(error!(Format, "it is empty")),
             _ if head.len() <= 8 => Err(error!(Format, "it has only {} bytes: it is cut off", head.len())),
             _ if json::without_preamble(&head).starts_with(b"{") => Ok(Self::Json),
-            _ if let Some(error) = impostor::recognise(&head, path) => Err(error),
-            // The length is absurd, and its reader will say so.
-            [_, _, _, _, _, _, _, _, b'{', ..] => Ok(Self::Safetensors),
-            _ => {
-                let start = head[..head.len().min(SHOWN_LEN)].escape_ascii();
-                Err(error!(Format, "it is in no format that situ reads: it starts with \"{start}\""))
-            }
+            _ => match impostor::recognise(&head, path) {
+                Some(error) => Err(error),
+                // The length is absurd, and its reader will say so.
+                None if head[8] == b'{' => Ok(Self::Safetensors),
+                None => {
+                    let start = head[..head.len().min(SHOWN_LEN)].escape_ascii();
+                    Err(error!(Format, "it is in no format that situ reads: it starts with \"{start}\""))
+                }
+            },
         }
     }
 
