@@ -147,7 +147,11 @@ impl Raw {
             )
         };
         let zeros = terms(0, 0)?;
-        let step = (self.piece_budget() / zeros.len().max(1)).max(1);
+        // An empty result may still have a vast number of terms.
+        if zeros.is_empty() {
+            return Ok(zeros);
+        }
+        let step = (self.piece_budget() / zeros.len()).max(1);
         (0..depth)
             .step_by(step)
             .try_fold(zeros, |sum, start| sum.plus(&terms(start, step.min(depth - start))?))

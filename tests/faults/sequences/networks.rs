@@ -30,12 +30,6 @@ impl Draw {
     }
 }
 
-/// Attention, convolution and the product of integers still walk along a vast axis of an empty tensor.
-fn modest<E: Element>(tensors: &[&Array<E>]) -> Result<()> {
-    let is_modest = tensors.iter().flat_map(|tensor| tensor.shape()).all(|&size| size < 1 << 20);
-    if is_modest { Ok(()) } else { Err(situ::Error::new(situ::ErrorKind::InvalidArgument, "too slow")) }
-}
-
 impl Sequence {
     /// Mostly a tensor of these last axes, after any leading ones.
     fn stacked<E: Element>(&mut self, leading: &[usize], last: [usize; 2]) -> Result<Array<E>> {
@@ -67,9 +61,6 @@ impl Sequence {
         } else {
             (readable(left)?, readable(right)?)
         };
-        if std::any::type_name::<E>().starts_with(['i', 'u']) {
-            modest(&[&left, &right])?;
-        }
         let product = call!(self, left.matmul(right))?;
         self.keep_any(product)
     }
@@ -82,7 +73,6 @@ impl Sequence {
             [outputs.saturating_mul(groups), inputs, self.draw.size_up_to(3), self.draw.size_up_to(3)];
         let weight = self.operand::<F>(&shape)?;
         let weight = if images.is_empty() { weight } else { readable(weight)? };
-        modest(&[&images])?;
         let options = self.draw.convolution(groups);
         let result = call!(self, images.conv2d_with(weight, options))?;
         self.keep_float(result)
@@ -110,7 +100,6 @@ impl Sequence {
         let queries = readable(self.stacked::<F>(leading, [count, width])?)?;
         let keys = readable(self.stacked::<F>(leading, [len, width])?)?;
         let values = readable(self.stacked::<F>(leading, [len, value_width])?)?;
-        modest(&[&queries])?;
         let result = one_of!(self;
             call!(self, queries.attention(keys, values)),
             call!(self, queries.causal_attention(keys, values)),

@@ -91,6 +91,11 @@ impl Attention {
         queries.backend().fused().filter(|fused| !is_empty && fused.attends(len, width.max(value_width)))
     }
 
+    /// Whether no query takes anything from any value. The other sizes may then be vast.
+    fn is_void(&self) -> bool {
+        self.values.is_empty() || self.queries.shape()[self.queries.rank() - 2] == 0
+    }
+
     fn rounded(&self, x: &Raw) -> Result<Raw> {
         x.cast(self.rounding.unwrap_or(x.dtype))
     }
@@ -104,15 +109,22 @@ impl Attention {
     }
 
     fn forward(&self) -> Result<Raw> {
-        let Some(fused) = self.kernels() else { return self.in_blocks() };
         let (queries, last) = (&self.queries, self.queries.rank() - 1);
         let shape = resized(queries.shape(), last, self.values.shape()[last]);
+        if self.is_void() {
+            return Raw::zeros(queries.place, &shape, queries.wide_type());
+        }
+        let Some(fused) = self.kernels() else { return self.in_blocks() };
         queries.filled(&shape, queries.wide_type(), |to| {
             self.with_operands(|operands| fused.attend(operands, to))
         })
     }
 
     fn backward(&self, upstream: &Raw) -> Result<[Raw; 3]> {
+        if self.is_void() {
+            let zeros = |x: &Raw| Raw::zeros(x.place, x.shape(), x.wide_type());
+            return Ok([zeros(&self.queries)?, zeros(&self.keys)?, zeros(&self.values)?]);
+        }
         let Some(fused) = self.kernels() else { return self.gradients_in_blocks(upstream) };
         let like = |x: &Raw| Raw::unset(x.place, x.shape(), x.wide_type());
         let (mut gradients, upstream) =

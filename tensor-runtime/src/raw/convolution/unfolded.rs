@@ -14,8 +14,11 @@ pub(super) struct Unfolded {
 }
 
 impl Unfolded {
-    /// The images to unfold at a time.
+    /// The images to unfold at a time. Empty ones take no room, and there may be a vast number of them.
     fn step(&self, images: &Raw) -> usize {
+        if images.is_empty() {
+            return usize::MAX;
+        }
         (images.piece_budget()
             / (self.sizes.groups
                 * self.sizes.inputs
