@@ -129,6 +129,15 @@ impl Layout {
         self.axes().rev().try_fold(1, extend) == Some(len)
     }
 
+    /// Whether walking it in order would use one element of each cache line at a time, as with a large transpose.
+    pub fn is_crosswise(&self) -> bool {
+        const LEAST_LEN: usize = 1 << 15;
+        const LEAST_STRIDE: usize = 16;
+        self.len() >= LEAST_LEN
+            && matches!(self.merged().strides(), [.., 1, (LEAST_STRIDE..)])
+            && !self.strides.contains(&0)
+    }
+
     /// The same strides from another first element.
     pub fn starting_at(&self, offset: usize) -> Self {
         Self::strided(&self.shape, &self.strides, offset)

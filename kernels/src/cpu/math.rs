@@ -20,26 +20,17 @@ const LN: [f32; 9] = [
     0.333_333_25,
     -0.499_999_88,
 ];
-/// erf(x) / x as a polynomial in x², for |x| ≤ 1.
-#[allow(clippy::approx_constant, reason = "the fit moves the last term away from 2 / √π")]
-const ERF: [f32; 7] = [
-    7.853_906_6e-5,
-    -0.000_801_020_8,
-    0.005_188_329_6,
-    -0.026_853_813,
-    0.112_835_854,
-    -0.376_126_26,
-    1.128_379_1,
-];
-/// ln(1 - erf(x)) for 1 ≤ x ≤ 4.
-const LN_ERFC: [f32; 7] = [
-    0.000_115_247_99,
-    -0.002_178_109,
-    0.018_477_263,
-    -0.095_524_56,
-    -0.647_473_6,
-    -1.121_145,
-    -0.001_876_906_3,
+/// ln(1 - erf(x)) / x for 0 ≤ x ≤ 4, weighted for the relative error of erf(x).
+#[allow(clippy::approx_constant, reason = "the last term is fitted like the others")]
+const LN_ERFC: [f32; 8] = [
+    -4.070_795_3e-5,
+    0.000_381_000_86,
+    -0.001_251_747_2,
+    -0.000_205_715_06,
+    0.019_321_715,
+    -0.102_814_41,
+    -0.636_616_47,
+    -1.128_379_2,
 ];
 /// (sin r - r) / r³ and (cos r - 1) / r² as polynomials in r², for |r| ≤ π / 4.
 const SIN: [f32; 3] = [-0.000_195_135_22, 0.008_332_151, -0.166_666_55];
@@ -142,9 +133,7 @@ pub(super) fn tanh<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
 #[inline(always)]
 pub(super) fn erf<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
     let size = at_most(simd, x.abs(), 4.0);
-    let near_zero = polynomial(simd, size * size, ERF) * size;
-    let far = moderate_exp_m1(simd, polynomial(simd, size, LN_ERFC));
-    size.simd_lt(1.0).select(near_zero, far).copysign(x)
+    moderate_exp_m1(simd, polynomial(simd, size, LN_ERFC) * size).copysign(x)
 }
 
 #[inline(always)]

@@ -1,9 +1,10 @@
 //! The stored element types, the three types that kernels work in, and conversion between them.
 
 use bytemuck::{Pod, TransparentWrapper};
-use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
+use super::halves;
+use super::isa::autovectorize;
 use crate::{DType, Scalar};
 
 /// A stored `bool`: the byte 0 or 1.
@@ -89,14 +90,22 @@ integers!(i64: I64, i32: I32, u32: U32, u8: U8);
 native!(Flag, Bool, i64, i64, |x| x.0, Self::wrap(u8::from(x != 0.0)), Self::wrap(u8::from(x != 0)));
 native!(f32, F32, f32, f64, |x| x, x as f32, x as f32);
 native!(f64, F64, f64, f64, |x| x, x as f64, x as f64);
-native!(bf16, BF16, f32, f64, |x| widen_bf16(x), narrow_to_bf16(x as f32), narrow_to_bf16(x as f32));
+native! {
+    bf16, BF16, f32, f64, |x| widen_bf16(x), narrow_to_bf16(x as f32), narrow_to_bf16(x as f32),
+    fn to_f32s(from: &[Self], to: &mut [f32]) {
+        autovectorize(#[inline(always)] || convert(from, to, widen_bf16));
+    },
+    fn from_f32s(from: &[f32], to: &mut [Self]) {
+        autovectorize(#[inline(always)] || convert(from, to, narrow_to_bf16));
+    }
+}
 native! {
     f16, F16, f32, f64, |x| f16::to_f32(x), f16::from_f32(x as f32), f16::from_f32(x as f32),
     fn to_f32s(from: &[Self], to: &mut [f32]) {
-        from.convert_to_f32_slice(to);
+        halves::widen(from, to);
     },
     fn from_f32s(from: &[f32], to: &mut [Self]) {
-        to.convert_from_f32_slice(from);
+        halves::narrow(from, to);
     }
 }
 

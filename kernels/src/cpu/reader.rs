@@ -70,6 +70,11 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// Whether every region of it is read in place.
+    pub(super) fn is_run_of<W: Working>(&self) -> bool {
+        matches!(*self, Self::Contiguous { dtype, .. } if dtype == W::DTYPE)
+    }
+
     /// Elements `start..start + len`, if they are stored just like that.
     #[inline]
     fn borrow<W: Working>(&self, start: usize, len: usize) -> Option<&'a [W]> {
@@ -158,19 +163,31 @@ impl<'a> Stage<'a> {
             return stored;
         }
         // A bias or a scale comes round again with every few rows, and need not be fetched again.
-        let phase = Region { start: region.start % reader.period(), ..region };
-        if self.holds != Some(phase) {
-            self.copy::<W>(reader, region);
-            self.holds = Some(phase);
+        let (period, len) = (reader.period(), region.rows * region.pitch);
+        let phase = Region { start: region.start % period, ..region };
+        // With one period more, the buffer has it at every phase.
+        let is_cyclic =
+            region.is_packed() && period < len && (period + len) * size_of::<W>() <= self.buffer.len();
+        let (held, skipped) =
+            if is_cyclic { (Region::run(0, period + len, period + len), phase.start) } else { (phase, 0) };
+        if self.holds != Some(held) {
+            self.copy::<W>(reader, held);
+            self.holds = Some(held);
         }
-        &cast_slice(self.buffer)[..region.rows * region.pitch]
+        &cast_slice(self.buffer)[skipped..][..len]
     }
 
     /// The elements of `region`, always copied.
     pub(super) fn copy<W: Working>(&mut self, reader: &Reader<'_>, region: Region) -> &[W] {
         let out = &mut cast_slice_mut(self.buffer)[..region.rows * region.pitch];
         if region.is_packed() {
-            reader.read(region.start, out);
+            let mut done = reader.period().min(out.len());
+            reader.read(region.start, &mut out[..done]);
+            while done < out.len() {
+                let more = done.min(out.len() - done);
+                out.copy_within(..more, done);
+                done += more;
+            }
             return out;
         }
         for (row, out) in out.chunks_exact_mut(region.pitch).enumerate() {

@@ -1,4 +1,4 @@
-//! Reductions and running sums along an axis. Floats are summed in `f64`.
+//! Reductions and running sums along an axis. Running totals of floats are `f64`.
 
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -7,7 +7,7 @@ use super::isa::autovectorize;
 use super::native::{Native, Working, store, with_native};
 use super::reader::{Reader, Region, Stage};
 use super::scratch::with_scratch;
-use super::vector::MAX_LANES;
+use super::vector::{Compute, MAX_LANES};
 use super::{Dense, View, threads};
 use crate::{Axis, DType, Fold};
 
@@ -31,6 +31,15 @@ trait Folder<W> {
     fn step(state: Self::State, value: W, index: usize) -> Self::State {
         Self::merge(state, Self::single(value, index))
     }
+
+    /// The state for four values in a row, the first of which is found at `index`.
+    #[inline(always)]
+    fn of_four([a, b, c, d]: [W; 4], index: usize) -> Self::State {
+        Self::merge(
+            Self::step(Self::single(a, index), b, index + 1),
+            Self::step(Self::single(c, index + 2), d, index + 3),
+        )
+    }
 }
 
 struct Sum;
@@ -48,6 +57,12 @@ impl<W: Working> Folder<W> for Sum {
     #[inline(always)]
     fn merge(a: W::Wide, b: W::Wide) -> W::Wide {
         a.plus(b)
+    }
+
+    // Two roundings lose next to nothing, and widening each value would take most of the time.
+    #[inline(always)]
+    fn of_four([a, b, c, d]: [W; 4], _: usize) -> W::Wide {
+        W::Wide::load(a.plus(b).plus(c.plus(d)))
     }
 
     fn finish(sum: W::Wide, divisor: usize) -> W::Wide {
@@ -173,7 +188,9 @@ impl<W: Working> Call<'_, W> {
                 let (outer, column) = (first / inner, first % inner);
                 let states = super::take_front(&mut states, inner - column);
                 let width = states.len();
-                let rows_at_once = if width == inner { TILE / width } else { 1 };
+                // What is read in place needs no buffer, and so is not held to its size.
+                let most = if self.reader.is_run_of::<W>() { 8 * TILE } else { TILE };
+                let rows_at_once = if width == inner { most / width } else { 1 };
                 for index in along.clone().step_by(rows_at_once) {
                     let count = rows_at_once.min(along.end - index) * width;
                     let start = (outer * len + index) * inner + column;
@@ -195,9 +212,21 @@ fn fold_rows<W: Working, F: Folder<W>>(values: &[W], first: usize, states: &mut 
         #[inline(always)]
         || {
             let [state] = states else {
-                for (row, values) in values.chunks_exact(states.len()).enumerate() {
+                // Four rows at a time, or loading and storing the states would be most of the work.
+                let (width, mut index) = (states.len(), first);
+                let fours = values.chunks_exact(4 * width);
+                let rest = fours.remainder();
+                for four in fours {
+                    let (early, late) = four.split_at(2 * width);
+                    let ((a, b), (c, d)) = (early.split_at(width), late.split_at(width));
+                    for i in 0..width {
+                        states[i] = F::merge(states[i], F::of_four([a[i], b[i], c[i], d[i]], index));
+                    }
+                    index += 4;
+                }
+                for (row, values) in rest.chunks_exact(width).enumerate() {
                     for (state, &value) in states.iter_mut().zip(values) {
-                        *state = F::step(*state, value, first + row);
+                        *state = F::step(*state, value, index + row);
                     }
                 }
                 return;
@@ -215,6 +244,20 @@ fn fold_rows<W: Working, F: Folder<W>>(values: &[W], first: usize, states: &mut 
             }
             for (i, &value) in rest.iter().enumerate() {
                 *state = F::step(*state, value, first + values.len() - rest.len() + i);
+            }
+        },
+    );
+}
+
+/// Adds `terms` to `sums` from `column` on, and starts over at its end.
+pub(super) fn add_cyclically<T: Compute>(terms: &[T], column: usize, sums: &mut [T]) {
+    autovectorize(
+        #[inline(always)]
+        || {
+            let (head, rest) = terms.split_at(terms.len().min(sums.len() - column));
+            sums[column..].iter_mut().zip(head).for_each(|(sum, &term)| *sum += term);
+            for row in rest.chunks(sums.len()) {
+                sums.iter_mut().zip(row).for_each(|(sum, &term)| *sum += term);
             }
         },
     );

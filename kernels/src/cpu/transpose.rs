@@ -19,6 +19,29 @@ pub(super) fn transpose<T: Pod>(
     to: &mut [T],
     to_pitch: usize,
 ) {
+    // Rows this far apart share a few cache sets, and would push each other out while they are half written.
+    if (to_pitch * size_of::<T>()).is_multiple_of(512) && shape[0] > TILE {
+        let mut tile = [T::zeroed(); 2 * TILE * TILE];
+        for rows in pieces(shape[0], 2 * TILE) {
+            for columns in pieces(shape[1], TILE) {
+                directly(
+                    &from[rows.start * from_pitch + columns.start..],
+                    from_pitch,
+                    [rows.len(), columns.len()],
+                    &mut tile,
+                    2 * TILE,
+                );
+                for (column, line) in columns.zip(tile.chunks_exact(2 * TILE)) {
+                    to[column * to_pitch..][rows.clone()].copy_from_slice(&line[..rows.len()]);
+                }
+            }
+        }
+    } else {
+        directly(from, from_pitch, shape, to, to_pitch);
+    }
+}
+
+fn directly<T: Pod>(from: &[T], from_pitch: usize, shape: [usize; 2], to: &mut [T], to_pitch: usize) {
     macro_rules! as_bits {
         ($bits:ty) => {
             baseline(Transpose::<$bits> {

@@ -4,7 +4,7 @@ use situ_kernels::{self as kernels, Axis, Convolution, DType, Fold, Indexing, La
 
 use super::{Attention, Backend, Buffer, Dense, Few, Fused, Input, Map, MapRows, RowOutput, View};
 use crate::Result;
-use crate::memory::{Accounts, HOST};
+use crate::memory::{Accounts, HOST, HostBuffer};
 
 pub(crate) struct CpuBackend;
 
@@ -16,25 +16,56 @@ fn write(dense: Dense<'_>) -> kernels::Dense<&mut [u8]> {
     dense.with_memory(Buffer::host_mut)
 }
 
-#[inline]
-fn read_all<'a>(inputs: &[Input<'a>]) -> Few<kernels::Input<'a, &'a [u8]>> {
-    let mut all = Few::new();
-    for input in inputs {
-        all.push(input.with_memory(Buffer::host));
+/// Calls `work` with `inputs`. A large transpose is first turned in blocks, if there is room, since the loops
+/// would read it several times more slowly than that takes.
+fn with_inputs(inputs: &[Input<'_>], work: impl FnOnce(&[kernels::Input<'_, &[u8]>])) {
+    let turn = |(index, input): (usize, &Input<'_>)| match *input {
+        Input::View(view) if view.layout.is_crosswise() => Some((index, copied(view, view.dtype).ok()?)),
+        _ => None,
+    };
+    let turned: Vec<_> = inputs.iter().enumerate().filter_map(turn).collect();
+    let mut all: Few<_> = inputs.iter().map(|input| input.with_memory(Buffer::host)).collect();
+    for (index, copy) in &turned {
+        all[*index] = kernels::Input::View(copy.view());
     }
-    all
+    work(&all);
+}
+
+/// Contiguous elements that a kernel needs for a moment.
+struct Temporary {
+    buffer: HostBuffer,
+    dtype: DType,
+    layout: Layout,
+}
+
+impl Temporary {
+    fn new(shape: &[usize], dtype: DType) -> Result<Self> {
+        let layout = Layout::contiguous(shape);
+        Ok(Self { buffer: HOST.lease(layout.len(), dtype.size())?, dtype, layout })
+    }
+
+    fn view(&self) -> kernels::View<'_, &[u8]> {
+        kernels::View { memory: self.buffer.bytes(), dtype: self.dtype, layout: &self.layout }
+    }
+}
+
+fn copied(from: View<'_>, dtype: DType) -> Result<Temporary> {
+    let mut copy = Temporary::new(from.layout.shape(), dtype)?;
+    cpu::copy(
+        kernels::Input::View(read(from)),
+        &copy.layout,
+        kernels::Dense { memory: copy.buffer.bytes_mut(), dtype },
+    );
+    Ok(copy)
 }
 
 /// Calls `work` with the contiguous `ids` as `i64`.
 fn with_wide_ids(ids: View<'_>, work: impl FnOnce(kernels::View<'_, &[u8]>)) -> Result<()> {
     if ids.dtype == DType::I64 {
         work(read(ids));
-        return Ok(());
+    } else {
+        work(copied(ids, DType::I64)?.view());
     }
-    let (dtype, layout) = (DType::I64, &Layout::contiguous(ids.layout.shape()));
-    let mut wide = HOST.lease(layout.len(), dtype.size())?;
-    cpu::copy(kernels::Input::View(read(ids)), layout, kernels::Dense { memory: wide.bytes_mut(), dtype });
-    work(kernels::View { memory: wide.bytes(), dtype, layout });
     Ok(())
 }
 
@@ -59,16 +90,14 @@ impl Backend for CpuBackend {
     fn map(&self, call: &Map<'_>, outputs: &mut [Option<Dense<'_>>]) -> Result<()> {
         let Map { code, precision, shape, inputs, summing } = *call;
         // Without lists, which would be much of the time of arithmetic on small tensors.
-        if let ([a, b], [Some(to)]) = (inputs, &mut *outputs) {
-            let inputs = [a.with_memory(Buffer::host), b.with_memory(Buffer::host)];
-            cpu::map(code, precision, shape, &inputs, summing, &mut [Some(write(to.reborrow()))]);
+        if let ([Input::View(a), Input::View(b)], [Some(to)]) = (inputs, &mut *outputs)
+            && cpu::map_pair(code, precision, [read(*a), read(*b)], write(to.reborrow()))
+        {
             return Ok(());
         }
-        let mut slices = Few::new();
-        for output in outputs {
-            slices.push(output.as_mut().map(|dense| write(dense.reborrow())));
-        }
-        cpu::map(code, precision, shape, &read_all(inputs), summing, &mut slices);
+        let mut slices: Few<_> =
+            outputs.iter_mut().map(|output| Some(write(output.as_mut()?.reborrow()))).collect();
+        with_inputs(inputs, |inputs| cpu::map(code, precision, shape, inputs, summing, &mut slices));
         Ok(())
     }
 
@@ -93,7 +122,9 @@ impl Backend for CpuBackend {
             Reduced::Save(buffer) => Reduced::Save(buffer.host_mut()),
             Reduced::Saved(buffer) => Reduced::Saved(buffer.host()),
         };
-        cpu::map_rows(call.program, call.precision, call.shape, &read_all(call.inputs), reduced, &mut slices);
+        with_inputs(call.inputs, |inputs| {
+            cpu::map_rows(call.program, call.precision, call.shape, inputs, reduced, &mut slices)
+        });
         Ok(())
     }
 
@@ -131,14 +162,9 @@ impl Backend for CpuBackend {
             cpu::matmul(read(a), read(b), None, write(to));
             return Ok(());
         }
-        let layout = &Layout::contiguous(&[to.memory.len() / to.dtype.size()]);
-        let mut wide = HOST.lease(layout.len(), dtype.size())?;
-        cpu::matmul(read(a), read(b), None, kernels::Dense { memory: wide.bytes_mut(), dtype });
-        cpu::copy(
-            kernels::Input::View(kernels::View { memory: wide.bytes(), dtype, layout }),
-            layout,
-            write(to),
-        );
+        let mut wide = Temporary::new(&[to.memory.len() / to.dtype.size()], dtype)?;
+        cpu::matmul(read(a), read(b), None, kernels::Dense { memory: wide.buffer.bytes_mut(), dtype });
+        cpu::copy(kernels::Input::View(wide.view()), &wide.layout, write(to));
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! Sizes at which a back end changes its method.
 //!
-//! The CPU works in tiles of 1,024 or 2,048 elements, and shares 65,536 or more among threads. A GPU reduces a long
+//! The CPU works in tiles of 2,048 elements, and shares 65,536 or more among threads. A GPU reduces a long
 //! axis in two steps, and gives a row of more than 1,024 a whole block.
 
 use situ::options::Conv2dOptions;
@@ -30,7 +30,7 @@ fn elements<D: Device, E: Float + Sample>() -> Vec<Case> {
             .on(&[MANY_ROWS, &[31]])
             .on(&[&[3, 1], &[4099]]),
         // The gradient of the row is summed while it is computed, in several groups of rows.
-        case!(|a, b| a / b, Array::zip([a, b], &|[a, b]| a / b))
+        case!(|a, b| a.maximum(b), Array::zip([a, b], &|pair| Real::extreme(&pair, 1.0)))
             .on(&[&[4301, 31], &[31]])
             .on(&[&[2, 4, 3], &[5, 7, 2, 4, 3]])
             .on(&[&[19, 1100], &[1, 1100]]),

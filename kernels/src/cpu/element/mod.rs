@@ -9,22 +9,21 @@ use smallvec::SmallVec;
 
 use self::tile::Column;
 pub(crate) use self::tile::{TileFn, run_tile, run_tile_on_baseline};
-use super::isa::autovectorize;
 use super::native::{Working, store};
 use super::reader::{Reader, Region, Stage};
+use super::reduce::add_cyclically;
 use super::scratch::with_scratch;
 use super::vector::{Compute, MAX_LANES, has_nan};
-use super::{Dense, Input, pieces, threads};
+use super::{Dense, Input, View, pieces, threads};
 use crate::program::{ElementCode, Kind};
 use crate::{DType, Precision, Summing};
 
 /// The elements in a tile. A few tiles fit the first-level cache.
-const TILE: usize = 1024;
+const TILE: usize = 2048;
 
 type Few<T> = SmallVec<[T; 4]>;
 
 /// Runs `code` on every element of `shape`. An output of `None` is not wanted.
-#[inline]
 pub fn map(
     code: &ElementCode,
     precision: Precision,
@@ -50,6 +49,28 @@ pub fn map(
     }
 }
 
+/// `map` of two operands to one, if all three are a few whole vectors of `f32` as they lie. Otherwise it does nothing
+/// and returns `false`. For such a call, setting up tiles would take longer than the arithmetic.
+#[inline]
+pub fn map_pair(code: &ElementCode, precision: Precision, inputs: [View<'_>; 2], to: Dense<'_>) -> bool {
+    let len = to.memory.len() / size_of::<f32>();
+    let is_plain = |view: &View<'_>| view.dtype == DType::F32 && view.layout.is_run_of(len);
+    let applies = (precision, to.dtype) == (Precision::Single, DType::F32)
+        && len < 2 * threads::GRAIN
+        && len.is_multiple_of(MAX_LANES)
+        && matches!(
+            (code.inputs, code.outputs, code.careful),
+            ([Kind::Real, Kind::Real], [Kind::Real], None)
+        )
+        && inputs.iter().all(is_plain);
+    if applies {
+        let columns =
+            inputs.map(|view| Column::Each(&view.memory[view.layout.offset() * size_of::<f32>()..]));
+        (code.single)(len, &columns, &mut [to.memory]);
+    }
+    applies
+}
+
 struct Call<'a, T> {
     code: &'a ElementCode,
     run: TileFn,
@@ -71,48 +92,11 @@ impl<T: Compute> Call<'_, T> {
         self.summing.filter(|summing| summing.includes(output)).map(|summing| summing.width)
     }
 
-    #[inline]
     fn run(&self, outputs: &mut [Option<Dense<'_>>]) {
         let len = self.shape.iter().product();
-        if len >= 2 * threads::GRAIN || self.summing.is_some() {
-            self.share(len, outputs);
-        } else if !self.run_as_stored(len, outputs) {
-            self.run_task(0, len, outputs);
+        if len < 2 * threads::GRAIN && self.summing.is_none() {
+            return self.run_task(0, len, outputs);
         }
-    }
-
-    /// Runs the loop on the operands as they are, if they are whole vectors of its types. For a small call,
-    /// setting up tiles would take longer than the arithmetic.
-    #[inline]
-    fn run_as_stored(&self, len: usize, outputs: &mut [Option<Dense<'_>>]) -> bool {
-        const MOST: usize = 4;
-        let (mut columns, mut targets) = ([Column::Each(&[]); MOST], <[&mut [u8]; MOST]>::default());
-        if !len.is_multiple_of(MAX_LANES)
-            || self.inputs.len().max(outputs.len()) > MOST
-            || self.careful.is_some()
-        {
-            return false;
-        }
-        for ((column, input), &kind) in columns.iter_mut().zip(self.inputs).zip(self.code.inputs) {
-            match input {
-                Input::View(view) if view.dtype == Self::working_type(kind) && view.layout.is_run_of(len) => {
-                    *column = Column::Each(&view.memory[view.layout.offset() * view.dtype.size()..]);
-                }
-                _ => return false,
-            }
-        }
-        for ((target, output), &kind) in targets.iter_mut().zip(outputs).zip(self.code.outputs) {
-            match output {
-                Some(output) if output.dtype == Self::working_type(kind) => *target = output.memory,
-                _ => return false,
-            }
-        }
-        (self.run)(len, &columns, &mut targets);
-        true
-    }
-
-    #[inline(never)]
-    fn share(&self, len: usize, outputs: &mut [Option<Dense<'_>>]) {
         let per_task = match self.summing {
             Some(Summing { width, group, .. }) => width * group,
             None => threads::task_size(len, 1).next_multiple_of(TILE),
@@ -128,7 +112,6 @@ impl<T: Compute> Call<'_, T> {
         });
     }
 
-    #[inline(never)]
     fn run_task(&self, first: usize, len: usize, outputs: &mut [Option<Dense<'_>>]) {
         let buffer_bytes = len.min(TILE).next_multiple_of(MAX_LANES) * size_of::<i64>();
         with_scratch(self.inputs.len() + outputs.len(), buffer_bytes, |mut scratch| {
@@ -147,12 +130,31 @@ impl<T: Compute> Call<'_, T> {
                     sums.memory.fill(0);
                 }
             }
-            for tile in pieces(len, TILE) {
+            // Tiles are for what must be staged. Without any of that, they would only interrupt the loop.
+            let whole = if self.needs_no_staging(outputs) { len - len % MAX_LANES } else { 0 };
+            let tiles = pieces(len - whole, TILE).map(|tile| whole + tile.start..whole + tile.end);
+            for tile in pieces(whole, whole).chain(tiles) {
                 let region =
                     Region::run(first + tile.start, tile.len(), tile.len().next_multiple_of(MAX_LANES));
                 self.run_region(region, &mut feeds, outputs, &mut spares);
             }
         });
+    }
+
+    fn needs_no_staging(&self, outputs: &[Option<Dense<'_>>]) -> bool {
+        let len = self.shape.iter().product();
+        let is_plain = |(input, &kind): (&Input<'_>, _)| match input {
+            Input::View(view) => view.dtype == Self::working_type(kind) && view.layout.is_run_of(len),
+            Input::Number(_) | Input::Output(_) => true,
+            Input::Offsets(_) => false,
+        };
+        let is_direct = |(output, &kind): (&Option<Dense<'_>>, _)| {
+            output.as_ref().is_some_and(|output| output.dtype == Self::working_type(kind))
+        };
+        self.careful.is_none()
+            && self.summing.is_none()
+            && self.inputs.iter().zip(self.code.inputs).all(is_plain)
+            && outputs.iter().zip(self.code.outputs).all(is_direct)
     }
 
     /// Computes one tile into the front of `outputs`, and moves past it.
@@ -211,20 +213,6 @@ impl<T: Compute> Call<'_, T> {
             }
         }
     }
-}
-
-/// Adds `terms` to `sums` from `column` on, and starts over at its end.
-fn add_cyclically<T: Compute>(terms: &[T], column: usize, sums: &mut [T]) {
-    autovectorize(
-        #[inline(always)]
-        || {
-            let (head, rest) = terms.split_at(terms.len().min(sums.len() - column));
-            sums[column..].iter_mut().zip(head).for_each(|(sum, &term)| *sum += term);
-            for row in rest.chunks(sums.len()) {
-                sums.iter_mut().zip(row).for_each(|(sum, &term)| *sum += term);
-            }
-        },
-    );
 }
 
 enum Origin<'a> {

@@ -184,29 +184,30 @@ impl<T: Compute> Call<'_, T> {
             (0..(V * lanes * size_of::<T>()).div_ceil(CACHE_LINE))
                 .for_each(|line| prefetch(start.wrapping_byte_add(CACHE_LINE * line)));
         }
-        let zero = Floats::<S, T>::splat(simd, T::ZERO);
-        let mut sums = [[zero; V]; R];
-        let rows: [_; R] =
-            std::array::from_fn(|row| self.left.elements.as_ptr().wrapping_add(self.left.starts[row]));
-        let steps = [self.left.step, self.right.step];
-        for &[mut left, mut right] in self.terms.runs {
-            for _ in 0..self.terms.len {
-                // SAFETY: The caller promises that the panel has `V` vectors at every term.
-                let across = unsafe { panel.get_unchecked(right..right + V * lanes) };
-                let mut vectors = [zero; V];
-                for v in 0..V {
-                    vectors[v] = SimdBase::from_slice(simd, &across[v * lanes..][..lanes]);
-                }
-                for row in 0..R {
-                    // SAFETY: The caller promises that every term of every row lies inside the left factor.
-                    let factor = Floats::<S, T>::splat(simd, unsafe { *rows[row].add(left) });
-                    for v in 0..V {
-                        sums[row][v] = vectors[v].mul_add(factor, sums[row][v]);
+        let (steps, Terms { runs, len }) = ([self.left.step, self.right.step], self.terms);
+        let mut tile = Tile::<S, T, R, V> {
+            simd,
+            rows: std::array::from_fn(|row| self.left.elements.as_ptr().wrapping_add(self.left.starts[row])),
+            panel: panel.as_ptr(),
+            sums: [[Floats::<S, T>::splat(simd, T::ZERO); V]; R],
+        };
+        // A wider tile has enough arithmetic for each term, and no registers to spare for the next.
+        let unrolls = const { R == ROWS && V == 2 && Registers::of::<S>().count == 16 };
+        for &(mut at) in runs {
+            // SAFETY: Together the calls add the `len` terms of this run, of which the caller promises that.
+            unsafe {
+                // With constant steps, four terms share the instructions that move along. Packed factors have these.
+                let done = match steps {
+                    [1, step] if unrolls && step == V * lanes => tile.add::<4>(&mut at, [1, V * lanes], len),
+                    [ROWS, step] if unrolls && step == V * lanes => {
+                        tile.add::<4>(&mut at, [ROWS, V * lanes], len)
                     }
-                }
-                (left, right) = (left.wrapping_add(steps[0]), right.wrapping_add(steps[1]));
+                    _ => 0,
+                };
+                tile.add::<1>(&mut at, steps, len - done);
             }
         }
+        let sums = tile.sums;
         // Spelled out, since a loop that the compiler left rolled would keep all sums in memory.
         macro_rules! store {
             ($($row:literal)*) => {$(
@@ -247,6 +248,59 @@ impl<T: Compute> Call<'_, T> {
         }
         for v in 0..V {
             sums[v].store_slice(&mut out[v * lanes..][..lanes]);
+        }
+    }
+}
+
+/// The sums of `V` vectors of `R` rows, and where their terms lie.
+struct Tile<S: Simd, T: Compute, const R: usize, const V: usize> {
+    simd: S,
+    rows: [*const T; R],
+    panel: *const T,
+    sums: [[Floats<S, T>; V]; R],
+}
+
+impl<S: Simd, T: Compute, const R: usize, const V: usize> Tile<S, T, R, V> {
+    /// Adds terms from the offsets `at` on, `N` at a time while `len` has that many, and returns how many it added.
+    ///
+    /// # Safety
+    /// At each of the `len` offsets, every row has an element and the panel has `V` vectors.
+    #[inline(always)]
+    unsafe fn add<const N: usize>(&mut self, at: &mut [usize; 2], steps: [usize; 2], len: usize) -> usize {
+        for _ in 0..len / N {
+            // Spelled out, since the compiler thinks a term too long to unroll.
+            macro_rules! terms {
+                ($($i:literal)*) => {$(
+                    if $i < N {
+                        // SAFETY: It is one of those offsets.
+                        unsafe { self.add_term(at[0] + $i * steps[0], at[1] + $i * steps[1]) };
+                    }
+                )*};
+            }
+            const { assert!(N <= 4) };
+            terms!(0 1 2 3);
+            *at = [at[0].wrapping_add(N * steps[0]), at[1].wrapping_add(N * steps[1])];
+        }
+        len - len % N
+    }
+
+    /// # Safety
+    /// Every row has an element at `left`, and the panel has `V` vectors at `right`.
+    #[inline(always)]
+    unsafe fn add_term(&mut self, left: usize, right: usize) {
+        let lanes = Vector::<S, T>::LANES;
+        // SAFETY: The caller promises it.
+        let across = unsafe { std::slice::from_raw_parts(self.panel.add(right), V * lanes) };
+        let mut vectors = self.sums[0];
+        for v in 0..V {
+            vectors[v] = SimdBase::from_slice(self.simd, &across[v * lanes..][..lanes]);
+        }
+        for row in 0..R {
+            // SAFETY: The caller promises it.
+            let factor = Floats::<S, T>::splat(self.simd, unsafe { *self.rows[row].add(left) });
+            for v in 0..V {
+                self.sums[row][v] = vectors[v].mul_add(factor, self.sums[row][v]);
+            }
         }
     }
 }

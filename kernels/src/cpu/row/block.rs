@@ -1,6 +1,8 @@
 //! The compiled loop of one pass, over a block of rows that lies in the cache.
+#![allow(unsafe_code)]
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
@@ -15,16 +17,16 @@ pub struct Block<'a, T> {
     pub(super) rows: usize,
     /// The elements of each row that are in the block.
     pub(super) len: usize,
-    /// `len`, rounded up to whole vectors: the distance between rows in the sinks.
+    /// `len`, or the widest vector if that is more: the distance between rows in the sinks.
     pub(super) pitch: usize,
     pub(super) first_column: usize,
     pub(super) width: usize,
-    /// For each input, its rows and the distance between them, or one number for each row.
+    /// For each input, its rows or one number for each, and the distance between them.
     pub(super) inputs: &'a [(&'a [T], usize)],
     /// Bit `i` says that sink `i` is a single row, to which all rows are added.
     pub(super) summed: u32,
     /// Memory that will be needed soon. A pass asks for as much of it as it walks, so that fetching overlaps arithmetic.
-    pub(super) ahead: *const T,
+    pub(super) ahead: [*const T; 2],
     /// For each row, `reductions` results and `reductions` cotangents.
     pub(super) reduced: &'a [T],
     pub(super) cotangents: &'a [T],
@@ -63,20 +65,25 @@ impl<P: Pass, T: Compute, const HASTY: bool> Vectorized for BlockLoop<'_, '_, P,
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
         let (lanes, block) = (Vector::<S, T, HASTY>::new(simd), *self.block);
+        assert!(block.pitch >= block.len.max(Vector::<S, T>::LANES));
         let walks_the_row = P::SINKS.iter().any(|&sink| sink != Sink::Once);
-        let end = if walks_the_row { block.len } else { 1 };
+        let last = if walks_the_row { block.len.saturating_sub(Vector::<S, T>::LANES) } else { 0 };
         for row in 0..block.rows {
-            let ahead = block.ahead.wrapping_add(row * block.len);
+            let ahead = block.ahead.map(|ahead| ahead.wrapping_add(row * block.len));
             let mut ports = Row::<P, S, T>::new(Vector::new(simd), block, row, self.sinks, self.memory);
-            loop {
-                prefetch(ahead.wrapping_add(ports.at));
-                P::run(lanes, &mut ports);
-                if ports.at + Vector::<S, T>::LANES >= end {
-                    break;
+            let whole = last.div_ceil(Vector::<S, T>::LANES);
+            for vector in 0..whole {
+                ports.at = vector * Vector::<S, T>::LANES;
+                if const { !P::IS_FIRST } {
+                    ahead.into_iter().for_each(|ahead| prefetch(ahead.wrapping_add(ports.at)));
                 }
-                ports.advance();
+                P::run(lanes, &mut ports);
+                ports.fold_latest();
             }
-            ports.finish();
+            // The last vector ends with the row, and so may overlap the one before it.
+            ports.at = last;
+            P::run(lanes, &mut ports);
+            ports.finish(whole * Vector::<S, T>::LANES);
         }
     }
 }
@@ -89,21 +96,20 @@ const CHAINS: usize = 4;
 struct Row<'a, P, S: Simd, T: Compute> {
     lanes: Vector<S, T>,
     block: Block<'a, T>,
+    /// A whole vector from here lies inside `block.pitch` whenever the pass runs.
     at: usize,
-    /// The index of each lane in the block's part of the row.
-    columns: Floats<S, T>,
     inputs: [&'a [T]; 2 * MAX_PORTS],
     numbers: [T; 2 * MAX_PORTS],
     reduced: [T; MAX_PORTS],
     cotangents: [T; MAX_PORTS],
-    /// What each sink was given last. It is folded only once it is known to be no padding.
+    /// What each sink was given last.
     latest: [Floats<S, T>; MAX_PORTS],
     folded: [[Floats<S, T>; CHAINS]; MAX_PORTS],
     /// Whether a `max` or `min` has met NaN, which its instruction may drop.
     met_nan: <Vector<S, T> as Lanes>::Mask,
     /// This row of each `Sink::Row`, and this row's number in the others.
     sinks: [&'a mut [T]; MAX_PORTS],
-    memory: &'a mut [T],
+    memory: Option<&'a mut [T]>,
     pass: PhantomData<P>,
 }
 
@@ -121,7 +127,7 @@ impl<'a, P: Pass, S: Simd, T: Compute> Row<'a, P, S, T> {
             let (elements, pitch) = block.inputs[i];
             match P::INPUTS[i] {
                 Kind::Row => inputs[i] = &elements[row * pitch..][..block.pitch],
-                _ => numbers[i] = elements[row],
+                _ => numbers[i] = elements[row * pitch],
             }
         }
         let (mut reduced, mut cotangents) = ([T::ZERO; _], [T::ZERO; _]);
@@ -129,9 +135,9 @@ impl<'a, P: Pass, S: Simd, T: Compute> Row<'a, P, S, T> {
             reduced[i] = block.reduced[row * block.reductions + i];
             cotangents[i] = block.cotangents[row * block.reductions + i];
         }
-        let columns = lanes.lane_numbers();
+        let zero = lanes.real(0.0);
         let (mut latest, mut folded, mut sinks) =
-            ([columns; _], [[columns; _]; _], <[&mut [T]; MAX_PORTS]>::default());
+            ([zero; _], [[zero; _]; _], <[&mut [T]; MAX_PORTS]>::default());
         for (i, sink) in all_sinks[..P::SINKS.len()].iter_mut().enumerate() {
             sinks[i] = match P::SINKS[i] {
                 Sink::Row if block.summed >> i & 1 == 1 => &mut sink[..block.pitch],
@@ -143,12 +149,12 @@ impl<'a, P: Pass, S: Simd, T: Compute> Row<'a, P, S, T> {
                 folded[i] = [latest[i]; _];
             }
         }
-        let (met_nan, memory) = (lanes.mask(false), memory.get_mut(row * block.pitch..).unwrap_or_default());
+        let (met_nan, memory) =
+            (lanes.mask(false), memory.get_mut(row * block.pitch..(row + 1) * block.pitch));
         Self {
             lanes,
             block,
             at: 0,
-            columns,
             inputs,
             numbers,
             reduced,
@@ -174,22 +180,32 @@ impl<'a, P: Pass, S: Simd, T: Compute> Row<'a, P, S, T> {
         }
     }
 
-    /// Moves on to the next vector.
     #[inline(always)]
-    fn advance(&mut self) {
+    fn fold_latest(&mut self) {
         for i in 0..P::SINKS.len() {
             if let Sink::Fold(reduction) = P::SINKS[i] {
                 let [a, b, c, d] = self.folded[i];
                 self.folded[i] = [b, c, d, self.fold(reduction, a, self.latest[i])];
             }
         }
-        self.at += Vector::<S, T>::LANES;
-        self.columns += self.lanes.real(Vector::<S, T>::LANES as f64);
     }
 
     #[inline(always)]
-    fn finish(mut self) {
-        let is_element = self.columns.simd_lt(self.lanes.real(self.block.len as f64));
+    fn here(&self) -> Range<usize> {
+        self.at..self.at + Vector::<S, T>::LANES
+    }
+
+    /// The index of each lane in the block's part of the row.
+    #[inline(always)]
+    fn columns(&self) -> Floats<S, T> {
+        self.lanes.lane_numbers() + T::from_i64(self.at as i64)
+    }
+
+    /// Of the last vector, only the columns from `fresh` on count.
+    #[inline(always)]
+    fn finish(mut self, fresh: usize) {
+        let [first, end] = [fresh, self.block.len].map(|column| T::from_i64(column as i64));
+        let is_element = self.columns().simd_ge(first) & self.columns().simd_lt(end);
         for i in 0..P::SINKS.len() {
             self.sinks[i][0] = match P::SINKS[i] {
                 Sink::Row => continue,
@@ -218,13 +234,14 @@ impl<P: Pass, S: Simd, T: Compute, const HASTY: bool> RowPorts<Vector<S, T, HAST
         let simd = self.lanes.0;
         match source {
             Source::Input(i) if P::INPUTS[i] == Kind::Row => {
-                SimdBase::from_slice(simd, &self.inputs[i][self.at..][..Vector::<S, T>::LANES])
+                // SAFETY: `new` cut each input that is a row to `block.pitch` elements.
+                SimdBase::from_slice(simd, unsafe { self.inputs[i].get_unchecked(self.here()) })
             }
             Source::Input(i) => SimdBase::splat(simd, self.numbers[i]),
             Source::Reduced(i) => SimdBase::splat(simd, self.reduced[i]),
             Source::Cotangent(i) => SimdBase::splat(simd, self.cotangents[i]),
             Source::Width => self.lanes.real(self.block.width as f64),
-            Source::Position => self.columns + self.lanes.real(self.block.first_column as f64),
+            Source::Position => self.columns() + self.lanes.real(self.block.first_column as f64),
         }
     }
 
@@ -234,7 +251,9 @@ impl<P: Pass, S: Simd, T: Compute, const HASTY: bool> RowPorts<Vector<S, T, HAST
             self.latest[sink] = value;
             return;
         }
-        let out = &mut self.sinks[sink][self.at..][..Vector::<S, T>::LANES];
+        let here = self.here();
+        // SAFETY: `new` cut each `Sink::Row` to `block.pitch` elements.
+        let out = unsafe { self.sinks[sink].get_unchecked_mut(here) };
         let is_summed = P::IS_BACKWARD && self.block.summed >> sink & 1 == 1;
         if is_summed { value + Floats::<S, T>::from_slice(self.lanes.0, out) } else { value }
             .store_slice(out);
@@ -242,13 +261,16 @@ impl<P: Pass, S: Simd, T: Compute, const HASTY: bool> RowPorts<Vector<S, T, HAST
 
     #[inline(always)]
     fn remember(&mut self, value: Floats<S, T>) {
-        if let Some(out) = self.memory.get_mut(self.at..self.at + Vector::<S, T>::LANES) {
-            value.store_slice(out);
+        let here = self.here();
+        if let Some(memory) = &mut self.memory {
+            // SAFETY: `new` cut it to `block.pitch` elements.
+            value.store_slice(unsafe { memory.get_unchecked_mut(here) });
         }
     }
 
     #[inline(always)]
     fn recall(&mut self) -> Option<Floats<S, T>> {
-        Some(SimdBase::from_slice(self.lanes.0, self.memory.get(self.at..self.at + Vector::<S, T>::LANES)?))
+        // SAFETY: As in `remember`.
+        Some(SimdBase::from_slice(self.lanes.0, unsafe { self.memory.as_ref()?.get_unchecked(self.here()) }))
     }
 }
