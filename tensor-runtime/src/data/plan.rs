@@ -79,7 +79,12 @@ impl<S: Dataset> Plan<S> {
 
     /// A built-in dataset blames its caller, which is this file. An error in the user's own keeps its line.
     fn at_users_line(&self, error: Error) -> Error {
-        if error.location().file() == file!() { error.relocated(self.location) } else { error }
+        // Not `file!()`: in generic code that is compiled in the user's crate, the two may spell this path differently.
+        if error.location().file() == Location::caller().file() {
+            error.relocated(self.location)
+        } else {
+            error
+        }
     }
 }
 
