@@ -50,14 +50,14 @@ fn a_warm_training_step_neither_reads_nor_waits_nor_reserves() -> Result<()> {
 }
 
 #[test]
-fn the_optimizer_updates_each_parameter_in_one_launch_and_in_place() -> Result<()> {
+fn the_optimizer_updates_its_parameters_in_one_launch_and_in_place() -> Result<()> {
     alone(&[], || {
         let (mut layer, mut optimizer) = (nn::Linear::<Gpu>::new(4, 3)?, optim::AdamW::new(0.1));
         let gradients = layer.forward(Tensor::ones([2, 4])?)?.sum_all()?.backward()?;
         optimizer.step(&mut layer, &gradients)?;
         Gpu::reset_peak_memory()?;
         let step = warm(StandIn::find().unwrap(), || optimizer.step(&mut layer, &gradients))?;
-        assert_eq!(step, Counters { launches: 2, ..Counters::default() });
+        assert_eq!(step, Counters { launches: 1, ..Counters::default() });
         assert_eq!(Gpu::memory()?.peak, Gpu::memory()?.allocated);
         Ok(())
     })
@@ -137,6 +137,28 @@ fn f32_stays_f32_until_the_user_opts_in_to_tf32() -> Result<()> {
         assert!(!is_unchanged()?);
         situ::cuda::allow_tf32(false);
         assert!(is_unchanged()?);
+        Ok(())
+    })
+}
+
+#[test]
+fn one_launch_updates_sixteen_parameters_of_any_sizes() -> Result<()> {
+    alone(&[], || {
+        // Each has its own gradient, and the largest take several blocks.
+        let (sizes, rate) = ((0..35).map(|i| 2 + i * i * 3), 0.25);
+        let mut weights =
+            sizes.map(|size| Tensor::<Gpu>::arange(size).map(Param::new)).collect::<Result<Vec<_>>>()?;
+        let term = |(i, weight): (usize, &Param<Gpu>)| (weight * i as f64)?.sum_all();
+        let loss =
+            weights.iter().enumerate().map(term).try_fold(Tensor::zeros([])?, |sum, term| sum + term)?;
+        let (gradients, mut optimizer) = (loss.backward()?, optim::Sgd::new(rate));
+        let (outcome, step) = StandIn::find().unwrap().count(|| optimizer.step(&mut weights, &gradients));
+        outcome?;
+        assert_eq!(step.launches, 3);
+        for (i, weight) in weights.iter().enumerate() {
+            let expected: Vec<_> = (0..weight.len()).map(|j| (j as f64 - rate * i as f64) as f32).collect();
+            assert_eq!(weight.to_vec()?, expected, "parameter {i}");
+        }
         Ok(())
     })
 }

@@ -122,12 +122,25 @@ pub fn element_source(code: &'static ElementCode) -> String {
     Kernel(super::Variant::Element(variant)).source()
 }
 
+/// The text of a kernel.
+pub(super) struct Source {
+    pub definitions: String,
+    pub parameters: String,
+    pub body: String,
+}
+
 impl Variant {
     pub(super) fn name(&self) -> String {
         super::entry_name(self.function.map_or("copy", |(code, _)| code.name), "")
     }
 
     pub(super) fn source(&self) -> String {
+        let Source { definitions, parameters, body } = self.parts("blockIdx.x");
+        format!("{definitions}\nKERNEL {}(\n    {parameters}) {{\n{}}}\n", self.name(), indent(&body, 1))
+    }
+
+    /// `block` is an expression for the number of a thread's block.
+    pub(super) fn parts(&self, block: &str) -> Source {
         let pattern = &self.pattern;
         let inputs = self.function.map_or(1, |(code, _)| code.inputs.len());
         let (mut loads, elements): (String, Vec<_>) = (0..inputs).map(|k| pattern.load(k, "count")).unzip();
@@ -178,22 +191,14 @@ if (top >= total) return;
                 ),
             ),
         };
-        format!(
-            "typedef {index} index;
-#define PACK {pack}
-{definitions}
-KERNEL {name}(
-    {parameters}{more_parameters}) {{
-    index start = ((index)blockIdx.x * blockDim.x + threadIdx.x) * PACK, total = {total};
-{body}}}
-",
-            index = index_type(pattern.is_wide),
-            pack = pattern.pack,
-            name = self.name(),
-            parameters = pattern.parameters(),
-            total = sizes.join(" * "),
-            body = indent(&body, 1),
-        )
+        let (index, pack, total) = (index_type(pattern.is_wide), pattern.pack, sizes.join(" * "));
+        Source {
+            definitions: format!("typedef {index} index;\n#define PACK {pack}\n{definitions}"),
+            parameters: pattern.parameters() + more_parameters,
+            body: format!(
+                "index start = ((index){block} * blockDim.x + threadIdx.x) * PACK, total = {total};\n{body}"
+            ),
+        }
     }
 
     fn is_summed(&self, output: usize) -> bool {

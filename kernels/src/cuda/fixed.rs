@@ -109,7 +109,8 @@ pub fn reduce_parts(axis: Axis) -> usize {
     let team = team_for(axis);
     let wanted =
         (ENOUGH_THREADS / (axis.outer * axis.inner * team)).min(axis.len / (team * LEAST_FOR_A_THREAD));
-    axis.len.div_ceil(axis.len.div_ceil(wanted.max(1)))
+    // Fewer would not make up for the second launch.
+    if wanted < 4 { 1 } else { axis.len.div_ceil(axis.len.div_ceil(wanted)) }
 }
 
 /// Room for the first step of a reduction in parts: two buffers of `[outer, parts, inner]` 8-byte words.

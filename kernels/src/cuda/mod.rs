@@ -3,6 +3,7 @@
 //! Like the CPU's kernels, they expect checked sizes and indices, and results that are not empty.
 
 mod access;
+mod batch;
 pub(crate) mod element;
 mod fixed;
 pub(crate) mod row;
@@ -10,6 +11,7 @@ mod tracer;
 
 use smallvec::SmallVec;
 
+pub use self::batch::batch;
 pub use self::element::{copy, element_source, map};
 pub use self::fixed::{Partials, cumsum, fold, gather, max_pool, reduce, reduce_parts, scatter_add, unfold};
 pub use self::row::{map_rows, row_group, row_source};
@@ -45,6 +47,7 @@ pub struct Kernel(Variant);
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Variant {
     Element(element::Variant),
+    Batch(batch::Batch),
     Row(row::Variant),
     Fixed(fixed::Variant),
 }
@@ -54,6 +57,7 @@ impl Kernel {
     pub fn name(&self) -> String {
         match &self.0 {
             Variant::Element(variant) => variant.name(),
+            Variant::Batch(variant) => variant.name(),
             Variant::Row(variant) => variant.name(),
             Variant::Fixed(variant) => variant.name(),
         }
@@ -63,6 +67,7 @@ impl Kernel {
     pub fn source(&self) -> String {
         let kernel = match &self.0 {
             Variant::Element(variant) => variant.source(),
+            Variant::Batch(variant) => variant.source(),
             Variant::Row(variant) => variant.source(),
             Variant::Fixed(variant) => variant.source(),
         };

@@ -101,8 +101,8 @@ impl Backend for CpuBackend {
         Ok(())
     }
 
-    fn prepare_map(&self, _: &Map<'_>, _: &mut [Option<Dense<'_>>]) -> Result<()> {
-        Ok(())
+    fn map_all(&self, calls: &mut [(Map<'_>, Few<Option<Dense<'_>>>)]) -> Result<()> {
+        calls.iter_mut().try_for_each(|(call, outputs)| self.map(call, outputs))
     }
 
     fn row_group(&self, rows: usize, width: usize, is_summed: bool) -> usize {

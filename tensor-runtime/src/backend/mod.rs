@@ -84,8 +84,8 @@ pub(crate) trait Backend: Sync {
 
     fn copy(&self, from: Input<'_>, place: &Layout, to: Dense<'_>) -> Result<()>;
     fn map(&self, call: &Map<'_>, outputs: &mut [Option<Dense<'_>>]) -> Result<()>;
-    /// Does whatever `map` would need that can fail, so that several updates in place can be all or nothing.
-    fn prepare_map(&self, call: &Map<'_>, outputs: &mut [Option<Dense<'_>>]) -> Result<()>;
+    /// `map` for calls that do not depend on each other. If one would fail, none is made.
+    fn map_all(&self, calls: &mut [(Map<'_>, Few<Option<Dense<'_>>>)]) -> Result<()>;
     fn row_group(&self, rows: usize, width: usize, is_summed: bool) -> usize;
     fn map_rows(
         &self,

@@ -152,9 +152,14 @@ impl Engine {
         {
             let moments = memories[index].take().into_iter().flat_map(|memory| &mut memory.moments);
             let args = [job.gradient.into()].into_iter().chain(args).collect();
-            updates.push(Update::prepare(kernel, [&mut **weight].into_iter().chain(moments), args)?);
+            updates.push(Update {
+                kernel,
+                targets: [&mut **weight].into_iter().chain(moments).collect(),
+                args,
+            });
         }
-        updates.into_iter().try_for_each(Update::run)?;
+        Update::run_all(&mut updates)?;
+        drop(updates);
         for (job, index) in jobs.iter().zip(indices) {
             let memory = &mut self.memories[index];
             (memory.owner, memory.steps) = (Arc::downgrade(job.slot), memory.steps + 1);

@@ -3,6 +3,7 @@
 use situ_kernels::builtin::{activation, float, integer};
 use situ_kernels::program::ElementKernel;
 use situ_kernels::{DType, Layout};
+use smallvec::smallvec;
 
 use super::elements::apply;
 use super::{Arg, Raw, Update, args, compute};
@@ -160,7 +161,7 @@ impl Raw {
         if !self.is_writable() {
             return compute(kernel, self.place, self.dtype.precision(), &args![&self, term], self.dtype);
         }
-        Update::prepare(kernel, [&mut self], vec![term.into()])?.run()?;
+        Update::run_all(&mut [Update { kernel, targets: smallvec![&mut self], args: vec![term.into()] }])?;
         Ok(self.bounded(None).with_origin(None))
     }
 

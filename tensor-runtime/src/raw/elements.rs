@@ -7,7 +7,7 @@ use super::graph::{Saved, record};
 use super::shape::{broadcast, spliced};
 use super::{Arg, Raw, checked_len};
 use crate::Result;
-use crate::backend::{Dense, Few, Input, Map};
+use crate::backend::{Dense, Few, Map};
 use crate::device::Place;
 
 /// What a program should do with one of its outputs.
@@ -181,46 +181,4 @@ pub(super) fn apply<const N: usize>(
     let mut result = compute(kernel, place, dtype.precision(), &args, dtype)?;
     differentiate(kernel, dtype.precision(), &args, &args, std::slice::from_mut(&mut result));
     Ok(result)
-}
-
-/// A kernel that overwrites some tensors. They are its first arguments, and its results.
-pub(crate) struct Update<'a> {
-    kernel: &'static ElementKernel,
-    targets: Few<&'a mut Raw>,
-    args: Vec<Arg<'a>>,
-}
-
-impl<'a> Update<'a> {
-    /// Does all that can fail, and changes no value. The targets have one shape, to which `args` broadcast.
-    pub(crate) fn prepare(
-        kernel: &'static ElementKernel,
-        targets: impl IntoIterator<Item = &'a mut Raw>,
-        args: Vec<Arg<'a>>,
-    ) -> Result<Self> {
-        let mut update = Self { kernel, targets: targets.into_iter().collect(), args };
-        update.targets.iter_mut().try_for_each(|target| target.make_writable())?;
-        update.call(false).map(|()| update)
-    }
-
-    pub(crate) fn run(mut self) -> Result<()> {
-        self.call(true)
-    }
-
-    fn call(&mut self, is_real: bool) -> Result<()> {
-        let first = &self.targets[0];
-        let (backend, precision, shape) =
-            (first.backend(), first.dtype.precision(), Dims::from_slice(first.shape()));
-        let inputs: Vec<_> = (0..self.targets.len())
-            .map(Input::Output)
-            .chain(self.args.iter().map(|arg| arg.input()))
-            .collect();
-        let call =
-            Map { code: &self.kernel.forward, precision, shape: &shape, inputs: &inputs, summing: None };
-        let mut outputs: Few<_> = self.targets.iter_mut().map(|target| Some(target.dense())).collect();
-        match (shape.contains(&0), is_real) {
-            (true, _) => Ok(()),
-            (false, true) => backend.map(&call, &mut outputs),
-            (false, false) => backend.prepare_map(&call, &mut outputs),
-        }
-    }
 }

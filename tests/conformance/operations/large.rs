@@ -1,7 +1,7 @@
 //! Sizes at which a back end changes its method.
 //!
-//! The CPU works in tiles of 2,048 elements, and shares 65,536 or more among threads. A GPU reduces a long
-//! axis in two steps, and gives a row of more than 1,024 a whole block.
+//! The CPU works in tiles of 2,048 elements and blocks of 4,096, and shares 65,536 or more among threads. A GPU
+//! reduces a long axis in two steps, and gives a row of more than 1,024 a whole block.
 
 use situ::options::Conv2dOptions;
 use situ::{Device, DeviceId, Float, Numeric};
@@ -66,9 +66,13 @@ fn narrow_reductions<D: Device, E: Numeric + Sample>() -> Vec<Case> {
 fn rows<D: Device, E: Float + Sample>() -> Vec<Case> {
     let labels = |shape: &[usize]| ids(&shape[..1], shape[1]);
     let cases = [
-        case!(|x| x.softmax(-1), x.map_lines(-1, &nets::softmax)).on_each(&[&[2, 4099], &[3, 1028]]),
+        case!(|x| x.softmax(-1), x.map_lines(-1, &nets::softmax)).on_each(&[
+            &[2, 4099],
+            &[3, 1028],
+            &[300, 16],
+        ]),
         case!(|x, weight, bias| x.layer_norm(weight, bias, 1e-5), nets::layer_norm(x, weight, bias, 1e-5))
-            .on(&[&[9, 2051], &[2051], &[2051]])
+            .on(&[&[5, 4101], &[4101], &[4101]])
             .on(&[MANY_ROWS, &[31], &[31]]),
         case!(
             |x| x.cross_entropy(Contiguous.tensor::<D, i64>(&labels(x.shape()))),

@@ -16,7 +16,7 @@ use crate::program::{Kind, MAX_PORTS, PassCode, RowProgram};
 use crate::{Precision, RowOutput, RowShape};
 
 /// The most elements in a block. It also bounds how many terms are summed in `f32` before `f64` takes over.
-const BLOCK: usize = 2048;
+const BLOCK: usize = 4096;
 const MAX_BLOCK_ROWS: usize = BLOCK / MAX_LANES;
 
 type Few<T> = SmallVec<[T; 6]>;

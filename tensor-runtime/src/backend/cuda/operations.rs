@@ -67,8 +67,10 @@ impl Backend for Gpu {
         self.launch(plan(call, outputs))
     }
 
-    fn prepare_map(&self, call: &Map<'_>, outputs: &mut [Option<Dense<'_>>]) -> Result<()> {
-        self.compiler.function(&plan(call, outputs).kernel).map(drop)
+    fn map_all(&self, calls: &mut [(Map<'_>, Few<Option<Dense<'_>>>)]) -> Result<()> {
+        let launches = cuda::batch(calls.iter_mut().map(|(call, outputs)| plan(call, outputs)).collect());
+        launches.iter().try_for_each(|launch| self.compiler.function(&launch.kernel).map(drop))?;
+        launches.into_iter().try_for_each(|launch| self.launch(launch))
     }
 
     fn row_group(&self, rows: usize, width: usize, is_summed: bool) -> usize {
