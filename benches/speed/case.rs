@@ -28,7 +28,7 @@ impl Work {
 
 /// An element type of results.
 pub trait Checked: Element {
-    /// See [`Array::tolerance`].
+    /// What rounding may do to the result of one operation.
     const TOLERANCE: f64;
 }
 
@@ -82,16 +82,16 @@ impl Inputs {
 /// A closure that returns tensors, whatever their number and type.
 trait Call {
     fn discard(&mut self) -> Result<()>;
-    fn read(&mut self) -> Result<Vec<Array>>;
+    fn read(&mut self, tolerance: f64) -> Result<Vec<Array>>;
 }
 
-impl<E: Checked, const N: usize, F: FnMut() -> Result<[Tensor<Auto, E>; N]>> Call for F {
+impl<E: Element, const N: usize, F: FnMut() -> Result<[Tensor<Auto, E>; N]>> Call for F {
     fn discard(&mut self) -> Result<()> {
         self().map(|results| drop(black_box(results)))
     }
 
-    fn read(&mut self) -> Result<Vec<Array>> {
-        self()?.iter().map(|result| Array::of(result, E::TOLERANCE)).collect()
+    fn read(&mut self, tolerance: f64) -> Result<Vec<Array>> {
+        self()?.iter().map(|result| Array::of(result, tolerance)).collect()
     }
 }
 
@@ -105,6 +105,8 @@ pub struct Case {
     pub work: Option<Work>,
     /// The calls whose results are checked. More than one for a call that changes its model.
     pub checked_calls: usize,
+    /// See [`Array::tolerance`].
+    pub tolerance: f64,
     call: Box<dyn Call>,
     check: Box<Check>,
 }
@@ -119,7 +121,15 @@ impl Case {
         check: impl Fn(&Inputs, &[Array]) -> Result<()> + 'static,
     ) -> Self {
         let (operation, work) = (operation.into(), work.into());
-        Self { operation, inputs, work, checked_calls: 1, call: Box::new(call), check: Box::new(check) }
+        Self {
+            operation,
+            inputs,
+            work,
+            checked_calls: 1,
+            tolerance: E::TOLERANCE,
+            call: Box::new(call),
+            check: Box::new(check),
+        }
     }
 
     /// A case with one result, whose value at each position is `formula(inputs, position)`.
@@ -141,7 +151,7 @@ impl Case {
     pub fn checked_results(&mut self) -> Result<Vec<Array>> {
         let mut results = Vec::new();
         for _ in 0..self.checked_calls {
-            results.extend(self.call.read()?);
+            results.extend(self.call.read(self.tolerance)?);
         }
         (self.check)(&self.inputs, &results).map(|()| results)
     }

@@ -100,7 +100,8 @@ impl Process {
             return Err(format!("situ has {} results, not {}", own_results.len(), results.len()).into());
         }
         for (own, name) in own_results.iter().zip(results.names()) {
-            own.matches_all_of(&Array::of(&results.get::<f32>(&name)?, 0.0)?)?;
+            let theirs = Array::of(&results.get::<f32>(&name)?, 0.0)?;
+            own.matches_all_of(&theirs).map_err(|error| format!("result {name}: {error}"))?;
         }
         Ok(())
     }

@@ -11,6 +11,8 @@ type Ids = Tensor<Auto, i64>;
 
 /// The steps in which the loss must fall. A peer's losses must be the same, which takes the same gradients and updates.
 const CHECKED_STEPS: usize = 10;
+/// Losses drift apart by more than rounding, since AdamW makes a full step of even the tiniest gradient.
+const LOSS_TOLERANCE: f64 = 2e-3;
 
 /// The FLOP of a step, from the multiply-adds of the forward pass. Each is matched by one for the gradient of either
 /// factor, except that the `first` layer's input needs no gradient.
@@ -37,7 +39,7 @@ fn training<M: Module<Auto> + 'static, E: Element>(
         optimizer.step(&mut model, &loss.backward()?).map(|()| [loss])
     };
     let mut case = Case::new(operation, inputs, work, step, |_, losses| loss_falls(losses));
-    case.checked_calls = CHECKED_STEPS;
+    (case.checked_calls, case.tolerance) = (CHECKED_STEPS, LOSS_TOLERANCE);
     Ok(case)
 }
 
