@@ -1,6 +1,6 @@
 //! Reading and adding at ids. All operands are contiguous, the ids are `i64`, and all are in range.
 
-use super::native::{Native, Working, with_bits, with_native};
+use super::native::{Native, add, with_bits, with_native};
 use super::{Dense, View, threads};
 use crate::{Axis, Indexing};
 
@@ -30,7 +30,6 @@ pub fn scatter_add(values: View<'_>, ids: View<'_>, indexing: Indexing, table: D
 
 fn add_at<T: Native>(values: &[T], ids: &[i64], indexing: Indexing, table: &mut [T]) {
     let Indexing { table: Axis { len, inner, .. }, count, per_element } = indexing;
-    let add = |sum: &mut T, term: T| *sum = T::Exact::load(*sum).plus(T::Exact::load(term)).store();
     threads::for_each_part(table, len * inner, |outer, table| {
         let start = outer * count * inner;
         for (pick, values) in values[start..][..count * inner].chunks_exact(inner).enumerate() {

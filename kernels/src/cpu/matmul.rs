@@ -51,7 +51,7 @@ fn multiply<T: Compute>(a: &Stack<'_>, b: &Stack<'_>, bias: Option<&[T]>, to: &m
             });
         });
     }
-    let tasks = Grid::blocks_of_each(to, [m, n], blocking.task_size::<T>([m, n], parts));
+    let tasks = Grid::blocks_of_each(to, [m, n], blocking.task_size::<T>(first_a, n, parts));
     threads::for_each(tasks.into_iter(), |(index, [row, column], to)| {
         let (a, b) = factors(index);
         let (a, b) = (a.rows(row..row + to.rows()), b.columns(column..column + to.columns()));
@@ -84,11 +84,13 @@ impl Blocking {
     }
 
     /// The `[rows, columns]` of the result that make one task, if at least `parts` are wanted.
-    fn task_size<T>(&self, [m, n]: [usize; 2], parts: usize) -> [usize; 2] {
-        // Blocks of columns cost nothing extra. Each block of rows packs the right factor again.
+    fn task_size<T>(&self, left: Matrix<'_>, n: usize, parts: usize) -> [usize; 2] {
+        // Each block of rows packs the right factor again. Each block of columns reads the left one again, which
+        // costs less unless that must be packed too.
+        let (m, saving) = (left.shape[0], if left.strides[1] == 1 { 3 } else { 1 });
         let (mut down, mut across) = (1, n.div_ceil(self.columns));
         while !(down * across).is_multiple_of(parts) && down * across < 4 * parts {
-            if m / down > n / across { down += 1 } else { across += 1 }
+            if m / down > saving * n / across { down += 1 } else { across += 1 }
         }
         [m.div_ceil(down).next_multiple_of(ROWS), n.div_ceil(across).next_multiple_of(panel_width::<T>())]
     }

@@ -230,6 +230,12 @@ macro_rules! with_bits {
 }
 pub(super) use with_bits;
 
+/// Adds `term` to a stored `sum`.
+#[inline(always)]
+pub(super) fn add<T: Native>(sum: &mut T, term: T) {
+    *sum = T::Exact::load(*sum).plus(T::Exact::load(term)).store();
+}
+
 /// Converts `values` into the start of `to`.
 pub(super) fn store<W: Working>(values: &[W], to: super::Dense<'_>) {
     with_native!(to.dtype, T => W::store_run::<T>(values, &mut to.elements()[..values.len()]));

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 
-use super::native::{Native, Working, with_bits, with_native};
+use super::native::{Native, Working, add, with_bits, with_native};
 use super::{Dense, View, threads};
 use crate::Window;
 
@@ -56,7 +56,6 @@ pub fn fold(columns: View<'_>, window: &Window, to: Dense<'_>) {
 }
 
 fn collect<T: Native>(columns: &[T], window: &Window, to: &mut [T]) {
-    let add = |sum: &mut T, term: T| *sum = T::Exact::load(*sum).plus(T::Exact::load(term)).store();
     threads::for_each_part(to, window.pixels(), |image, to| {
         let columns = &columns[image * window.taps() * window.positions()..];
         to.fill(T::zeroed());

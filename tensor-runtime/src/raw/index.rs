@@ -112,7 +112,7 @@ impl Raw {
         let Some(short) =
             (0..self.rank()).find(|&other| other != axis && ids.shape()[other] < self.shape()[other])
         else {
-            return self.add_at(axis, ids, values, true);
+            return self.add_at(axis, ids, values);
         };
         let (len, size) = (ids.shape()[short], self.shape()[short]);
         let reached = self.part(short, 0, len).add_in_corner(axis, ids, values)?;
@@ -146,13 +146,12 @@ impl Raw {
         Self::zeros(self.place, shape, self.wide_type())?.accumulate(axis, ids, self, per_element)
     }
 
-    fn add_at(&self, axis: usize, ids: &Self, values: &Self, per_element: bool) -> Result<Self> {
-        let sums =
-            self.copied(self.wide_type())?.accumulate(axis, ids, values, per_element)?.cast(self.dtype)?;
+    fn add_at(&self, axis: usize, ids: &Self, values: &Self) -> Result<Self> {
+        let sums = self.copied(self.wide_type())?.accumulate(axis, ids, values, true)?.cast(self.dtype)?;
         Ok(sums
             .derived()
             .from(self, |upstream| Ok(upstream.clone()))
-            .needing(values, [ids], move |upstream, [ids]| upstream.pick(axis, ids, per_element))
+            .needing(values, [ids], move |upstream, [ids]| upstream.pick(axis, ids, true))
             .done())
     }
 
