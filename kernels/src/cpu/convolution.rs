@@ -10,7 +10,7 @@ use super::grid::Grid;
 use super::isa::CACHE_LINE;
 use super::matmul::FMAS_PER_ELEMENT;
 use super::product::{
-    Addend, Matrix, Panels, ROWS, Right, Strip, Terms, multiply_strip, packed, panel_width, strips,
+    Addend, Matrix, Panels, ROWS, Right, Strip, Terms, lanes, multiply_strip, packed, panel_width, strips,
 };
 use super::scratch::{MAX_ROOM, with_room};
 use super::vector::{Compute, MAX_LANES};
@@ -123,7 +123,7 @@ fn correlate<T: Compute>(
     let tasks = Grid::blocks_of_each(to, [outputs, positions], size);
     threads::for_each_if_worth(cost, tasks.into_iter(), |(index, [first_output, first_window], mut to)| {
         let rows = first_window / width..(first_window + to.columns()) / width;
-        let columns = ((rows.len() - 1) * band.pitch + width).next_multiple_of(super::product::lanes::<T>());
+        let columns = ((rows.len() - 1) * band.pitch + width).next_multiple_of(lanes::<T>());
         with_room([inputs * band.plane, ROWS * columns], |[planes, sums]| {
             band.stage(&images[index * inputs * window.pixels()..], rows, planes);
             for strip in strips(to.rows()) {

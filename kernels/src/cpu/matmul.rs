@@ -7,7 +7,7 @@ use super::isa::registers;
 use super::product::{Addend, FEW_ROWS, Matrix, ROWS, Right, Stack, left_room, panel_width};
 use super::scratch::with_room;
 use super::vector::Compute;
-use super::{Dense, View, threads};
+use super::{Dense, View, pieces, threads};
 use crate::DType;
 
 /// The multiply-adds that take about as long as one simple element operation.
@@ -110,9 +110,9 @@ impl Blocking {
         mut to: Grid<'_, T>,
     ) {
         let ([m, k], n) = (a.shape, b.shape[1]);
-        for columns in super::pieces(n, self.columns) {
+        for columns in pieces(n, self.columns) {
             let mut addend = bias.map_or(Addend::Zero, |bias| Addend::Bias(&bias[columns.start..]));
-            for terms in super::pieces(k, self.depth) {
+            for terms in pieces(k, self.depth) {
                 let mut right =
                     Right::new(b.rows(terms.clone()).columns(columns.clone()), self.rows, right_room);
                 right.multiply(a.columns(terms), left_room, addend, to.part(0..m, columns.clone()));

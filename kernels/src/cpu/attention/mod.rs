@@ -144,8 +144,8 @@ impl<'a> Heads<'a> {
         ];
         threads::for_each_if_worth(self.cost(), tasks.into_iter(), |(head, [first, _], mut to)| {
             with_room(rooms, |[room, scores, for_keys, for_values]| {
-                let mut keys = Right::new(self.keys.get(head).transposed(), to.rows(), for_keys);
-                let mut values = Right::new(self.values.get(head), to.rows(), for_values);
+                let mut keys = Right::new(self.keys.get(head).transposed(), count, for_keys);
+                let mut values = Right::new(self.values.get(head), count, for_values);
                 for rows in pieces(to.rows(), QUERIES) {
                     let mut to = to.take_rows(QUERIES);
                     match self.weigh(head, first + rows.start..first + rows.end, &mut keys, room, scores) {

@@ -3,8 +3,7 @@
 use std::ops::Range;
 
 use super::pack::{pack, panel_step};
-use super::strip::{Addend, Panels, ROWS, Strip, Terms, lanes, multiply_strip, panel_width};
-use super::{Matrix, dots};
+use super::{Addend, Matrix, Panels, ROWS, Strip, Terms, dots, lanes, multiply_strip, panel_width};
 use crate::cpu::grid::Grid;
 use crate::cpu::pieces;
 use crate::cpu::vector::Compute;
@@ -36,7 +35,7 @@ impl<'a, T: Compute> Right<'a, T> {
     #[inline]
     pub(in crate::cpu) fn new(matrix: Matrix<'a>, rows: usize, room: &'a mut [T]) -> Self {
         let ([depth, columns], [step, across], lanes) = (matrix.shape, matrix.strides, lanes::<T>());
-        if step == 1 && (rows <= FEW_ROWS || columns == 1) && depth >= 2 * lanes {
+        if step == 1 && rows <= FEW_ROWS && depth >= 2 * lanes {
             return Self::Columns(matrix, room);
         }
         let span = (depth - 1) * step + ((columns - 1) | (lanes - 1)) + 1;
@@ -118,6 +117,7 @@ fn multiply_band<T: Compute>(
             (&*room, [ROWS * depth, depth, 1])
         }
     };
+    // A tiny product is over before anything that it asked for could arrive.
     let next = (step == 1 && right.step * depth * size_of::<T>() > 1024).then_some(group);
     for rows in strips(rows) {
         let to = to.take_rows(rows.len());

@@ -7,9 +7,11 @@
 mod dots;
 mod factor;
 mod matrix;
+mod operands;
 mod pack;
 mod strip;
 
 pub(super) use factor::{FEW_ROWS, Right, left_room, packed, strips};
 pub(super) use matrix::{Matrix, Stack};
-pub(super) use strip::{Addend, Panels, ROWS, Strip, Terms, lanes, multiply_strip, panel_width};
+pub(super) use operands::{Addend, Panels, ROWS, Strip, Terms, lanes, panel_width};
+pub(super) use strip::multiply_strip;

@@ -1,103 +1,15 @@
 //! The inner loop of every product: a few rows by a few vectors of the result, summed in registers.
 #![allow(unsafe_code)]
 
-use std::ops::Range;
-
 use fearless_simd::prelude::*;
 
+use super::{Addend, Panels, ROWS, Strip, Terms};
 use crate::cpu::grid::Grid;
-use crate::cpu::isa::{CACHE_LINE, Registers, Vectorized, dispatch, prefetch, registers};
+use crate::cpu::isa::{CACHE_LINE, Registers, Vectorized, dispatch, prefetch};
 use crate::cpu::vector::{Compute, Floats, MAX_LANES, Vector};
-
-/// The most rows in a strip. With two vectors across, their sums take 12 of 16 registers, and with four 24 of 32.
-pub(in crate::cpu) const ROWS: usize = 6;
 
 /// The most vectors across a panel.
 const MAX_VECTORS: usize = 4;
-
-/// The columns that are summed together.
-#[inline]
-pub(in crate::cpu) fn panel_width<T>() -> usize {
-    registers().panel_width::<T>()
-}
-
-impl Registers {
-    const fn panel_width<T>(self) -> usize {
-        self.bytes / size_of::<T>() * self.count / 8
-    }
-}
-
-/// The elements to which the columns of a right factor are rounded up when it is read.
-#[inline]
-pub(in crate::cpu) fn lanes<T>() -> usize {
-    registers().bytes / size_of::<T>()
-}
-
-/// A few rows of the left factor: term `i` of a row is at its start plus `i * step`.
-#[derive(Clone, Copy)]
-pub(in crate::cpu) struct Strip<'a, T> {
-    pub elements: &'a [T],
-    /// Rows past those of the result are read too, and dropped.
-    pub starts: [usize; ROWS],
-    pub step: usize,
-    /// How far ahead the rows of the next strip lie, if they are runs that may not be in the cache yet.
-    pub next: Option<usize>,
-}
-
-impl<'a, T> Strip<'a, T> {
-    /// The `rows`, each of which begins at `start` of its number.
-    #[inline]
-    pub(in crate::cpu) fn new(
-        elements: &'a [T],
-        rows: Range<usize>,
-        start: impl Fn(usize) -> usize,
-        step: usize,
-    ) -> Self {
-        let starts = std::array::from_fn(|i| start((rows.start + i).min(rows.end - 1)));
-        Self { elements, starts, step, next: None }
-    }
-}
-
-/// The right factor: term `i` of the columns of panel `p` begins at `p * panel_step + i * step`.
-#[derive(Clone, Copy)]
-pub(in crate::cpu) struct Panels<'a, T> {
-    pub elements: &'a [T],
-    pub step: usize,
-    pub panel_step: usize,
-}
-
-/// The terms of each sum: runs of `len`, each at an offset into the left and into the right factor.
-///
-/// A matrix product has one run. A convolution has one for each tap, and so needs no copy of its windows.
-#[derive(Clone, Copy)]
-pub(in crate::cpu) struct Terms<'a> {
-    pub runs: &'a [[usize; 2]],
-    pub len: usize,
-}
-
-impl Terms<'_> {
-    #[inline]
-    pub(in crate::cpu) fn first(len: usize) -> Self {
-        Self { runs: &[[0, 0]], len }
-    }
-
-    /// The largest offset into the factor on `side`, whose terms are `step` apart.
-    #[inline]
-    fn reach(&self, side: usize, step: usize) -> usize {
-        let last_run = self.runs.iter().map(|run| run[side]).max().unwrap_or(0);
-        last_run.saturating_add(self.len.saturating_sub(1).saturating_mul(step))
-    }
-}
-
-/// What a product is added to.
-#[derive(Clone, Copy)]
-pub(in crate::cpu) enum Addend<'a, T> {
-    Zero,
-    /// What the result holds already.
-    Result,
-    /// A number for each column.
-    Bias(&'a [T]),
-}
 
 /// Sets `to`, which has at most [`ROWS`] rows, to `addend` plus the product.
 ///
@@ -301,19 +213,6 @@ impl<S: Simd, T: Compute, const R: usize, const V: usize> Tile<S, T, R, V> {
             for v in 0..V {
                 self.sums[row][v] = vectors[v].mul_add(factor, self.sums[row][v]);
             }
-        }
-    }
-}
-
-impl<T: Compute> Addend<'_, T> {
-    /// Sets `row`, from `column` on, to `sums` plus this.
-    #[inline(never)]
-    pub(super) fn add_to(self, sums: &[T], column: usize, row: &mut [T]) {
-        let pairs = row[column..].iter_mut().zip(sums);
-        match self {
-            Self::Zero => pairs.for_each(|(out, &sum)| *out = sum),
-            Self::Result => pairs.for_each(|(out, &sum)| *out += sum),
-            Self::Bias(bias) => pairs.zip(&bias[column..]).for_each(|((out, &sum), &bias)| *out = sum + bias),
         }
     }
 }

@@ -8,15 +8,17 @@
 //! The backward program is reverse mode over the reductions: from the last to the first, a pass sums
 //! the gradient that reaches one of them, and a final pass gives the gradients of the parameters.
 
+mod frame;
+
 use std::any::TypeId;
 use std::marker::PhantomData;
 
+use self::frame::RowFrame;
 use super::compact::Compact;
-use super::frame::Pullback;
-use super::{Body, Frame, Kind, List, Reduction, Rows};
+use super::{Body, Kind, List, Reduction};
 use crate::cpu::row::{BlockFn, run_block, run_block_on_baseline};
 use crate::cuda::row::trace;
-use crate::lanes::{Bool, Cast, Compare, Flow, Lanes, Plain, Real};
+use crate::lanes::{Cast, Lanes};
 
 /// A value that a pass can read.
 #[derive(Clone, Copy, Debug)]
@@ -280,155 +282,5 @@ impl<B: Body, const N: usize> Pass for Gradients<B, N> {
         for input in 0..N {
             ports.write(input, pullback.gradient_or_zero(input));
         }
-    }
-}
-
-/// The frame of all four kinds of pass: forward if `N = 0` and otherwise backward, for a stage or the last.
-struct RowFrame<'a, B, L: Lanes, P, const N: usize> {
-    lanes: L,
-    ports: &'a mut P,
-    stage: Option<usize>,
-    reductions_met: usize,
-    has_met_costly_value: bool,
-    pullback: Pullback<L, N>,
-    /// Whether the term of this stage's reduction equals its result.
-    is_tie: Bool<L>,
-    body: PhantomData<B>,
-}
-
-impl<'a, B: Body, L: Lanes, P: RowPorts<L>, const N: usize> RowFrame<'a, B, L, P, N> {
-    #[inline(always)]
-    fn run(lanes: L, ports: &'a mut P, stage: Option<usize>) -> (Pullback<L, N>, Bool<L>) {
-        let (pullback, is_tie) = (Pullback::new(lanes), Bool::splat(lanes, false));
-        let mut frame = Self {
-            lanes,
-            ports,
-            stage,
-            reductions_met: 0,
-            has_met_costly_value: false,
-            pullback,
-            is_tie,
-            body: PhantomData,
-        };
-        B::run(Flow::new(lanes), &mut frame);
-        (frame.pullback, frame.is_tie)
-    }
-
-    #[inline(always)]
-    fn read(&mut self, source: Source) -> Plain<L> {
-        Plain::new(self.lanes, self.ports.read(source))
-    }
-
-    #[inline(always)]
-    fn reduce_forward(&mut self, index: usize, term: Real<L, N>) -> Real<L, N> {
-        match self.stage {
-            Some(stage) if index >= stage => {
-                if index == stage {
-                    self.ports.write(0, term.raw());
-                }
-                // Not known yet, and nothing that this pass keeps depends on it.
-                term
-            }
-            _ => self.read(Source::Reduced(index)).constant(),
-        }
-    }
-
-    #[inline(always)]
-    fn reduce_backward(&mut self, index: usize, reduction: Reduction, term: Real<L, N>) -> Real<L, N> {
-        let result = self.read(Source::Reduced(index));
-        let is_tie = term.plain().eq(result);
-        match self.stage {
-            Some(stage) if index < stage => {}
-            Some(stage) if index == stage => {
-                self.is_tie = is_tie;
-                return Real::input(self.lanes, result.raw(), 0);
-            }
-            _ => {
-                let mut share = self.read(Source::Cotangent(index));
-                if reduction != Reduction::Sum {
-                    share = is_tie.select(share, Plain::splat(self.lanes, 0.0));
-                }
-                self.pullback.add(term, share.raw());
-            }
-        }
-        result.constant()
-    }
-}
-
-impl<B: Body, L: Lanes, P: RowPorts<L>, const N: usize> Rows<L, N> for RowFrame<'_, B, L, P, N> {
-    #[inline(always)]
-    fn reduce(&mut self, reduction: Reduction, term: Real<L, N>) -> Real<L, N> {
-        let index = self.reductions_met;
-        self.reductions_met += 1;
-        if const { N == 0 } {
-            self.reduce_forward(index, term)
-        } else {
-            self.reduce_backward(index, reduction, term)
-        }
-    }
-
-    #[inline(always)]
-    fn recall(&mut self) -> Option<Real<L, N>> {
-        let was_computed = self.reductions_met < self.stage.unwrap_or(B::REDUCTIONS.len());
-        if N > 0 || self.has_met_costly_value || !was_computed {
-            return None;
-        }
-        let value = self.ports.recall()?;
-        self.has_met_costly_value = true;
-        Some(Real::new(self.lanes, value))
-    }
-
-    #[inline(always)]
-    fn remember(&mut self, value: Real<L, N>) -> Real<L, N> {
-        // This is the first pass that knows all reductions which the value can depend on.
-        if N == 0 && !self.has_met_costly_value && self.stage == Some(self.reductions_met) {
-            self.ports.remember(value.raw());
-        }
-        self.has_met_costly_value = true;
-        value
-    }
-
-    #[inline(always)]
-    fn width(&mut self) -> Real<L, N> {
-        self.read(Source::Width).constant()
-    }
-
-    #[inline(always)]
-    fn position(&mut self) -> Real<L, N> {
-        self.read(Source::Position).constant()
-    }
-}
-
-impl<B: Body, L: Lanes, P: RowPorts<L>, const N: usize> Frame<L, N> for RowFrame<'_, B, L, P, N> {
-    #[inline(always)]
-    fn real(&mut self, index: usize) -> Real<L, N> {
-        let value = self.read(Source::Input(index));
-        if N > 0 && self.stage.is_none() {
-            Real::input(self.lanes, value.raw(), index)
-        } else {
-            value.constant()
-        }
-    }
-
-    #[inline(always)]
-    fn set_real(&mut self, index: usize, value: Real<L, N>) {
-        if const { N > 0 } {
-            let mut upstream = self.read(Source::Input(B::INPUTS.len() + index));
-            if B::OUTPUTS[index] != Kind::Row {
-                // Every element computes this one number, so each takes its share of the gradient.
-                upstream = upstream / self.read(Source::Width);
-            }
-            self.pullback.add(value, upstream.raw());
-        } else if self.stage.is_none() {
-            self.ports.write(index, value.raw());
-        }
-    }
-
-    fn int(&mut self, _: usize) -> L::Int {
-        unreachable!("the macro refuses a row function with an integer parameter")
-    }
-
-    fn set_int(&mut self, _: usize, _: L::Int) {
-        unreachable!("the macro refuses a row function with an integer result")
     }
 }
