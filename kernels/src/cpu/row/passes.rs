@@ -173,7 +173,15 @@ impl<T: Compute> Call<'_, T> {
                     summed |= 1 << i;
                     &mut cast_slice_mut(sums)[first_column..]
                 }
-                _ => &mut spare[..if kind == Sink::Row { rows * pitch } else { rows }],
+                _ if kind != Sink::Row => &mut spare[..rows],
+                _ => {
+                    // Narrow vectors leave some padding unwritten. A NaN that earlier work left there would
+                    // call for the careful code, which rounds differently.
+                    if len < pitch && checked >> i & 1 == 1 {
+                        spare[..rows * pitch].fill(T::ZERO);
+                    }
+                    &mut spare[..rows * pitch]
+                }
             });
         }
         let (width, reductions) = (self.width, self.program.reductions());
