@@ -142,7 +142,6 @@ fn f32_stays_f32_until_the_user_opts_in_to_tf32() -> Result<()> {
 }
 
 #[test]
-<<<<<<< HEAD
 fn one_launch_updates_sixteen_parameters_of_any_sizes() -> Result<()> {
     alone(&[], || {
         // Each has its own gradient, and the largest take several blocks.
@@ -159,7 +158,12 @@ fn one_launch_updates_sixteen_parameters_of_any_sizes() -> Result<()> {
         for (i, weight) in weights.iter().enumerate() {
             let expected: Vec<_> = (0..weight.len()).map(|j| (j as f64 - rate * i as f64) as f32).collect();
             assert_eq!(weight.to_vec()?, expected, "parameter {i}");
-=======
+        }
+        Ok(())
+    })
+}
+
+#[test]
 fn a_dry_run_counts_the_work_and_does_none_of_it() -> Result<()> {
     alone(&[("STAND_IN_DRY_RUN", "true")], || {
         let x = Tensor::<Gpu>::from_vec(vec![1.0; 4], [2, 2])?;
@@ -168,7 +172,6 @@ fn a_dry_run_counts_the_work_and_does_none_of_it() -> Result<()> {
         // The host reads unset memory as NaN.
         for unset in [x.matmul(&x)?, x.exp()?] {
             assert!(unset.to_vec()?.iter().all(|value| value.is_nan()));
->>>>>>> 37058ff (Test that the stand-in's dry run counts work and does none)
         }
         Ok(())
     })
