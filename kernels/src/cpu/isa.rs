@@ -112,6 +112,39 @@ pub(super) fn dispatch(code: impl Vectorized) {
     with_simd!(simd => enter(simd, code));
 }
 
+/// `dispatch` for the loop of a `#[device_fn]` in `T`. There are so many of these that each copy shows in the time of a
+/// build, so `f64` goes no further than AVX2.
+#[inline(always)]
+pub(super) fn dispatch_in<T>(code: impl Vectorized) {
+    #[cfg(target_arch = "x86_64")]
+    if const { size_of::<T>() == size_of::<f64>() } {
+        match with_simd!(simd => simd.level()).as_avx2() {
+            Some(simd) => enter(simd, code),
+            None => baseline(code),
+        }
+    } else {
+        dispatch(code);
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    dispatch(code);
+}
+
+/// `dispatch`, unless that would be x86-64's `baseline`. Then it returns `false`, and the caller runs a copy that it has anyway.
+#[inline(always)]
+pub(super) fn dispatch_if_better(code: impl Vectorized) -> bool {
+    match *ISA {
+        #[cfg(target_arch = "x86_64")]
+        Isa::Avx512(simd) => enter(simd, code),
+        #[cfg(target_arch = "x86_64")]
+        Isa::Avx2(simd) => enter(simd, code),
+        #[cfg(target_arch = "x86_64")]
+        Isa::Baseline(_) => return false,
+        #[cfg(not(target_arch = "x86_64"))]
+        Isa::Native(_) => dispatch(code),
+    }
+    true
+}
+
 /// Runs `code` with the instructions that every processor of this architecture has, so it is compiled only once.
 #[inline(always)]
 pub(super) fn baseline(code: impl Vectorized) {

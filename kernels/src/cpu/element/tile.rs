@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use fearless_simd::prelude::*;
 
-use crate::cpu::isa::{Vectorized, baseline, dispatch};
+use crate::cpu::isa::{Vectorized, baseline, dispatch_if_better, dispatch_in};
 use crate::cpu::vector::{Compute, Floats, MAX_LANES, Vector};
 use crate::program::{Kind, MAX_PORTS, Ports, Program};
 
@@ -27,7 +27,12 @@ pub(crate) fn run_tile<P: Program, T: Compute, const HASTY: bool>(
     inputs: &[Column<'_>],
     outputs: &mut [&mut [u8]],
 ) {
-    dispatch(Tile::<P, T, HASTY> { len, inputs, outputs, program: PhantomData });
+    let tile = Tile::<P, T, HASTY> { len, inputs, outputs, program: PhantomData };
+    if const { !HASTY } {
+        dispatch_in::<T>(tile);
+    } else if !dispatch_if_better(tile) {
+        run_tile_on_baseline::<P, T>(len, inputs, outputs);
+    }
 }
 
 /// `run_tile` for code that is seldom run or need not be fast, and so is compiled only once.

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
-use crate::cpu::isa::{Vectorized, baseline, dispatch, prefetch};
+use crate::cpu::isa::{Vectorized, baseline, dispatch_if_better, dispatch_in, prefetch};
 use crate::cpu::vector::{Compute, Floats, Vector};
 use crate::lanes::Lanes;
 use crate::program::{Kind, MAX_PORTS, Pass, Reduction, RowPorts, Sink, Source};
@@ -42,7 +42,12 @@ pub(crate) fn run_block<P: Pass, T: Compute, const HASTY: bool>(
     sinks: &mut [&mut [T]],
     memory: &mut [T],
 ) {
-    dispatch(BlockLoop::<P, T, HASTY> { block, sinks, memory, pass: PhantomData });
+    let code = BlockLoop::<P, T, HASTY> { block, sinks, memory, pass: PhantomData };
+    if const { !HASTY } {
+        dispatch_in::<T>(code);
+    } else if !dispatch_if_better(code) {
+        run_block_on_baseline::<P, T>(block, sinks, memory);
+    }
 }
 
 /// `run_block` for code that is seldom run or need not be fast, and so is compiled only once.
@@ -71,19 +76,29 @@ impl<P: Pass, T: Compute, const HASTY: bool> Vectorized for BlockLoop<'_, '_, P,
         for row in 0..block.rows {
             let ahead = block.ahead.map(|ahead| ahead.wrapping_add(row * block.len));
             let mut ports = Row::<P, S, T>::new(Vector::new(simd), block, row, self.sinks, self.memory);
-            let whole = last.div_ceil(Vector::<S, T>::LANES);
-            for vector in 0..whole {
-                ports.at = vector * Vector::<S, T>::LANES;
-                if const { !P::IS_FIRST } {
-                    ahead.into_iter().for_each(|ahead| prefetch(ahead.wrapping_add(ports.at)));
+            let mut start = 0;
+            // A loop of one kind of step is tighter, but is a second copy of the body. Narrow vectors do without.
+            if const { Vector::<S, T>::LANES >= 8 } {
+                while start < last {
+                    ports.at = start;
+                    if const { !P::IS_FIRST } {
+                        ahead.into_iter().for_each(|ahead| prefetch(ahead.wrapping_add(start)));
+                    }
+                    P::run(lanes, &mut ports);
+                    ports.fold_latest();
+                    start += Vector::<S, T>::LANES;
                 }
-                P::run(lanes, &mut ports);
-                ports.fold_latest();
             }
-            // The last vector ends with the row, and so may overlap the one before it.
-            ports.at = last;
-            P::run(lanes, &mut ports);
-            ports.finish(whole * Vector::<S, T>::LANES);
+            loop {
+                // The last vector ends with the row, and so may overlap the one before it.
+                ports.at = start.min(last);
+                P::run(lanes, &mut ports);
+                if start >= last {
+                    break ports.finish(start);
+                }
+                ports.fold_latest();
+                start += Vector::<S, T>::LANES;
+            }
         }
     }
 }
