@@ -91,12 +91,12 @@ impl<'a, P: Program, S: Simd, T: Compute> Cursor<'a, P, S, T> {
             outputs: [std::ptr::null_mut(); _],
             borrow: PhantomData,
         };
-        for i in 0..P::OUTPUTS.len() {
-            assert!(holds(outputs[i], P::OUTPUTS[i], len));
-            cursor.outputs[i] = outputs[i].as_mut_ptr();
+        for (i, output) in outputs[..P::OUTPUTS.len()].iter_mut().enumerate() {
+            assert!(holds(output, P::OUTPUTS[i], len));
+            cursor.outputs[i] = output.as_mut_ptr();
         }
-        for i in 0..P::INPUTS.len() {
-            cursor.inputs[i] = match inputs[i] {
+        for (i, &input) in inputs[..P::INPUTS.len()].iter().enumerate() {
+            cursor.inputs[i] = match input {
                 Column::Each(memory) if holds(memory, P::INPUTS[i], len) => (memory.as_ptr(), usize::MAX),
                 Column::Uniform(memory) if holds(memory, P::INPUTS[i], MAX_LANES) => (memory.as_ptr(), 0),
                 Column::Output(index) if P::OUTPUTS[index] == P::INPUTS[i] => {

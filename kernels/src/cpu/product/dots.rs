@@ -59,13 +59,13 @@ fn dots<S: Simd, T: Compute>(simd: S, row: &[T], columns: [&[T]; COLUMNS], ahead
         let row = &row[at..][..2 * lanes];
         for i in 0..COLUMNS {
             let column = &columns[i][at..][..2 * lanes];
-            for half in 0..2 {
+            for (half, sum) in sums[i].iter_mut().enumerate() {
                 let span = half * lanes..(half + 1) * lanes;
                 if (span.start * size_of::<T>()).is_multiple_of(CACHE_LINE) {
                     prefetch(column.as_ptr().wrapping_add(span.start + ahead));
                 }
                 let weights = Floats::<S, T>::from_slice(simd, &column[span.clone()]);
-                sums[i][half] = weights.mul_add(Floats::<S, T>::from_slice(simd, &row[span]), sums[i][half]);
+                *sum = weights.mul_add(Floats::<S, T>::from_slice(simd, &row[span]), *sum);
             }
         }
         at += 2 * lanes;

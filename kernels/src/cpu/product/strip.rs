@@ -210,8 +210,8 @@ impl<S: Simd, T: Compute, const R: usize, const V: usize> Tile<S, T, R, V> {
         for row in 0..R {
             // SAFETY: The caller promises it.
             let factor = Floats::<S, T>::splat(self.simd, unsafe { *self.rows[row].add(left) });
-            for v in 0..V {
-                self.sums[row][v] = vectors[v].mul_add(factor, self.sums[row][v]);
+            for (v, vector) in vectors.iter().enumerate() {
+                self.sums[row][v] = vector.mul_add(factor, self.sums[row][v]);
             }
         }
     }
