@@ -24,11 +24,12 @@ const BAND_PIXELS: usize = 48 << 10;
 /// The input and the output channels whose gradient of the filters is computed together.
 const CHANNELS: usize = 64;
 
-/// Whether [`convolve`] and [`filter_gradients`] can compute it.
+/// Whether [`convolve`] and [`filter_gradients`] can compute it, and without dropping most of their results.
 pub fn convolves(Convolution { window, inputs, .. }: &Convolution) -> bool {
-    let rows = (window.kernel[0] - 1) * window.dilation[0] + 1;
-    let pixels = rows.saturating_mul(window.image[1] + 2 * window.padding[1]).saturating_add(DEPTH);
-    window.stride == [1, 1] && pixels.saturating_mul(CHANNELS.max(*inputs)) <= MAX_ROOM / size_of::<f64>() / 2
+    let (rows, width) =
+        ((window.kernel[0] - 1) * window.dilation[0] + 1, window.image[1] + 2 * window.padding[1]);
+    let pixels = rows.saturating_mul(width).saturating_add(DEPTH).saturating_mul(CHANNELS.max(*inputs));
+    window.stride == [1, 1] && window.output[1] >= width / 3 && pixels <= MAX_ROOM / size_of::<f64>() / 2
 }
 
 /// How the pixels under some rows of windows are laid out.
