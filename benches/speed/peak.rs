@@ -24,10 +24,7 @@ const LARGEST_COPY: usize = 512 << 20;
 pub fn rate(work: Work, options: &Options) -> f64 {
     let threads = options.threads();
     match work {
-        Work::Flop(_) => {
-            let level = widest(options.avx2);
-            total_rate(threads, || move || dispatch!(level, simd => multiply_add(simd)))
-        }
+        Work::Flop(_) => total_rate(threads, || widest_loop(options.avx2)),
         Work::Bytes(bytes) => total_rate(threads, || {
             let source = vec![1_u8; bytes.min(LARGEST_COPY) / 2 / threads];
             let mut destination = source.clone();
@@ -58,28 +55,52 @@ fn total_rate<Piece: FnMut() -> usize>(threads: usize, new_piece: impl Fn() -> P
     })
 }
 
-fn widest(held_to_avx2: bool) -> Level {
-    match Level::new() {
-        #[cfg(target_arch = "x86_64")]
-        level if held_to_avx2 => level.as_avx2().map_or(level, Level::Avx2),
-        level => level,
+/// The independent sums that hide the latency on every port, and are few enough for AVX2's 16 registers.
+const SUMS: usize = 12;
+const STEPS: usize = 1 << 16;
+
+/// A loop of fused multiply-adds that never leave the registers, which returns their FLOP.
+#[allow(unsafe_code)]
+fn widest_loop(held_to_avx2: bool) -> Box<dyn Fn() -> usize> {
+    let level = Level::new();
+    #[cfg(target_arch = "x86_64")]
+    let level = level.as_avx2().map_or(level, Level::Avx2);
+    // `fearless_simd` passes over the AVX-512 of processors before Ice Lake.
+    #[cfg(target_arch = "x86_64")]
+    if !held_to_avx2 && is_x86_feature_detected!("avx512f") {
+        // SAFETY: The processor has the instructions.
+        return Box::new(|| unsafe { multiply_add_512() });
     }
+    _ = held_to_avx2;
+    Box::new(move || dispatch!(level, simd => multiply_add(simd)))
 }
 
-/// Fused multiply-adds that never leave the registers. Returns their FLOP.
 #[inline(always)]
 fn multiply_add<S: Simd>(simd: S) -> usize {
-    /// Enough independent sums to hide the latency on every port, and few enough for AVX2's 16 registers.
-    const SUMS: usize = 12;
-    const STEPS: usize = 1 << 16;
+    repeat(
+        S::f32s::splat(simd, 0.5),
+        #[inline(always)]
+        |a, b, c| a.mul_add(b, c),
+    ) * S::f32s::LEN
+}
 
-    let [factor, term] = black_box([S::f32s::splat(simd, 0.5); 2]);
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512f")]
+fn multiply_add_512() -> usize {
+    use std::arch::x86_64::{_mm512_fmadd_ps, _mm512_set1_ps};
+    repeat(_mm512_set1_ps(0.5), |a, b, c| _mm512_fmadd_ps(a, b, c)) * 16
+}
+
+/// Returns the FLOP in each lane.
+#[inline(always)]
+fn repeat<V: Copy>(half: V, mul_add: impl Fn(V, V, V) -> V) -> usize {
+    let [factor, term] = black_box([half; 2]);
     let mut sums = black_box([term; SUMS]);
     for _ in 0..STEPS {
         for sum in &mut sums {
-            *sum = sum.mul_add(factor, term);
+            *sum = mul_add(*sum, factor, term);
         }
     }
     black_box(sums);
-    2 * STEPS * SUMS * S::f32s::LEN
+    2 * STEPS * SUMS
 }

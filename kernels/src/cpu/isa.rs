@@ -2,7 +2,11 @@
 
 use std::sync::LazyLock;
 
-use fearless_simd::{Level, Simd, SimdBase};
+use fearless_simd::Level;
+
+#[cfg(target_arch = "x86_64")]
+use super::simd::Avx512;
+use super::simd::{Numbers, Simd};
 
 pub(super) const CACHE_LINE: usize = 64;
 
@@ -15,7 +19,7 @@ pub(super) trait Vectorized {
 #[derive(Clone, Copy)]
 enum Isa {
     #[cfg(target_arch = "x86_64")]
-    Avx512(fearless_simd::x86::Avx512),
+    Avx512(Avx512, fearless_simd::x86::Avx2),
     #[cfg(target_arch = "x86_64")]
     Avx2(fearless_simd::x86::Avx2),
     #[cfg(target_arch = "x86_64")]
@@ -30,10 +34,13 @@ static ISA: LazyLock<Isa> = LazyLock::new(|| {
     let (avx512, avx2) = match std::env::var("SITU_CPU").as_deref() {
         Ok("baseline") => (None, None),
         Ok("avx2") => (None, level.as_avx2()),
-        _ => (level.as_avx512(), level.as_avx2()),
+        _ => (Avx512::detect(), level.as_avx2()),
     };
-    let baseline = || Isa::Baseline(level.as_sse2().expect("SSE2 is part of x86-64"));
-    avx512.map(Isa::Avx512).or(avx2.map(Isa::Avx2)).unwrap_or_else(baseline)
+    match (avx512, avx2) {
+        (Some(avx512), Some(avx2)) => Isa::Avx512(avx512, avx2),
+        (_, Some(avx2)) => Isa::Avx2(avx2),
+        (_, None) => Isa::Baseline(level.as_sse2().expect("SSE2 is part of x86-64")),
+    }
 });
 
 #[cfg(not(target_arch = "x86_64"))]
@@ -43,7 +50,7 @@ static ISA: LazyLock<Isa> = LazyLock::new(|| Isa::Native(Level::new()));
 pub fn instruction_set() -> &'static str {
     match *ISA {
         #[cfg(target_arch = "x86_64")]
-        Isa::Avx512(_) => "AVX-512",
+        Isa::Avx512(..) => "AVX-512",
         #[cfg(target_arch = "x86_64")]
         Isa::Avx2(_) => "AVX2",
         #[cfg(target_arch = "x86_64")]
@@ -60,7 +67,7 @@ macro_rules! with_simd {
     ($simd:ident => $body:expr) => {
         match *ISA {
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx512($simd) => $body,
+            Isa::Avx512($simd, _) => $body,
             #[cfg(target_arch = "x86_64")]
             Isa::Avx2($simd) => $body,
             #[cfg(target_arch = "x86_64")]
@@ -80,7 +87,7 @@ pub(super) struct Registers {
 
 impl Registers {
     pub(super) const fn of<S: Simd>() -> Self {
-        let bytes = S::u8s::LEN;
+        let bytes = S::F32s::LEN * size_of::<f32>();
         Self { count: if cfg!(target_arch = "aarch64") || bytes == 64 { 32 } else { 16 }, bytes }
     }
 }
@@ -112,52 +119,46 @@ pub(super) fn dispatch(code: impl Vectorized) {
     with_simd!(simd => enter(simd, code));
 }
 
-/// `dispatch` for the loop of a `#[device_fn]` in `T`. There are so many of these that each copy shows in the time of a
-/// build, so `f64` goes no further than AVX2.
+/// Runs the loop of a `#[device_fn]` in `T`. There are so many of these that each copy shows in the time of a build.
+/// So `f64` goes no further than AVX2, and a `HASTY` loop has no copy for x86-64's `baseline`. There it is not run,
+/// and this returns `false`.
 #[inline(always)]
-pub(super) fn dispatch_in<T>(code: impl Vectorized) {
+pub(super) fn dispatch_body<T, const HASTY: bool>(code: impl Vectorized) -> bool {
     #[cfg(target_arch = "x86_64")]
-    if const { size_of::<T>() == size_of::<f64>() } {
-        match with_simd!(simd => simd.level()).as_avx2() {
-            Some(simd) => enter(simd, code),
-            None => baseline(code),
-        }
-    } else {
-        dispatch(code);
+    match *ISA {
+        Isa::Avx512(simd, _) if const { size_of::<T>() < size_of::<f64>() } => enter(simd, code),
+        Isa::Avx512(_, simd) | Isa::Avx2(simd) => enter(simd, code),
+        Isa::Baseline(simd) if const { !HASTY } => enter(simd, code),
+        Isa::Baseline(_) => return false,
     }
     #[cfg(not(target_arch = "x86_64"))]
     dispatch(code);
-}
-
-/// `dispatch`, unless that would be x86-64's `baseline`. Then it returns `false`, and the caller runs a copy that it has anyway.
-#[inline(always)]
-pub(super) fn dispatch_if_better(code: impl Vectorized) -> bool {
-    match *ISA {
-        #[cfg(target_arch = "x86_64")]
-        Isa::Avx512(simd) => enter(simd, code),
-        #[cfg(target_arch = "x86_64")]
-        Isa::Avx2(simd) => enter(simd, code),
-        #[cfg(target_arch = "x86_64")]
-        Isa::Baseline(_) => return false,
-        #[cfg(not(target_arch = "x86_64"))]
-        Isa::Native(_) => dispatch(code),
-    }
     true
 }
 
-/// Runs `code` with the instructions that every processor of this architecture has, so it is compiled only once.
+/// Evaluates `$body` with `$simd` as the instructions that every processor of this architecture has.
+macro_rules! with_baseline {
+    ($simd:ident => $body:expr) => {{
+        #[cfg(target_arch = "x86_64")]
+        let $simd = fearless_simd::Level::baseline().as_sse2().expect("SSE2 is part of x86-64");
+        #[cfg(target_arch = "x86_64")]
+        $body;
+        #[cfg(not(target_arch = "x86_64"))]
+        fearless_simd::dispatch!(fearless_simd::Level::new(), $simd => $body);
+    }};
+}
+pub(super) use with_baseline;
+
+/// Runs `code` with those instructions, so it is compiled only once.
 #[inline(always)]
 pub(super) fn baseline(code: impl Vectorized) {
-    #[cfg(target_arch = "x86_64")]
-    enter(Level::baseline().as_sse2().expect("SSE2 is part of x86-64"), code);
-    #[cfg(not(target_arch = "x86_64"))]
-    dispatch(code);
+    with_baseline!(simd => enter(simd, code));
 }
 
 // Not inlined, so that an unoptimised build does not put the frames of all levels on the stack together.
 #[inline(never)]
 fn enter<S: Simd>(simd: S, code: impl Vectorized) {
-    simd.vectorize(
+    simd.enable(
         #[inline(always)]
         || code.run(simd),
     );

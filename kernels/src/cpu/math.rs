@@ -4,7 +4,7 @@
 
 use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LOG2_E};
 
-use fearless_simd::prelude::*;
+use super::simd::{Flags, Numbers, Reals, Simd};
 
 /// (eʳ - 1 - r) / r² for |r| ≤ ln 2 / 2.
 const EXP: [f32; 5] = [0.001_388_251_8, 0.008_366_538, 0.041_667_2, 0.166_665_43, 0.499_999_97];
@@ -47,63 +47,68 @@ const ROUNDER: f32 = 12_582_912.0;
 pub(super) const MAX_ANGLE: f32 = 8192.0;
 
 #[inline(always)]
-fn splat<S: Simd>(simd: S, value: f32) -> S::f32s {
-    S::f32s::splat(simd, value)
+fn splat<S: Simd>(simd: S, value: f32) -> S::F32s {
+    S::F32s::splat(simd, value)
 }
 
 #[inline(always)]
-fn polynomial<S: Simd, const N: usize>(simd: S, x: S::f32s, coefficients: [f32; N]) -> S::f32s {
+fn polynomial<S: Simd, const N: usize>(simd: S, x: S::F32s, coefficients: [f32; N]) -> S::F32s {
     let mut sum = splat(simd, coefficients[0]);
     for &coefficient in &coefficients[1..] {
-        sum = sum.mul_add(x, coefficient);
+        sum = sum.mul_add(x, splat(simd, coefficient));
     }
     sum
 }
 
 /// `x` as `n * period + r`: the integer `n`, and `r`.
 #[inline(always)]
-fn reduce<S: Simd, const N: usize>(x: S::f32s, per_period: f32, period: [f32; N]) -> (S::i32s, S::f32s) {
-    let shifted = x.mul_add(per_period, ROUNDER);
+fn reduce<S: Simd, const N: usize>(
+    simd: S,
+    x: S::F32s,
+    per_period: f32,
+    period: [f32; N],
+) -> (S::I32s, S::F32s) {
+    let shifted = x.mul_add(splat(simd, per_period), splat(simd, ROUNDER));
     let (n, mut r) = (shifted - ROUNDER, x);
     for &piece in &period {
-        r = n.mul_add(-piece, r);
+        r = n.mul_add(splat(simd, -piece), r);
     }
-    (shifted.bitcast::<S::i32s>() - ROUNDER.to_bits().cast_signed(), r)
+    (S::to_bits(shifted) - ROUNDER.to_bits().cast_signed(), r)
 }
 
 /// eˣ as `2ⁿ * (1 + p)`: `n` and `p`.
 #[inline(always)]
-fn exp_parts<S: Simd>(simd: S, x: S::f32s) -> (S::i32s, S::f32s) {
-    let (n, r) = reduce::<S, 2>(x, LOG2_E, LN_2_PIECES);
+fn exp_parts<S: Simd>(simd: S, x: S::F32s) -> (S::I32s, S::F32s) {
+    let (n, r) = reduce(simd, x, LOG2_E, LN_2_PIECES);
     (n, polynomial(simd, r, EXP).mul_add(r * r, r))
 }
 
 /// 2ⁿ for -126 ≤ n ≤ 127.
 #[inline(always)]
-fn power_of_two<S: Simd>(n: S::i32s) -> S::f32s {
-    ((n + 127) << 23).bitcast()
+fn power_of_two<S: Simd>(n: S::I32s) -> S::F32s {
+    S::from_bits((n + 127) << 23)
 }
 
 /// `x`, or `limit` if it is larger. NaN stays.
 #[inline(always)]
-fn at_most<S: Simd>(simd: S, x: S::f32s, limit: f32) -> S::f32s {
+fn at_most<S: Simd>(simd: S, x: S::F32s, limit: f32) -> S::F32s {
     // With the operands in this order, that is what the one instruction does.
     if cfg!(any(target_arch = "x86_64", target_arch = "aarch64")) {
         splat(simd, limit).min(x)
     } else {
-        x.simd_gt(limit).select(splat(simd, limit), x)
+        splat(simd, limit).is_below(x).select(splat(simd, limit), x)
     }
 }
 
 #[inline(always)]
-pub(super) fn exp<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
+pub(super) fn exp<S: Simd>(simd: S, x: S::F32s) -> S::F32s {
     // Nearly always the result is a normal number, and then 2ⁿ is just added to its exponent.
-    if x.abs().simd_le(86.0).all_true() {
+    if x.abs().is_at_most(splat(simd, 86.0)).all() {
         let (n, p) = exp_parts(simd, x);
-        return ((p + 1.0).bitcast::<S::i32s>() + (n << 23)).bitcast();
+        return S::from_bits(S::to_bits(p + 1.0) + (n << 23));
     }
     // Masked logits are common, and computing their underflow is very slow on some processors.
-    let (vanishes, zero) = (x.simd_lt(-104.0), splat(simd, 0.0));
+    let (vanishes, zero) = (x.is_below(splat(simd, -104.0)), splat(simd, 0.0));
     let (n, p) = exp_parts(simd, vanishes.select(zero, at_most(simd, x, 89.0)));
     // Two factors, since 2ⁿ itself may be out of range where the result is not.
     let (first, second) = (power_of_two::<S>(n >> 1), power_of_two::<S>(n - (n >> 1)));
@@ -112,58 +117,59 @@ pub(super) fn exp<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
 
 /// eˣ - 1 for |x| ≤ 87.
 #[inline(always)]
-fn moderate_exp_m1<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
+fn moderate_exp_m1<S: Simd>(simd: S, x: S::F32s) -> S::F32s {
     let (n, p) = exp_parts(simd, x);
     let scale = power_of_two::<S>(n);
     p.mul_add(scale, scale - 1.0)
 }
 
 #[inline(always)]
-pub(super) fn exp_m1<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
+pub(super) fn exp_m1<S: Simd>(simd: S, x: S::F32s) -> S::F32s {
     let moderate = moderate_exp_m1(simd, at_most(simd, x.abs(), 20.0).copysign(x)).copysign(x);
-    x.simd_gt(20.0).select(exp(simd, x), moderate)
+    splat(simd, 20.0).is_below(x).select(exp(simd, x), moderate)
 }
 
 #[inline(always)]
-pub(super) fn tanh<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
+pub(super) fn tanh<S: Simd>(simd: S, x: S::F32s) -> S::F32s {
     let t = moderate_exp_m1(simd, at_most(simd, x.abs(), 10.0) * -2.0);
     (t / (t + 2.0)).copysign(x)
 }
 
 #[inline(always)]
-pub(super) fn erf<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
+pub(super) fn erf<S: Simd>(simd: S, x: S::F32s) -> S::F32s {
     let size = at_most(simd, x.abs(), 4.0);
     moderate_exp_m1(simd, polynomial(simd, size, LN_ERFC) * size).copysign(x)
 }
 
 #[inline(always)]
-pub(super) fn ln<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
-    let is_tiny = x.simd_lt(f32::MIN_POSITIVE);
-    let bits: S::i32s = is_tiny.select(x * 8_388_608.0, x).bitcast();
+pub(super) fn ln<S: Simd>(simd: S, x: S::F32s) -> S::F32s {
+    let (zero, is_tiny) = (splat(simd, 0.0), x.is_below(splat(simd, f32::MIN_POSITIVE)));
+    let bits = S::to_bits(is_tiny.select(x * 8_388_608.0, x));
     let exponent = (bits - FRAC_1_SQRT_2.to_bits().cast_signed()) >> 23;
-    let f = (bits - (exponent << 23)).bitcast::<S::f32s>() - 1.0;
-    let exponent: S::f32s = exponent.to_float();
+    let f = S::from_bits(bits - (exponent << 23)) - 1.0;
+    let exponent = S::i32s_to_f32s(exponent);
     let exponent = is_tiny.select(exponent - 23.0, exponent);
     let small_terms = polynomial(simd, f, LN).mul_add(f * f, exponent * LN_2_PIECES[1]);
-    let regular = exponent.mul_add(LN_2_PIECES[0], small_terms + f);
-    let not_positive = x.simd_eq(0.0).select(splat(simd, f32::NEG_INFINITY), splat(simd, f32::NAN));
-    x.simd_gt(0.0).select(x.simd_lt(f32::INFINITY).select(regular, x), not_positive)
+    let regular = exponent.mul_add(splat(simd, LN_2_PIECES[0]), small_terms + f);
+    let not_positive = x.equals(zero).select(splat(simd, f32::NEG_INFINITY), splat(simd, f32::NAN));
+    zero.is_below(x).select(x.is_below(splat(simd, f32::INFINITY)).select(regular, x), not_positive)
 }
 
 #[inline(always)]
-pub(super) fn ln_1p<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
+pub(super) fn ln_1p<S: Simd>(simd: S, x: S::F32s) -> S::F32s {
     let sum = x + 1.0;
     let (rough, lost) = (ln(simd, sum), x - (sum - 1.0));
-    rough.abs().simd_lt(f32::INFINITY).select(rough + lost / sum, rough).copysign(x)
+    rough.abs().is_below(splat(simd, f32::INFINITY)).select(rough + lost / sum, rough).copysign(x)
 }
 
 /// sin(x + quadrant * π / 2) for |x| ≤ `MAX_ANGLE`.
 #[inline(always)]
-pub(super) fn sin_in_quadrant<S: Simd>(simd: S, x: S::f32s, quadrant: i32) -> S::f32s {
-    let (n, r) = reduce::<S, 4>(x, FRAC_2_PI, HALF_PI_PIECES);
+pub(super) fn sin_in_quadrant<S: Simd>(simd: S, x: S::F32s, quadrant: i32) -> S::F32s {
+    let (n, r) = reduce(simd, x, FRAC_2_PI, HALF_PI_PIECES);
     let (n, square) = (n + quadrant, r * r);
     let sin = (polynomial(simd, square, SIN) * square).mul_add(r, r);
-    let cos = polynomial(simd, square, COS).mul_add(square, 1.0);
-    let value = (n & 1).simd_eq(0).select(sin, cos);
-    (n & 2).simd_eq(0).select(value, -value)
+    let cos = polynomial(simd, square, COS).mul_add(square, splat(simd, 1.0));
+    let [zero, one, two] = [S::I32s::splat(simd, 0), S::I32s::splat(simd, 1), S::I32s::splat(simd, 2)];
+    let value = (n & one).equals(zero).select(sin, cos);
+    (n & two).equals(zero).select(value, -value)
 }

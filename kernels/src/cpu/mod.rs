@@ -18,6 +18,7 @@ mod reader;
 mod reduce;
 pub(crate) mod row;
 mod scratch;
+mod simd;
 mod threads;
 mod transpose;
 mod vector;

@@ -5,7 +5,7 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
 use fearless_simd::{u8x16, u16x8, u32x4, u64x2};
 
-use super::isa::{Vectorized, baseline};
+use super::isa::with_baseline;
 use super::pieces;
 
 /// The side of the squares that are finished one after another, so that each cache line is fetched once.
@@ -42,22 +42,18 @@ pub(super) fn transpose<T: Pod>(
 }
 
 fn directly<T: Pod>(from: &[T], from_pitch: usize, shape: [usize; 2], to: &mut [T], to_pitch: usize) {
-    macro_rules! as_bits {
-        ($bits:ty) => {
-            baseline(Transpose::<$bits> {
-                from: cast_slice(from),
-                from_pitch,
-                shape,
-                to: cast_slice_mut(to),
-                to_pitch,
-            })
-        };
+    macro_rules! in_vectors {
+        ($vector:ident, $lanes:literal) => {{
+            let call = Transpose { from: cast_slice(from), from_pitch, shape, to: cast_slice_mut(to), to_pitch };
+            with_baseline!(simd => call.in_squares::<_, $vector<_>, $lanes>(simd));
+        }};
     }
+    // Wider vectors are no faster: their shuffles across halves cost what the width gains.
     match size_of::<T>() {
-        1 => as_bits!(u8),
-        2 => as_bits!(u16),
-        4 => as_bits!(u32),
-        _ => as_bits!(u64),
+        1 => in_vectors!(u8x16, 16),
+        2 => in_vectors!(u16x8, 8),
+        4 => in_vectors!(u32x4, 4),
+        _ => in_vectors!(u64x2, 2),
     }
 }
 
@@ -69,22 +65,7 @@ struct Transpose<'a, T> {
     to_pitch: usize,
 }
 
-macro_rules! vectorized {
-    ($($bits:ty: [$vector:ident; $lanes:literal]),*) => {$(
-        impl Vectorized for Transpose<'_, $bits> {
-            #[inline(always)]
-            fn run<S: Simd>(self, simd: S) {
-                self.in_squares::<S, $vector<S>, $lanes>(simd);
-            }
-        }
-    )*};
-}
-
-// Wider vectors are no faster: their shuffles across halves cost what the width gains.
-vectorized!(u8: [u8x16; 16], u16: [u16x8; 8], u32: [u32x4; 4], u64: [u64x2; 2]);
-
 impl<T: Copy> Transpose<'_, T> {
-    #[inline(always)]
     fn in_squares<S: Simd, V: SimdBase<S, Element = T>, const N: usize>(self, simd: S) {
         let Self { from, from_pitch, shape: [rows, columns], to, to_pitch } = self;
         let span = |lines: usize, pitch: usize, len: usize| {

@@ -1,26 +1,29 @@
 //! The vector unit as a back end for `#[device_fn]` bodies.
 
 use std::marker::PhantomData;
-
-use fearless_simd::prelude::*;
+use std::ops::{Add, AddAssign, Div, Mul};
 
 use super::isa::autovectorize;
 use super::math;
 use super::native::Working;
+pub(super) use super::simd::MAX_LANES;
+use super::simd::{Flags, Numbers, Reals, Simd};
 use crate::lanes::{Lanes, Library};
-
-/// The most lanes that any vector has. Loops are given multiples of this.
-pub(super) const MAX_LANES: usize = 16;
 
 /// A float that bodies compute in, with what differs between `f32` and `f64` vectors.
 ///
 /// Integer lanes are 64 bits wide, so they take two vectors beside `f32`. Beside `f64` the second is idle.
-pub trait Compute: Working + SimdFloatElement {
-    fn widen<S: Simd>(x: Floats<S, Self>) -> [S::f64s; 2];
-    fn narrow<S: Simd>(x: [S::f64s; 2]) -> Floats<S, Self>;
-    fn widen_mask<S: Simd>(mask: Mask<S, Self>) -> [S::mask64s; 2];
-    fn narrow_mask<S: Simd>(mask: [S::mask64s; 2]) -> Mask<S, Self>;
+pub trait Compute:
+    Working + Add<Output = Self> + Mul<Output = Self> + Div<Output = Self> + AddAssign
+{
+    type Vector<S: Simd>: Reals<S, Element = Self>;
+
+    fn widen<S: Simd>(x: Floats<S, Self>) -> [S::F64s; 2];
+    fn narrow<S: Simd>(x: [S::F64s; 2]) -> Floats<S, Self>;
+    fn widen_mask<S: Simd>(mask: Mask<S, Self>) -> [S::Mask64s; 2];
+    fn narrow_mask<S: Simd>(mask: [S::Mask64s; 2]) -> Mask<S, Self>;
     fn choose(function: Library) -> fn(Self, Self) -> Self;
+    fn powf(self, exponent: Self) -> Self;
 
     fn exp<S: Simd>(simd: S, x: Floats<S, Self>) -> Floats<S, Self>;
     fn exp_m1<S: Simd>(simd: S, x: Floats<S, Self>) -> Floats<S, Self>;
@@ -32,8 +35,8 @@ pub trait Compute: Working + SimdFloatElement {
     fn cos<S: Simd>(simd: S, x: Floats<S, Self>) -> Floats<S, Self>;
 }
 
-pub(super) type Floats<S, T> = <T as SimdFloatElement>::Native<S>;
-type Mask<S, T> = <Floats<S, T> as SimdBase<S>>::Mask;
+pub(super) type Floats<S, T> = <T as Compute>::Vector<S>;
+type Mask<S, T> = <Floats<S, T> as Numbers<S>>::Mask;
 
 /// Replaces each of `a` by `function` of it and its neighbour in `b`.
 #[inline(never)]
@@ -44,17 +47,19 @@ fn each_lane<T: Copy>(a: &mut [T], b: &[T], function: fn(T, T) -> T) {
 }
 
 #[inline(always)]
-fn per_lane<S: Simd, V: SimdBase<S>>(
-    mut a: V,
+fn per_lane<S: Simd, V: Numbers<S>>(
+    simd: S,
+    a: V,
     b: V,
     function: fn(V::Element, V::Element) -> V::Element,
 ) -> V {
-    each_lane(a.as_mut_slice(), b.as_slice(), function);
-    a
+    let lanes = &mut a.to_array()[..V::LEN];
+    each_lane(lanes, &b.to_array(), function);
+    V::load(simd, lanes)
 }
 
 macro_rules! functions {
-    ($vector:ident, |$simd:pat_param, $x:ident| $($name:ident: $value:expr),*) => {$(
+    ($vector:ident, |$simd:ident, $x:ident| $($name:ident: $value:expr),*) => {$(
         #[inline(always)]
         fn $name<S: Simd>($simd: S, $x: S::$vector) -> S::$vector {
             $value
@@ -63,34 +68,40 @@ macro_rules! functions {
 }
 
 #[inline(always)]
-fn periodic<S: Simd>(simd: S, x: S::f32s, quadrant: i32, exact: fn(f32, f32) -> f32) -> S::f32s {
-    let (fast, is_large) = (math::sin_in_quadrant(simd, x, quadrant), x.abs().simd_gt(math::MAX_ANGLE));
-    if is_large.any_true() { is_large.select(per_lane(x, x, exact), fast) } else { fast }
+fn periodic<S: Simd>(simd: S, x: S::F32s, quadrant: i32, exact: fn(f32, f32) -> f32) -> S::F32s {
+    let (fast, is_large) =
+        (math::sin_in_quadrant(simd, x, quadrant), S::F32s::splat(simd, math::MAX_ANGLE).is_below(x.abs()));
+    if is_large.any() { is_large.select(per_lane(simd, x, x, exact), fast) } else { fast }
 }
 
 impl Compute for f32 {
+    type Vector<S: Simd> = S::F32s;
+
     #[inline(always)]
-    fn widen<S: Simd>(x: S::f32s) -> [S::f64s; 2] {
-        x.widen().into()
+    fn widen<S: Simd>(x: S::F32s) -> [S::F64s; 2] {
+        S::widen(x)
     }
     #[inline(always)]
-    fn narrow<S: Simd>([low, high]: [S::f64s; 2]) -> S::f32s {
-        low.narrow(high)
+    fn narrow<S: Simd>(x: [S::F64s; 2]) -> S::F32s {
+        S::narrow(x)
     }
     #[inline(always)]
-    fn widen_mask<S: Simd>(mask: S::mask32s) -> [S::mask64s; 2] {
-        mask.widen().into()
+    fn widen_mask<S: Simd>(mask: S::Mask32s) -> [S::Mask64s; 2] {
+        S::widen_mask(mask)
     }
     #[inline(always)]
-    fn narrow_mask<S: Simd>([low, high]: [S::mask64s; 2]) -> S::mask32s {
-        low.narrow(high)
+    fn narrow_mask<S: Simd>(mask: [S::Mask64s; 2]) -> S::Mask32s {
+        S::narrow_mask(mask)
     }
     #[inline(always)]
     fn choose(function: Library) -> fn(f32, f32) -> f32 {
         function.single
     }
+    fn powf(self, exponent: f32) -> f32 {
+        self.powf(exponent)
+    }
 
-    functions! { f32s, |simd, x|
+    functions! { F32s, |simd, x|
         exp: math::exp(simd, x),
         exp_m1: math::exp_m1(simd, x),
         ln: math::ln(simd, x),
@@ -103,37 +114,42 @@ impl Compute for f32 {
 }
 
 impl Compute for f64 {
+    type Vector<S: Simd> = S::F64s;
+
     #[inline(always)]
-    fn widen<S: Simd>(x: S::f64s) -> [S::f64s; 2] {
+    fn widen<S: Simd>(x: S::F64s) -> [S::F64s; 2] {
         [x; 2]
     }
     #[inline(always)]
-    fn narrow<S: Simd>([x, _]: [S::f64s; 2]) -> S::f64s {
+    fn narrow<S: Simd>([x, _]: [S::F64s; 2]) -> S::F64s {
         x
     }
     #[inline(always)]
-    fn widen_mask<S: Simd>(mask: S::mask64s) -> [S::mask64s; 2] {
+    fn widen_mask<S: Simd>(mask: S::Mask64s) -> [S::Mask64s; 2] {
         [mask; 2]
     }
     #[inline(always)]
-    fn narrow_mask<S: Simd>([mask, _]: [S::mask64s; 2]) -> S::mask64s {
+    fn narrow_mask<S: Simd>([mask, _]: [S::Mask64s; 2]) -> S::Mask64s {
         mask
     }
     #[inline(always)]
     fn choose(function: Library) -> fn(f64, f64) -> f64 {
         function.double
     }
+    fn powf(self, exponent: f64) -> f64 {
+        self.powf(exponent)
+    }
 
     // People choose `f64` for its digits, so it gets the standard library's.
-    functions! { f64s, |_, x|
-        exp: per_lane(x, x, |x, _| x.exp()),
-        exp_m1: per_lane(x, x, |x, _| x.exp_m1()),
-        ln: per_lane(x, x, |x, _| x.ln()),
-        ln_1p: per_lane(x, x, |x, _| x.ln_1p()),
-        tanh: per_lane(x, x, |x, _| x.tanh()),
-        erf: per_lane(x, x, |x, _| libm::erf(x)),
-        sin: per_lane(x, x, |x, _| x.sin()),
-        cos: per_lane(x, x, |x, _| x.cos())
+    functions! { F64s, |simd, x|
+        exp: per_lane(simd, x, x, |x, _| x.exp()),
+        exp_m1: per_lane(simd, x, x, |x, _| x.exp_m1()),
+        ln: per_lane(simd, x, x, |x, _| x.ln()),
+        ln_1p: per_lane(simd, x, x, |x, _| x.ln_1p()),
+        tanh: per_lane(simd, x, x, |x, _| x.tanh()),
+        erf: per_lane(simd, x, x, |x, _| libm::erf(x)),
+        sin: per_lane(simd, x, x, |x, _| x.sin()),
+        cos: per_lane(simd, x, x, |x, _| x.cos())
     }
 }
 
@@ -158,7 +174,7 @@ pub(super) struct Vector<S, T, const HASTY: bool = false>(pub S, PhantomData<T>)
 impl<S: Simd, T: Compute, const HASTY: bool> Vector<S, T, HASTY> {
     pub(super) const LANES: usize = Floats::<S, T>::LEN;
     /// The vectors that the integer lanes take.
-    const PARTS: usize = Self::LANES / S::i64s::LEN;
+    const PARTS: usize = Self::LANES / S::I64s::LEN;
 
     #[inline(always)]
     pub(super) fn new(simd: S) -> Self {
@@ -169,31 +185,28 @@ impl<S: Simd, T: Compute, const HASTY: bool> Vector<S, T, HASTY> {
     #[inline(always)]
     pub(super) fn lane_numbers(self) -> Floats<S, T> {
         let numbers: [T; MAX_LANES] = std::array::from_fn(|lane| T::from_i64(lane as i64));
-        SimdBase::from_slice(self.0, &numbers[..Self::LANES])
+        Numbers::load(self.0, &numbers[..Self::LANES])
     }
 
     #[inline(always)]
-    pub(super) fn load_ints(self, from: &[i64]) -> [S::i64s; 2] {
-        let high = &from[(Self::PARTS - 1) * S::i64s::LEN..];
-        [
-            S::i64s::from_slice(self.0, &from[..S::i64s::LEN]),
-            S::i64s::from_slice(self.0, &high[..S::i64s::LEN]),
-        ]
+    pub(super) fn load_ints(self, from: &[i64]) -> [S::I64s; 2] {
+        let high = &from[(Self::PARTS - 1) * S::I64s::LEN..];
+        [S::I64s::load(self.0, &from[..S::I64s::LEN]), S::I64s::load(self.0, &high[..S::I64s::LEN])]
     }
 
     #[inline(always)]
-    pub(super) fn store_ints(self, ints: [S::i64s; 2], to: &mut [i64]) {
+    pub(super) fn store_ints(self, ints: [S::I64s; 2], to: &mut [i64]) {
         for part in 0..Self::PARTS {
-            ints[part].store_slice(&mut to[part * S::i64s::LEN..][..S::i64s::LEN]);
+            ints[part].store(&mut to[part * S::I64s::LEN..][..S::I64s::LEN]);
         }
     }
 
     /// `each` of every lane's index.
     #[inline(always)]
-    fn gather<U: Copy>(self, index: [S::i64s; 2], each: impl Fn(i64) -> U) -> Gathered<U> {
-        let first = index[0][0];
+    fn gather<U: Copy>(self, index: [S::I64s; 2], each: impl Fn(i64) -> U) -> Gathered<U> {
+        let first = index[0].to_array()[0];
         // A loop counter is the same in all lanes, and then one look-up serves them all.
-        if self.int_eq(index, self.int(first)).all_true() {
+        if self.int_eq(index, self.int(first)).all() {
             return Gathered::Same(each(first));
         }
         let mut indices = [first; MAX_LANES];
@@ -232,13 +245,13 @@ macro_rules! both {
 
 impl<S: Simd, T: Compute, const HASTY: bool> Lanes for Vector<S, T, HASTY> {
     type Real = Floats<S, T>;
-    type Int = [S::i64s; 2];
+    type Int = [S::I64s; 2];
     type Mask = Mask<S, T>;
 
     const IS_HASTY: bool = HASTY;
 
     define! { v;
-        real(value: f64) -> Self::Real = SimdBase::splat(v.0, T::from_f64(value));
+        real(value: f64) -> Self::Real = Numbers::splat(v.0, T::from_f64(value));
         add(a: Self::Real, b: Self::Real) -> Self::Real = a + b;
         sub(a: Self::Real, b: Self::Real) -> Self::Real = a - b;
         mul(a: Self::Real, b: Self::Real) -> Self::Real = a * b;
@@ -261,46 +274,38 @@ impl<S: Simd, T: Compute, const HASTY: bool> Lanes for Vector<S, T, HASTY> {
         erf(x: Self::Real) -> Self::Real = T::erf(v.0, x);
         sin(x: Self::Real) -> Self::Real = T::sin(v.0, x);
         cos(x: Self::Real) -> Self::Real = T::cos(v.0, x);
-        library(function: Library, a: Self::Real, b: Self::Real) -> Self::Real = per_lane(a, b, T::choose(function));
-        lt(a: Self::Real, b: Self::Real) -> Self::Mask = a.simd_lt(b);
-        le(a: Self::Real, b: Self::Real) -> Self::Mask = a.simd_le(b);
-        eq(a: Self::Real, b: Self::Real) -> Self::Mask = a.simd_eq(b);
+        library(function: Library, a: Self::Real, b: Self::Real) -> Self::Real = per_lane(v.0, a, b, T::choose(function));
+        lt(a: Self::Real, b: Self::Real) -> Self::Mask = a.is_below(b);
+        le(a: Self::Real, b: Self::Real) -> Self::Mask = a.is_at_most(b);
+        eq(a: Self::Real, b: Self::Real) -> Self::Mask = a.equals(b);
         is_normal(x: Self::Real) -> Self::Mask = x.is_normal();
         select(mask: Self::Mask, a: Self::Real, b: Self::Real) -> Self::Real = mask.select(a, b);
 
-        mask(value: bool) -> Self::Mask = SimdMask::splat(v.0, value);
+        mask(value: bool) -> Self::Mask = Flags::splat(v.0, value);
         and(a: Self::Mask, b: Self::Mask) -> Self::Mask = a & b;
         or(a: Self::Mask, b: Self::Mask) -> Self::Mask = a | b;
         xor(a: Self::Mask, b: Self::Mask) -> Self::Mask = a ^ b;
         not(mask: Self::Mask) -> Self::Mask = !mask;
-        stay_in_loop(running: Self::Mask) -> bool = running.any_true();
+        stay_in_loop(running: Self::Mask) -> bool = running.any();
 
-        int(value: i64) -> Self::Int = [S::i64s::splat(v.0, value); 2];
+        int(value: i64) -> Self::Int = [S::I64s::splat(v.0, value); 2];
         int_add(a: Self::Int, b: Self::Int) -> Self::Int = both!(|i| a[i] + b[i]);
         int_sub(a: Self::Int, b: Self::Int) -> Self::Int = both!(|i| a[i] - b[i]);
         int_mul(a: Self::Int, b: Self::Int) -> Self::Int = both!(|i| a[i] * b[i]);
         int_and(a: Self::Int, b: Self::Int) -> Self::Int = both!(|i| a[i] & b[i]);
         int_or(a: Self::Int, b: Self::Int) -> Self::Int = both!(|i| a[i] | b[i]);
         int_xor(a: Self::Int, b: Self::Int) -> Self::Int = both!(|i| a[i] ^ b[i]);
-        int_shl(a: Self::Int, b: Self::Int) -> Self::Int = both!(|i| a[i] << b[i]);
-        int_shr(a: Self::Int, b: Self::Int, signed: bool) -> Self::Int =
-            both!(|i| if signed { a[i] >> b[i] } else { (a[i].cast_unsigned() >> b[i].cast_unsigned()).cast_signed() });
+        int_shl(a: Self::Int, b: Self::Int) -> Self::Int = both!(|i| S::shift_left(a[i], b[i]));
+        int_shr(a: Self::Int, b: Self::Int, signed: bool) -> Self::Int = both!(|i| S::shift_right(a[i], b[i], signed));
         int_wrap(x: Self::Int, bits: u32, signed: bool) -> Self::Int =
-            both!(|i| if signed { (x[i] << (64 - bits)) >> (64 - bits) } else { x[i] & ((1 << bits) - 1) });
-        int_eq(a: Self::Int, b: Self::Int) -> Self::Mask = T::narrow_mask::<S>(both!(|i| a[i].simd_eq(b[i])));
-        int_lt(a: Self::Int, b: Self::Int, signed: bool) -> Self::Mask = T::narrow_mask::<S>(
-            both!(|i| if signed { a[i].simd_lt(b[i]) } else { a[i].cast_unsigned().simd_lt(b[i].cast_unsigned()) })
-        );
+            both!(|i| if signed { (x[i] << (64 - bits)) >> (64 - bits) } else { x[i] & v.int((1 << bits) - 1)[i] });
+        int_eq(a: Self::Int, b: Self::Int) -> Self::Mask = T::narrow_mask::<S>(both!(|i| a[i].equals(b[i])));
+        int_lt(a: Self::Int, b: Self::Int, signed: bool) -> Self::Mask =
+            T::narrow_mask::<S>(both!(|i| S::is_less(a[i], b[i], signed)));
         int_select(mask: Self::Mask, a: Self::Int, b: Self::Int) -> Self::Int =
             both!(|i| T::widen_mask::<S>(mask)[i].select(a[i], b[i]));
-        int_to_real(x: Self::Int, signed: bool) -> Self::Real =
-            T::narrow::<S>(both!(|i| if signed { x[i].to_float() } else { x[i].cast_unsigned().to_float() }));
-    }
-
-    #[inline(always)]
-    fn real_to_int(self, x: Self::Real, signed: bool) -> Self::Int {
-        let x = T::widen::<S>(x);
-        both!(|i| if signed { x[i].to_int_precise() } else { x[i].to_int_precise::<S::u64s>().cast_signed() })
+        int_to_real(x: Self::Int, signed: bool) -> Self::Real = T::narrow::<S>(both!(|i| S::i64s_to_f64s(x[i], signed)));
+        real_to_int(x: Self::Real, signed: bool) -> Self::Int = both!(|i| S::f64s_to_i64s(T::widen::<S>(x)[i], signed));
     }
 
     #[inline(always)]
@@ -308,11 +313,10 @@ impl<S: Simd, T: Compute, const HASTY: bool> Lanes for Vector<S, T, HASTY> {
         // Squares and their slopes are most of all powers, and a product is exact to the last place.
         let (is_square, is_same) = (self.eq(b, self.real(2.0)), self.eq(b, self.real(1.0)));
         let (simple, is_simple) = (is_square.select(a * a, a), is_square | is_same);
-        if is_simple.all_true() {
+        if is_simple.all() {
             return simple;
         }
-        let general = Library { single: f32::powf, double: f64::powf, cuda: "pow($0, $1)" };
-        is_simple.select(simple, self.library(general, a, b))
+        is_simple.select(simple, per_lane(self.0, a, b, T::powf))
     }
 
     #[inline(always)]
@@ -329,8 +333,8 @@ impl<S: Simd, T: Compute, const HASTY: bool> Lanes for Vector<S, T, HASTY> {
     #[inline(always)]
     fn look_up(self, len: usize, entry: impl Fn(usize) -> f64, index: Self::Int) -> Self::Real {
         match self.gather(index, |i| T::from_f64(if (i as usize) < len { entry(i as usize) } else { 0.0 })) {
-            Gathered::Same(value) => SimdBase::splat(self.0, value),
-            Gathered::Each(values) => SimdBase::from_slice(self.0, &values[..Self::LANES]),
+            Gathered::Same(value) => Numbers::splat(self.0, value),
+            Gathered::Each(values) => Numbers::load(self.0, &values[..Self::LANES]),
         }
     }
 

@@ -1,8 +1,7 @@
 //! The softmax of a block of scores, and its gradient, in place.
 
-use fearless_simd::prelude::*;
-
 use crate::cpu::isa::{Vectorized, dispatch};
+use crate::cpu::simd::{Flags, Numbers, Reals, Simd};
 use crate::cpu::vector::{Compute, Floats, Vector};
 
 /// The first `rows` rows of a buffer, of which the first `len` elements count. A pitch is whole vectors.
@@ -42,28 +41,29 @@ impl<T: Compute, F: Fn(usize) -> usize> Vectorized for Normalize<'_, T, F> {
         for (i, row) in self.scores.chunks_exact_mut(pitch).take(rows).enumerate() {
             let seen = (self.seen)(i);
             let (row, hidden) = row[..len.next_multiple_of(lanes)].split_at_mut(seen.next_multiple_of(lanes));
-            hidden.chunks_exact_mut(lanes).for_each(|vector| zero.store_slice(vector));
+            hidden.chunks_exact_mut(lanes).for_each(|vector| zero.store(vector));
             if let Some(last) = row.chunks_exact_mut(lanes).next_back() {
-                let is_seen = first_columns.simd_le(T::from_i64(((seen - 1) % lanes) as i64));
-                is_seen.select(Floats::<S, T>::from_slice(simd, last), lowest).store_slice(last);
+                let is_seen =
+                    first_columns.is_at_most(Numbers::splat(simd, T::from_i64(((seen - 1) % lanes) as i64)));
+                is_seen.select(Floats::<S, T>::load(simd, last), lowest).store(last);
             }
 
             let mut largest = lowest;
             for vector in row.chunks_exact(lanes) {
-                largest = largest.max(Floats::<S, T>::from_slice(simd, vector));
+                largest = largest.max(Floats::<S, T>::load(simd, vector));
             }
             let largest =
                 Some(largest.reduce_max()).filter(|&largest| largest != T::LOWEST).unwrap_or(T::ZERO);
             let mut total = zero;
             for vector in row.chunks_exact_mut(lanes) {
-                let power = T::exp(simd, (Floats::<S, T>::from_slice(simd, vector) - largest) * scale);
-                power.store_slice(vector);
-                total += power;
+                let power = T::exp(simd, (Floats::<S, T>::load(simd, vector) - largest) * scale);
+                power.store(vector);
+                total = total + power;
             }
             let total = total.reduce_sum();
             let factor = if total == T::ZERO { T::ZERO } else { T::from_f64(1.0) / total };
             for vector in row.chunks_exact_mut(lanes) {
-                (Floats::<S, T>::from_slice(simd, vector) * factor).store_slice(vector);
+                (Floats::<S, T>::load(simd, vector) * factor).store(vector);
             }
         }
     }
@@ -86,13 +86,12 @@ impl<T: Compute> Vectorized for PullBack<'_, T> {
             row[len..].fill(T::ZERO);
             let mut mean = Floats::<S, T>::splat(simd, T::ZERO);
             for (weights, vector) in weights.chunks_exact(lanes).zip(row.chunks_exact(lanes)) {
-                mean = Floats::<S, T>::from_slice(simd, weights)
-                    .mul_add(Floats::<S, T>::from_slice(simd, vector), mean);
+                mean = Floats::<S, T>::load(simd, weights).mul_add(Floats::<S, T>::load(simd, vector), mean);
             }
             let mean = mean.reduce_sum();
             for (weights, vector) in weights.chunks_exact(lanes).zip(row.chunks_exact_mut(lanes)) {
-                let excess = Floats::<S, T>::from_slice(simd, vector) - mean;
-                (Floats::<S, T>::from_slice(simd, weights) * scale * excess).store_slice(vector);
+                let excess = Floats::<S, T>::load(simd, vector) - mean;
+                (Floats::<S, T>::load(simd, weights) * scale * excess).store(vector);
             }
         }
     }

@@ -3,9 +3,8 @@
 
 use std::marker::PhantomData;
 
-use fearless_simd::prelude::*;
-
-use crate::cpu::isa::{Vectorized, baseline, dispatch_if_better, dispatch_in};
+use crate::cpu::isa::{Vectorized, baseline, dispatch_body};
+use crate::cpu::simd::{Numbers, Simd};
 use crate::cpu::vector::{Compute, Floats, MAX_LANES, Vector};
 use crate::program::{Kind, MAX_PORTS, Ports, Program};
 
@@ -28,9 +27,7 @@ pub(crate) fn run_tile<P: Program, T: Compute, const HASTY: bool>(
     outputs: &mut [&mut [u8]],
 ) {
     let tile = Tile::<P, T, HASTY> { len, inputs, outputs, program: PhantomData };
-    if const { !HASTY } {
-        dispatch_in::<T>(tile);
-    } else if !dispatch_if_better(tile) {
+    if !dispatch_body::<T, HASTY>(tile) && const { HASTY } {
         run_tile_on_baseline::<P, T>(len, inputs, outputs);
     }
 }
@@ -131,21 +128,21 @@ impl<'a, P: Program, S: Simd, T: Compute> Cursor<'a, P, S, T> {
 impl<S: Simd, P: Program, T: Compute, const HASTY: bool> Ports<Vector<S, T, HASTY>> for Cursor<'_, P, S, T> {
     #[inline(always)]
     fn real(&mut self, index: usize) -> Floats<S, T> {
-        SimdBase::from_slice(self.lanes.0, self.input(index))
+        Numbers::load(self.lanes.0, self.input(index))
     }
 
     #[inline(always)]
-    fn int(&mut self, index: usize) -> [S::i64s; 2] {
+    fn int(&mut self, index: usize) -> [S::I64s; 2] {
         self.lanes.load_ints(self.input(index))
     }
 
     #[inline(always)]
     fn set_real(&mut self, index: usize, value: Floats<S, T>) {
-        value.store_slice(self.output(index));
+        value.store(self.output(index));
     }
 
     #[inline(always)]
-    fn set_int(&mut self, index: usize, value: [S::i64s; 2]) {
+    fn set_int(&mut self, index: usize, value: [S::I64s; 2]) {
         let lanes = self.lanes;
         lanes.store_ints(value, self.output(index));
     }

@@ -2,11 +2,10 @@
 //!
 //! That is a linear layer on one input. Its time goes to reading the weights, so they are not packed first.
 
-use fearless_simd::prelude::*;
-
 use super::{Addend, Matrix};
 use crate::cpu::grid::Grid;
 use crate::cpu::isa::{CACHE_LINE, Vectorized, dispatch, prefetch};
+use crate::cpu::simd::{Numbers, Reals, Simd};
 use crate::cpu::vector::{Compute, Floats, Vector};
 
 /// The columns that are read side by side.
@@ -64,8 +63,8 @@ fn dots<S: Simd, T: Compute>(simd: S, row: &[T], columns: [&[T]; COLUMNS], ahead
                 if (span.start * size_of::<T>()).is_multiple_of(CACHE_LINE) {
                     prefetch(column.as_ptr().wrapping_add(span.start + ahead));
                 }
-                let weights = Floats::<S, T>::from_slice(simd, &column[span.clone()]);
-                *sum = weights.mul_add(Floats::<S, T>::from_slice(simd, &row[span]), *sum);
+                let weights = Floats::<S, T>::load(simd, &column[span.clone()]);
+                *sum = weights.mul_add(Floats::<S, T>::load(simd, &row[span]), *sum);
             }
         }
         at += 2 * lanes;

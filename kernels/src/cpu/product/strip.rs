@@ -1,11 +1,10 @@
 //! The inner loop of every product: a few rows by a few vectors of the result, summed in registers.
 #![allow(unsafe_code)]
 
-use fearless_simd::prelude::*;
-
 use super::{Addend, Panels, ROWS, Strip, Terms};
 use crate::cpu::grid::Grid;
 use crate::cpu::isa::{CACHE_LINE, Registers, Vectorized, dispatch, prefetch};
+use crate::cpu::simd::{Numbers, Reals, Simd};
 use crate::cpu::vector::{Compute, Floats, MAX_LANES, Vector};
 
 /// The most vectors across a panel.
@@ -144,7 +143,7 @@ impl<T: Compute> Call<'_, T> {
         let Some(out) = row.get_mut(column..column + V * lanes) else {
             let mut ragged = [T::ZERO; MAX_VECTORS * MAX_LANES];
             for v in 0..V {
-                sums[v].store_slice(&mut ragged[v * lanes..][..lanes]);
+                sums[v].store(&mut ragged[v * lanes..][..lanes]);
             }
             return self.addend.add_to(&ragged, column, row);
         };
@@ -155,11 +154,11 @@ impl<T: Compute> Call<'_, T> {
         };
         if let Some(addend) = addend {
             for v in 0..V {
-                sums[v] += Floats::<S, T>::from_slice(simd, &addend[v * lanes..][..lanes]);
+                sums[v] = sums[v] + Floats::<S, T>::load(simd, &addend[v * lanes..][..lanes]);
             }
         }
         for v in 0..V {
-            sums[v].store_slice(&mut out[v * lanes..][..lanes]);
+            sums[v].store(&mut out[v * lanes..][..lanes]);
         }
     }
 }
@@ -205,7 +204,7 @@ impl<S: Simd, T: Compute, const R: usize, const V: usize> Tile<S, T, R, V> {
         let across = unsafe { std::slice::from_raw_parts(self.panel.add(right), V * lanes) };
         let mut vectors = self.sums[0];
         for v in 0..V {
-            vectors[v] = SimdBase::from_slice(self.simd, &across[v * lanes..][..lanes]);
+            vectors[v] = Numbers::load(self.simd, &across[v * lanes..][..lanes]);
         }
         for row in 0..R {
             // SAFETY: The caller promises it.

@@ -4,9 +4,8 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use fearless_simd::prelude::*;
-
-use crate::cpu::isa::{Vectorized, baseline, dispatch_if_better, dispatch_in, prefetch};
+use crate::cpu::isa::{Vectorized, baseline, dispatch_body, prefetch};
+use crate::cpu::simd::{Flags, Numbers, Reals, Simd};
 use crate::cpu::vector::{Compute, Floats, Vector};
 use crate::lanes::Lanes;
 use crate::program::{Kind, MAX_PORTS, Pass, Reduction, RowPorts, Sink, Source};
@@ -43,9 +42,7 @@ pub(crate) fn run_block<P: Pass, T: Compute, const HASTY: bool>(
     memory: &mut [T],
 ) {
     let code = BlockLoop::<P, T, HASTY> { block, sinks, memory, pass: PhantomData };
-    if const { !HASTY } {
-        dispatch_in::<T>(code);
-    } else if !dispatch_if_better(code) {
+    if !dispatch_body::<T, HASTY>(code) && const { HASTY } {
         run_block_on_baseline::<P, T>(block, sinks, memory);
     }
 }
@@ -186,7 +183,7 @@ impl<'a, P: Pass, S: Simd, T: Compute> Row<'a, P, S, T> {
     #[inline(always)]
     fn fold(&mut self, reduction: Reduction, a: Floats<S, T>, b: Floats<S, T>) -> Floats<S, T> {
         if reduction != Reduction::Sum {
-            self.met_nan |= b.is_nan();
+            self.met_nan = self.met_nan | b.is_nan();
         }
         match reduction {
             Reduction::Sum => a + b,
@@ -219,12 +216,13 @@ impl<'a, P: Pass, S: Simd, T: Compute> Row<'a, P, S, T> {
     /// Of the last vector, only the columns from `fresh` on count.
     #[inline(always)]
     fn finish(mut self, fresh: usize) {
-        let [first, end] = [fresh, self.block.len].map(|column| T::from_i64(column as i64));
-        let is_element = self.columns().simd_ge(first) & self.columns().simd_lt(end);
+        let [first, end] = [fresh, self.block.len].map(|column| column as f64);
+        let is_element =
+            self.lanes.real(first).is_at_most(self.columns()) & self.columns().is_below(self.lanes.real(end));
         for i in 0..P::SINKS.len() {
             self.sinks[i][0] = match P::SINKS[i] {
                 Sink::Row => continue,
-                Sink::Once => self.latest[i][0],
+                Sink::Once => self.latest[i].to_array()[0],
                 Sink::Fold(reduction) => {
                     let last = is_element.select(self.latest[i], self.lanes.real(reduction.identity()));
                     let [a, b, c, d] = self.folded[i];
@@ -233,7 +231,7 @@ impl<'a, P: Pass, S: Simd, T: Compute> Row<'a, P, S, T> {
                     let all = self.fold(reduction, all, last);
                     match reduction {
                         Reduction::Sum => all.reduce_sum(),
-                        _ if self.met_nan.any_true() => T::from_f64(f64::NAN),
+                        _ if self.met_nan.any() => T::from_f64(f64::NAN),
                         Reduction::Max => all.reduce_max(),
                         Reduction::Min => all.reduce_min(),
                     }
@@ -250,11 +248,11 @@ impl<P: Pass, S: Simd, T: Compute, const HASTY: bool> RowPorts<Vector<S, T, HAST
         match source {
             Source::Input(i) if P::INPUTS[i] == Kind::Row => {
                 // SAFETY: `new` cut each input that is a row to `block.pitch` elements.
-                SimdBase::from_slice(simd, unsafe { self.inputs[i].get_unchecked(self.here()) })
+                Numbers::load(simd, unsafe { self.inputs[i].get_unchecked(self.here()) })
             }
-            Source::Input(i) => SimdBase::splat(simd, self.numbers[i]),
-            Source::Reduced(i) => SimdBase::splat(simd, self.reduced[i]),
-            Source::Cotangent(i) => SimdBase::splat(simd, self.cotangents[i]),
+            Source::Input(i) => Numbers::splat(simd, self.numbers[i]),
+            Source::Reduced(i) => Numbers::splat(simd, self.reduced[i]),
+            Source::Cotangent(i) => Numbers::splat(simd, self.cotangents[i]),
             Source::Width => self.lanes.real(self.block.width as f64),
             Source::Position => self.columns() + self.lanes.real(self.block.first_column as f64),
         }
@@ -270,8 +268,7 @@ impl<P: Pass, S: Simd, T: Compute, const HASTY: bool> RowPorts<Vector<S, T, HAST
         // SAFETY: `new` cut each `Sink::Row` to `block.pitch` elements.
         let out = unsafe { self.sinks[sink].get_unchecked_mut(here) };
         let is_summed = P::IS_BACKWARD && self.block.summed >> sink & 1 == 1;
-        if is_summed { value + Floats::<S, T>::from_slice(self.lanes.0, out) } else { value }
-            .store_slice(out);
+        if is_summed { value + Floats::<S, T>::load(self.lanes.0, out) } else { value }.store(out);
     }
 
     #[inline(always)]
@@ -279,13 +276,13 @@ impl<P: Pass, S: Simd, T: Compute, const HASTY: bool> RowPorts<Vector<S, T, HAST
         let here = self.here();
         if let Some(memory) = &mut self.memory {
             // SAFETY: `new` cut it to `block.pitch` elements.
-            value.store_slice(unsafe { memory.get_unchecked_mut(here) });
+            value.store(unsafe { memory.get_unchecked_mut(here) });
         }
     }
 
     #[inline(always)]
     fn recall(&mut self) -> Option<Floats<S, T>> {
         // SAFETY: As in `remember`.
-        Some(SimdBase::from_slice(self.lanes.0, unsafe { self.memory.as_ref()?.get_unchecked(self.here()) }))
+        Some(Numbers::load(self.lanes.0, unsafe { self.memory.as_ref()?.get_unchecked(self.here()) }))
     }
 }
