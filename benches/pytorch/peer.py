@@ -1,11 +1,13 @@
 """PyTorch's side of the benchmark. It answers the requests that benches/speed/peer.rs describes."""
 
 import argparse
+import ctypes
 import json
 import os
 import statistics
 import sys
 import time
+from pathlib import Path
 from typing import Any, TextIO
 
 import torch
@@ -62,12 +64,30 @@ def wait_until_idle() -> None:
     raise RuntimeError("PyTorch's threads do not go to sleep; unset OMP_WAIT_POLICY and KMP_BLOCKTIME")
 
 
+def prepare_hardware(device: torch.device, compiled: bool) -> str:
+    """Returns the name of the GPU, or of the vector instructions that will be used."""
+    if device.type == "cuda":
+        return str(torch.cuda.get_device_name(device))
+    if not compiled:
+        return str(torch.backends.cpu.get_cpu_capability())
+    from torch._inductor import config, cpu_vec_isa
+
+    # On conda-forge SLEEF is a library of its own, which compiled code is not linked to. The compiler's trial of vector
+    # code then fails, and it emits scalar loops without a word, which would flatter situ.
+    for library in Path(sys.prefix, "lib").glob("libsleef.so*"):
+        ctypes.CDLL(str(library), ctypes.RTLD_GLOBAL)
+        config.cpp.vec_isa_ok = True
+    instructions = cpu_vec_isa.pick_vec_isa()
+    if not instructions:
+        raise RuntimeError("torch.compile would use no vector instructions")
+    return str(instructions).upper()
+
+
 def serve(device: torch.device, compiled: bool, answers: TextIO) -> None:
     def send(answer: dict[str, Any]) -> None:
         print(json.dumps(answer), file=answers, flush=True)
 
-    hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else torch.backends.cpu.get_cpu_capability()
-    send({"description": f"{torch.__version__}, with {hardware}"})
+    send({"description": f"{torch.__version__}, with {prepare_hardware(device, compiled)}"})
     for request in map(json.loads, sys.stdin):
         try:
             if "prepare" in request:
