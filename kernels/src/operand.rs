@@ -103,6 +103,8 @@ pub struct Attention<'a, M> {
     pub mask: Option<View<'a, M>>,
     /// Whether the last query sees the last key, and each one before it a key less.
     pub is_causal: bool,
+    /// How many consecutive heads have their rows side by side in each result: `[.., length, interleaved, width]`.
+    pub interleaved: usize,
 }
 
 impl<'a, M> Attention<'a, M> {
@@ -116,6 +118,7 @@ impl<'a, M> Attention<'a, M> {
             values,
             mask: self.mask.map(|mask| mask.with_memory(convert)),
             is_causal: self.is_causal,
+            interleaved: self.interleaved,
         }
     }
 }

@@ -4,7 +4,7 @@ use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
 use situ_macros::device_fn;
 
-#[device_fn(builtin)]
+#[device_fn(builtin, cheap)]
 pub fn relu(x: f32) -> f32 {
     if x <= 0.0 { 0.0 } else { x }
 }

@@ -3,27 +3,27 @@
 use situ_macros::device_fn;
 
 // The runtime passes the gradient of a sum or difference on without running anything.
-#[device_fn(builtin, no_gradient)]
+#[device_fn(builtin, no_gradient, cheap)]
 pub fn add(a: f32, b: f32) -> f32 {
     a + b
 }
 
-#[device_fn(builtin, no_gradient)]
+#[device_fn(builtin, no_gradient, cheap)]
 pub fn sub(a: f32, b: f32) -> f32 {
     a - b
 }
 
-#[device_fn(builtin, no_gradient)]
+#[device_fn(builtin, no_gradient, cheap)]
 pub fn neg(x: f32) -> f32 {
     -x
 }
 
-#[device_fn(builtin, no_gradient)]
+#[device_fn(builtin, no_gradient, cheap)]
 pub fn mul(a: f32, b: f32) -> f32 {
     a * b
 }
 
-#[device_fn(builtin)]
+#[device_fn(builtin, cheap)]
 pub fn div(a: f32, b: f32) -> f32 {
     a / b
 }
@@ -33,12 +33,12 @@ pub fn pow(base: f32, exponent: f32) -> f32 {
     base.powf(exponent)
 }
 
-#[device_fn(builtin)]
+#[device_fn(builtin, cheap)]
 pub fn maximum(a: f32, b: f32) -> f32 {
     a.maximum(b)
 }
 
-#[device_fn(builtin)]
+#[device_fn(builtin, cheap)]
 pub fn minimum(a: f32, b: f32) -> f32 {
     a.minimum(b)
 }

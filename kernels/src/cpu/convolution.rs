@@ -6,8 +6,8 @@
 
 use std::ops::Range;
 
+use super::cache::CACHE_LINE;
 use super::grid::Grid;
-use super::isa::CACHE_LINE;
 use super::matmul::FMAS_PER_ELEMENT;
 use super::product::{
     Addend, Matrix, Panels, ROWS, Right, Strip, Terms, lanes, multiply_strip, packed, panel_width, strips,

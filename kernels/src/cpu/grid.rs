@@ -43,6 +43,19 @@ impl<'a, T> Grid<'a, T> {
         unsafe { std::slice::from_raw_parts_mut(self.corner.add(row * self.pitch), self.columns) }
     }
 
+    pub(super) fn fill(&mut self, value: T)
+    where
+        T: Copy,
+    {
+        (0..self.rows).for_each(|row| self.row(row).fill(value));
+    }
+
+    /// Where an element lies, or would lie.
+    #[inline(always)]
+    pub(super) fn address(&self, row: usize, column: usize) -> *const T {
+        self.corner.wrapping_add(row * self.pitch + column)
+    }
+
     /// Some of the rows and columns, for a shorter time.
     #[inline]
     pub(super) fn part(&mut self, rows: Range<usize>, columns: Range<usize>) -> Grid<'_, T> {

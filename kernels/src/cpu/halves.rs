@@ -1,65 +1,91 @@
-//! Runs of `f16` to and from `f32`.
+//! `f16` and `bf16` to and from `f32`, a vector at a time.
 
-use half::f16;
-use half::slice::HalfFloatSliceExt;
+use half::{bf16, f16};
 
-// `half` uses the same instructions, but asks whether they exist again for every few elements.
+use super::cache::prefetch;
+use super::isa::{Vectorized, dispatch};
+use super::native::Native;
+use super::simd::{Flags, MAX_LANES, Numbers, Reals, Simd};
 
-pub(super) fn widen(from: &[f16], to: &mut [f32]) {
-    let done = in_vectors::widen(from, to);
-    from[done..].convert_to_f32_slice(&mut to[done..]);
+/// The halves by which a conversion asks ahead. It is a tile of the element loop, whose next one then arrives while
+/// this one is worked on.
+const AHEAD: usize = 2048;
+
+/// A float of 16 bits. The slices are as long as the vectors.
+pub(super) trait Half: Native {
+    fn load<S: Simd>(simd: S, from: &[Self]) -> S::F32s;
+    fn store<S: Simd>(simd: S, x: S::F32s, to: &mut [Self]);
 }
 
-pub(super) fn narrow(from: &[f32], to: &mut [f16]) {
-    let done = in_vectors::narrow(from, to);
-    to[done..].convert_from_f32_slice(&from[done..]);
+impl Half for f16 {
+    #[inline(always)]
+    fn load<S: Simd>(simd: S, from: &[Self]) -> S::F32s {
+        simd.load_f16s(from)
+    }
+
+    #[inline(always)]
+    fn store<S: Simd>(simd: S, x: S::F32s, to: &mut [Self]) {
+        simd.store_f16s(x, to);
+    }
 }
 
-/// Both convert as many whole vectors as they can, and return the number of elements in those.
-#[cfg(target_arch = "x86_64")]
-#[allow(unsafe_code)]
-mod in_vectors {
-    use std::arch::x86_64::{_MM_FROUND_TO_NEAREST_INT, _mm256_cvtph_ps, _mm256_cvtps_ph};
-
-    use bytemuck::cast;
-    use half::f16;
-
-    const LANES: usize = 8;
-
-    pub(super) fn widen(from: &[f16], to: &mut [f32]) -> usize {
-        #[target_feature(enable = "avx,f16c")]
-        fn each(from: &[[f16; LANES]], to: &mut [[f32; LANES]]) -> usize {
-            to.iter_mut().zip(from).for_each(|(to, &from)| *to = cast(_mm256_cvtph_ps(cast(from))));
-            from.len() * LANES
+// The compiler turns these loops into a few instructions each.
+impl Half for bf16 {
+    #[inline(always)]
+    fn load<S: Simd>(simd: S, from: &[Self]) -> S::F32s {
+        let mut bits = [0; MAX_LANES];
+        for lane in 0..S::F32s::LEN {
+            bits[lane] = from[lane].to_bits().into();
         }
-        // SAFETY: The processor has the instructions.
-        if is_supported() { unsafe { each(from.as_chunks().0, to.as_chunks_mut().0) } } else { 0 }
+        S::from_bits(S::I32s::load(simd, &bits[..S::F32s::LEN]) << 16)
     }
 
-    pub(super) fn narrow(from: &[f32], to: &mut [f16]) -> usize {
-        #[target_feature(enable = "avx,f16c")]
-        fn each(from: &[[f32; LANES]], to: &mut [[f16; LANES]]) -> usize {
-            to.iter_mut()
-                .zip(from)
-                .for_each(|(to, &from)| *to = cast(_mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(cast(from))));
-            from.len() * LANES
+    #[inline(always)]
+    fn store<S: Simd>(simd: S, x: S::F32s, to: &mut [Self]) {
+        let (bits, [one, quiet]) =
+            (S::to_bits(x), [S::I32s::splat(simd, 1), S::I32s::splat(simd, 0x40_0000)]);
+        let rounded_to_even = bits + 0x7fff + ((bits >> 16) & one);
+        let halves = (x.is_nan().select(bits | quiet, rounded_to_even) >> 16).to_array();
+        for lane in 0..S::F32s::LEN {
+            to[lane] = bf16::from_bits(halves[lane] as u16);
         }
-        // SAFETY: The processor has the instructions.
-        if is_supported() { unsafe { each(from.as_chunks().0, to.as_chunks_mut().0) } } else { 0 }
-    }
-
-    fn is_supported() -> bool {
-        is_x86_feature_detected!("avx") && is_x86_feature_detected!("f16c")
     }
 }
 
-#[cfg(not(target_arch = "x86_64"))]
-mod in_vectors {
-    pub(super) fn widen(_: &[half::f16], _: &mut [f32]) -> usize {
-        0
-    }
+/// The slices of these two have equal lengths.
+pub(super) fn widen<H: Half>(from: &[H], to: &mut [f32]) {
+    dispatch(Widening(from, to));
+}
 
-    pub(super) fn narrow(_: &[f32], _: &mut [half::f16]) -> usize {
-        0
+pub(super) fn narrow<H: Half>(from: &[f32], to: &mut [H]) {
+    dispatch(Narrowing(from, to));
+}
+
+struct Widening<'a, H>(&'a [H], &'a mut [f32]);
+struct Narrowing<'a, H>(&'a [f32], &'a mut [H]);
+
+impl<H: Half> Vectorized for Widening<'_, H> {
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) {
+        let (from, mut to) = (self.0.chunks_exact(S::F32s::LEN), self.1.chunks_exact_mut(S::F32s::LEN));
+        let rest = from.remainder();
+        for (from, to) in from.zip(&mut to) {
+            prefetch(from.as_ptr().wrapping_add(AHEAD));
+            H::load(simd, from).store(to);
+        }
+        to.into_remainder().iter_mut().zip(rest).for_each(|(to, from)| *to = from.to_f32());
+    }
+}
+
+impl<H: Half> Vectorized for Narrowing<'_, H> {
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) {
+        let (from, mut to) = (self.0.chunks_exact(S::F32s::LEN), self.1.chunks_exact_mut(S::F32s::LEN));
+        let rest = from.remainder();
+        for (from, to) in from.zip(&mut to) {
+            prefetch(to.as_ptr().wrapping_add(AHEAD));
+            H::store(simd, S::F32s::load(simd, from), to);
+        }
+        to.into_remainder().iter_mut().zip(rest).for_each(|(to, &from)| *to = H::from_f32(from));
     }
 }

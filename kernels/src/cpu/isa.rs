@@ -8,8 +8,6 @@ use fearless_simd::Level;
 use super::simd::Avx512;
 use super::simd::{Numbers, Simd};
 
-pub(super) const CACHE_LINE: usize = 64;
-
 /// Code that is compiled once for each instruction set. Its `run` must be `#[inline(always)]`.
 pub(super) trait Vectorized {
     fn run<S: Simd>(self, simd: S);
@@ -99,18 +97,6 @@ pub(super) fn registers() -> Registers {
         Registers::of::<S>()
     }
     with_simd!(simd => of(simd))
-}
-
-/// Asks for the cache line at `address`, which need not be valid.
-#[inline(always)]
-#[allow(unsafe_code)]
-pub(super) fn prefetch<T>(address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: SSE is part of x86-64, and a prefetch never faults.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
-    }
-    _ = address;
 }
 
 /// Runs `code` with the best instructions that this processor has.

@@ -51,11 +51,15 @@ fn splat<S: Simd>(simd: S, value: f32) -> S::F32s {
     S::F32s::splat(simd, value)
 }
 
+/// Takes two terms in each step, since a long chain of multiply-adds would wait for itself most of the time.
 #[inline(always)]
 fn polynomial<S: Simd, const N: usize>(simd: S, x: S::F32s, coefficients: [f32; N]) -> S::F32s {
-    let mut sum = splat(simd, coefficients[0]);
-    for &coefficient in &coefficients[1..] {
-        sum = sum.mul_add(x, splat(simd, coefficient));
+    let (mut sum, square) = (splat(simd, coefficients[0]), x * x);
+    if const { N.is_multiple_of(2) } {
+        sum = sum.mul_add(x, splat(simd, coefficients[1]));
+    }
+    for &[slope, constant] in coefficients.as_rchunks().1.iter().skip(1 - N % 2) {
+        sum = sum.mul_add(square, x.mul_add(splat(simd, slope), splat(simd, constant)));
     }
     sum
 }

@@ -4,7 +4,9 @@
 
 use super::grid::Grid;
 use super::isa::registers;
-use super::product::{Addend, FEW_ROWS, Matrix, ROWS, Right, Stack, left_room, panel_width};
+use super::product::{
+    Addend, BAND, FEW_ROWS, Matrix, ROWS, Right, Stack, left_room, multiply_tiny, panel_width,
+};
 use super::scratch::with_room;
 use super::vector::Compute;
 use super::{Dense, View, pieces, threads};
@@ -12,9 +14,6 @@ use crate::DType;
 
 /// The multiply-adds that take about as long as one simple element operation.
 pub(super) const FMAS_PER_ELEMENT: usize = 32;
-
-/// The terms that are summed at a time, so that a strip of the left factor stays in the first-level cache.
-const DEPTH: usize = 320;
 
 /// `a` is `[.., m, k]` and `b` is `[.., k, n]`, with equal leading axes and `k > 0`. `bias` is a contiguous `[n]`.
 /// It and `to` have the type that the factors compute in.
@@ -43,15 +42,21 @@ fn multiply<T: Compute>(a: &Stack<'_>, b: &Stack<'_>, bias: Option<&[T]>, to: &m
     if parts == 1 {
         let per_task = threads::task_size(count, cost);
         return threads::for_each(to.chunks_mut(per_task * m * n).enumerate(), |(task, to)| {
+            let factors = |i| factors(task * per_task + i);
+            let done = if bias.is_none() { multiply_tiny(factors, to) } else { 0 };
             blocking.with_rooms(|rooms| {
-                for (i, to) in to.chunks_exact_mut(m * n).enumerate() {
-                    let (a, b) = factors(task * per_task + i);
+                for (i, to) in to.chunks_exact_mut(m * n).enumerate().skip(done) {
+                    let (a, b) = factors(i);
                     blocking.multiply(a, b, bias, rooms, Grid::new(to, [m, n], n));
                 }
             });
         });
     }
-    let tasks = Grid::blocks_of_each(to, [m, n], blocking.task_size::<T>(first_a, n, parts));
+    let size = blocking.task_size::<T>(first_a, n, parts);
+    if count == 1 && n <= size[1].min(blocking.columns) && k <= blocking.depth {
+        return blocking.multiply_in_bands(first_a, first_b, bias, parts, to);
+    }
+    let tasks = Grid::blocks_of_each(to, [m, n], size);
     threads::for_each(tasks.into_iter(), |(index, [row, column], to)| {
         let (a, b) = factors(index);
         let (a, b) = (a.rows(row..row + to.rows()), b.columns(column..column + to.columns()));
@@ -71,13 +76,14 @@ impl Blocking {
     fn new<T>(rows: usize, right: Matrix<'_>) -> Self {
         let [k, n] = right.shape;
         let evenly = |len: usize, most: usize| len.div_ceil(len.div_ceil(most));
-        // Half of the second-level cache of most processors with such vectors.
-        let room = if registers().bytes == 64 { 512 << 10 } else { 256 << 10 } / size_of::<T>();
+        // Half of the second-level cache of most processors with such vectors, and the terms that are summed at a time.
+        let (bytes, most_terms) = if registers().bytes == 64 { (512 << 10, 512) } else { (256 << 10, 320) };
+        let room = bytes / size_of::<T>();
         let depth = match right.strides {
             // Few rows use each element of the right factor about once, so it is read in the order of memory.
             [1, _] if rows <= FEW_ROWS => evenly(k, 4096),
             [_, 1] if rows <= FEW_ROWS && k.saturating_mul(n) > room => 8,
-            _ => evenly(k, DEPTH),
+            _ => evenly(k, most_terms),
         };
         let width = panel_width::<T>();
         Self { depth, columns: evenly(n.div_ceil(width), (room / depth / width).max(1)) * width, rows }
@@ -98,6 +104,30 @@ impl Blocking {
     fn with_rooms<T: Compute>(&self, work: impl FnOnce(&mut [&mut [T]; 2])) {
         with_room([left_room::<T>(self.depth), Right::<T>::room([self.depth, self.columns])], |mut rooms| {
             work(&mut rooms)
+        });
+    }
+
+    /// Shares out a product whose right factor is one block. Each thread packs that once, and so can take small
+    /// parts, which keeps a slow one from holding up the rest.
+    fn multiply_in_bands<T: Compute>(
+        &self,
+        a: Matrix<'_>,
+        b: Matrix<'_>,
+        bias: Option<&[T]>,
+        parts: usize,
+        to: &mut [T],
+    ) {
+        let (m, n) = (a.shape[0], b.shape[1]);
+        let height =
+            m.div_ceil(parts).next_multiple_of(ROWS).min(m.div_ceil(8 * parts).next_multiple_of(BAND));
+        threads::hand_out(Grid::blocks_of_each(to, [m, n], [height, n]).into_iter(), |tasks| {
+            let Some(first) = tasks.next() else { return };
+            self.with_rooms(|[left_room, right_room]| {
+                let mut right = Right::new(b, m, right_room);
+                for (_, [row, _], to) in std::iter::once(first).chain(tasks) {
+                    right.multiply(a.rows(row..m), left_room, bias.map_or(Addend::Zero, Addend::Bias), to);
+                }
+            });
         });
     }
 

@@ -3,6 +3,7 @@
 //! They expect sizes and indices that the runtime has checked, and results that are not empty.
 
 mod attention;
+mod cache;
 mod convolution;
 mod copy;
 pub(crate) mod element;

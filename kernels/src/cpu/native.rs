@@ -4,7 +4,6 @@ use bytemuck::{Pod, TransparentWrapper};
 use half::{bf16, f16};
 
 use super::halves;
-use super::isa::autovectorize;
 use crate::{DType, Scalar};
 
 /// A stored `bool`: the byte 0 or 1.
@@ -90,38 +89,22 @@ integers!(i64: I64, i32: I32, u32: U32, u8: U8);
 native!(Flag, Bool, i64, i64, |x| x.0, Self::wrap(u8::from(x != 0.0)), Self::wrap(u8::from(x != 0)));
 native!(f32, F32, f32, f64, |x| x, x as f32, x as f32);
 native!(f64, F64, f64, f64, |x| x, x as f64, x as f64);
-native! {
-    bf16, BF16, f32, f64, |x| widen_bf16(x), narrow_to_bf16(x as f32), narrow_to_bf16(x as f32),
-    fn to_f32s(from: &[Self], to: &mut [f32]) {
-        autovectorize(#[inline(always)] || convert(from, to, widen_bf16));
-    },
-    fn from_f32s(from: &[f32], to: &mut [Self]) {
-        autovectorize(#[inline(always)] || convert(from, to, narrow_to_bf16));
-    }
-}
-native! {
-    f16, F16, f32, f64, |x| f16::to_f32(x), f16::from_f32(x as f32), f16::from_f32(x as f32),
-    fn to_f32s(from: &[Self], to: &mut [f32]) {
-        halves::widen(from, to);
-    },
-    fn from_f32s(from: &[f32], to: &mut [Self]) {
-        halves::narrow(from, to);
-    }
+
+macro_rules! halves {
+    ($($type:ident: $dtype:ident),*) => {$(
+        native! {
+            $type, $dtype, f32, f64, |x| $type::to_f32(x), $type::from_f32(x as f32), $type::from_f32(x as f32),
+            fn to_f32s(from: &[Self], to: &mut [f32]) {
+                halves::widen(from, to);
+            },
+            fn from_f32s(from: &[f32], to: &mut [Self]) {
+                halves::narrow(from, to);
+            }
+        }
+    )*};
 }
 
-// `half` converts `bf16` with branches, which keep a loop from being vectorised.
-#[inline(always)]
-fn widen_bf16(x: bf16) -> f32 {
-    f32::from_bits(u32::from(x.to_bits()) << 16)
-}
-
-#[inline(always)]
-fn narrow_to_bf16(x: f32) -> bf16 {
-    let bits = x.to_bits();
-    let rounded_to_even = bits.wrapping_add(0x7fff + ((bits >> 16) & 1));
-    let quiet_nan = bits | 0x40_0000;
-    bf16::from_bits((if x.is_nan() { quiet_nan } else { rounded_to_even } >> 16) as u16)
-}
+halves!(f16: F16, bf16: BF16);
 
 /// `f32`, `f64` or `i64`.
 pub trait Working: Native + PartialOrd {

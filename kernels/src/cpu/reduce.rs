@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
+use super::cache::{CACHE_LINE, STREAM_AHEAD, prefetch};
 use super::isa::autovectorize;
 use super::native::{Native, Working, store, with_native};
 use super::reader::{Reader, Region, Stage};
@@ -217,6 +218,12 @@ fn fold_rows<W: Working, F: Folder<W>>(values: &[W], first: usize, states: &mut 
                 let fours = values.chunks_exact(4 * width);
                 let rest = fours.remainder();
                 for four in fours {
+                    // Short rows are read out of order, which the processor's own guesses do not follow.
+                    if size_of_val(four) <= STREAM_AHEAD {
+                        for line in four.chunks(CACHE_LINE / size_of::<W>()) {
+                            prefetch(line.as_ptr().wrapping_byte_add(2 * STREAM_AHEAD));
+                        }
+                    }
                     let (early, late) = four.split_at(2 * width);
                     let ((a, b), (c, d)) = (early.split_at(width), late.split_at(width));
                     for i in 0..width {

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use bytemuck::{Pod, cast_slice_mut};
 
-use super::isa::CACHE_LINE;
+use super::cache::CACHE_LINE;
 use super::take_front;
 
 /// The most bytes that a kernel may ask for. No pool counts them, so they must not grow with the tensors.

@@ -5,6 +5,7 @@
 //! while it waits, so no other code meets the caller's thread-local scopes.
 
 use std::any::Any;
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
@@ -24,9 +25,12 @@ static LATEST: Mutex<Option<Arc<Job>>> = Mutex::new(None);
 static JOBS_POSTED: AtomicUsize = AtomicUsize::new(0);
 static HELPERS: AtomicUsize = AtomicUsize::new(0);
 
+/// What a thread does, given its seat. The caller has seat 0.
+type Work<'a> = dyn Fn(usize) + Sync + 'a;
+
 struct Job {
     /// Helpers hold the read lock while they work. The owner empties it before the borrow ends.
-    work: RwLock<Option<&'static (dyn Fn() + Sync)>>,
+    work: RwLock<Option<&'static Work<'static>>>,
     panic: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
@@ -41,7 +45,7 @@ pub(super) fn wanted(cost: usize) -> usize {
 }
 
 /// [`for_each`], unless the `cost` of all items together is so low that they are done sooner here.
-pub(super) fn for_each_if_worth<I: ExactSizeIterator + Send>(
+pub(super) fn for_each_if_worth<I: ExactSizeIterator<Item: Send>>(
     cost: usize,
     items: I,
     work: impl Fn(I::Item) + Sync,
@@ -56,18 +60,38 @@ pub(super) fn task_size(units: usize, cost: usize) -> usize {
 }
 
 /// Calls `work` on every item, on as many threads as is useful.
-pub(super) fn for_each<I: ExactSizeIterator + Send>(items: I, work: impl Fn(I::Item) + Sync) {
-    let helpers = if items.len() < 2 { 0 } else { items.len().min(count()) - 1 };
-    if helpers == 0 {
+pub(super) fn for_each<I: ExactSizeIterator<Item: Send>>(items: I, work: impl Fn(I::Item) + Sync) {
+    if items.len() < 2 || count() == 1 {
         return items.for_each(work);
     }
-    let items = Mutex::new(items);
-    let next = || lock(&items).next();
-    share(helpers, &|| {
-        while let Some(item) = next() {
-            work(item);
-        }
+    hand_out(items, |items| items.for_each(&work));
+}
+
+/// Calls `work` on each thread that joins in, with the items that fall to it as it asks for them.
+pub(super) fn hand_out<T: Send>(
+    items: impl Iterator<Item = T>,
+    work: impl Fn(&mut dyn Iterator<Item = T>) + Sync,
+) {
+    let items: Vec<_> = items.map(|item| Mutex::new(Some(item))).collect();
+    hand_out_indices(items.len(), &|indices| {
+        work(&mut indices.filter_map(|index| lock(&items[index]).take()))
     });
+}
+
+/// Each thread starts on the same stretch of every loop, where its cache has what the last operation wrote. Once that
+/// is done, it takes from the end of the longest.
+fn hand_out_indices(len: usize, work: &(dyn Fn(&mut dyn Iterator<Item = usize>) + Sync)) {
+    let seats = len.clamp(1, count());
+    let stretches: Vec<Range<usize>> =
+        (0..seats).map(|seat| seat * len / seats..(seat + 1) * len / seats).collect();
+    let stretches = Mutex::new(stretches);
+    let next = |seat: usize| {
+        let mut stretches = lock(&stretches);
+        stretches[seat % seats]
+            .next()
+            .or_else(|| stretches.iter_mut().max_by_key(|rest| rest.len())?.next_back())
+    };
+    share(seats - 1, &|seat| work(&mut std::iter::from_fn(|| next(seat))));
 }
 
 /// Calls `work` with the number and the elements of each `size`-long part of `output`.
@@ -86,20 +110,20 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// Runs `work` here and on whichever helpers arrive before it returns, and waits for those.
 #[allow(unsafe_code)]
-fn share(helpers: usize, work: &(dyn Fn() + Sync)) {
+fn share(helpers: usize, work: &Work<'_>) {
     // SAFETY: The reference is only reachable through `job.work`, and only used under its read lock.
     // `Withdraw` takes the write lock and removes it before this function returns or unwinds.
-    let borrowed = unsafe { std::mem::transmute::<&(dyn Fn() + Sync), &'static (dyn Fn() + Sync)>(work) };
+    let borrowed = unsafe { std::mem::transmute::<&Work<'_>, &'static Work<'static>>(work) };
     let job = Arc::new(Job { work: RwLock::new(Some(borrowed)), panic: Mutex::new(None) });
     {
         let _withdraw = Withdraw(&job);
         *lock(&LATEST) = Some(Arc::clone(&job));
         JOBS_POSTED.fetch_add(1, Ordering::Release);
         for _ in HELPERS.load(Ordering::Relaxed)..helpers {
-            HELPERS.fetch_add(1, Ordering::Relaxed);
-            rayon::spawn(help);
+            let seat = HELPERS.fetch_add(1, Ordering::Relaxed) + 1;
+            rayon::spawn(move || help(seat));
         }
-        work();
+        work(0);
     }
     if let Some(panic) = lock(&job.panic).take() {
         resume_unwind(panic);
@@ -116,7 +140,7 @@ impl Drop for Withdraw<'_> {
     }
 }
 
-fn help() {
+fn help(seat: usize) {
     let started = Instant::now();
     loop {
         let seen = JOBS_POSTED.load(Ordering::Acquire);
@@ -124,7 +148,7 @@ fn help() {
         if let Some(job) = &job
             && let Ok(guard) = job.work.try_read()
             && let Some(work) = *guard
-            && let Err(panic) = catch_unwind(AssertUnwindSafe(work))
+            && let Err(panic) = catch_unwind(AssertUnwindSafe(|| work(seat)))
         {
             *lock(&job.panic) = Some(panic);
         }

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use super::compact::Compact;
 use super::frame::Pullback;
 use super::{Body, Frame, Kind, List, Reduction, Rows, has_float};
-use crate::cpu::element::{TileFn, run_tile, run_tile_on_baseline};
+use crate::cpu::element::{ConvertingFn, TileFn, run_converting, run_tile, run_tile_on_baseline};
 use crate::cuda::element::trace;
 use crate::lanes::{Flow, Lanes, Real};
 
@@ -46,6 +46,8 @@ pub struct ElementCode {
     pub(crate) single: TileFn,
     /// If `single` runs on hasty lanes, the same on careful ones.
     pub(crate) careful: Option<TileFn>,
+    /// Only for the forward pass of a cheap function.
+    pub(crate) converting: Option<ConvertingFn>,
     /// Absent for a program without floats.
     pub(crate) double: Option<TileFn>,
     pub(crate) trace: fn() -> String,
@@ -71,6 +73,11 @@ impl ElementCode {
             id: TypeId::of::<P>,
             single,
             careful,
+            converting: if const { B::IS_CHEAP && !P::IS_BACKWARD } {
+                Some(run_converting::<P>)
+            } else {
+                None
+            },
             double,
             trace,
         }

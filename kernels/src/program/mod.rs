@@ -103,6 +103,8 @@ pub trait Body: 'static {
     const REDUCTIONS: &'static [Reduction];
     /// Whether to compile it for size, as a debug build should.
     const IS_COMPACT: bool = false;
+    /// Whether it makes one float of one or two with so little arithmetic that halves deserve a loop of their own.
+    const IS_CHEAP: bool = false;
     /// A tuple of its parameters, in lanes.
     type Arguments<L: Lanes, const N: usize>;
     /// What it returns, in lanes.

@@ -26,6 +26,8 @@ pub struct Options {
     pub plain: bool,
     /// With `builtin`: no backward pass.
     pub no_gradient: bool,
+    /// With `builtin`: see `Body::IS_CHEAP`.
+    pub cheap: bool,
 }
 
 impl Options {
@@ -41,6 +43,7 @@ impl Options {
                 Some("callee") if options.builtin => options.callee = true,
                 Some("plain") if options.builtin => options.plain = true,
                 Some("no_gradient") if options.builtin => options.no_gradient = true,
+                Some("cheap") if options.builtin => options.cheap = true,
                 _ => {
                     return Err(meta.error(
                         "unknown option: write `resident`, `inline`, `on = name` or `gradient = function`",

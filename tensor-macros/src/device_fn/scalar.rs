@@ -106,6 +106,7 @@ impl Expansion<'_> {
         } else {
             quote!(debug_assertions)
         };
+        let is_cheap = self.options.cheap;
         // This depends on the callees' lists, so functions that call each other in a circle do not compile either.
         let check_reductions = quote_spanned! {name.span()=>
             ::core::assert!(
@@ -122,6 +123,7 @@ impl Expansion<'_> {
                 const OUTPUTS: &'static [#kernels::program::Kind] = &[#(#outputs),*];
                 const REDUCTIONS: &'static [#kernels::program::Reduction] = #reductions;
                 const IS_COMPACT: ::core::primitive::bool = ::core::cfg!(#is_compact);
+                const IS_CHEAP: ::core::primitive::bool = #is_cheap;
                 type Arguments #generics = (#(#input_types,)*);
                 type Results #generics = #output_type;
 

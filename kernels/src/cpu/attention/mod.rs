@@ -48,6 +48,7 @@ struct Heads<'a> {
     values: Stack<'a>,
     mask: Option<Stack<'a>>,
     is_causal: bool,
+    interleaved: usize,
     /// The numbers of queries and of keys.
     count: usize,
     len: usize,
@@ -69,6 +70,7 @@ impl<'a> Heads<'a> {
             values,
             mask,
             is_causal: operands.is_causal,
+            interleaved: operands.interleaved,
             count,
             len,
             width,
@@ -119,6 +121,18 @@ impl<'a> Heads<'a> {
         Some(block)
     }
 
+    /// Splits the matrices of `shape` in `to` into blocks of `height` rows, each with its head and its first row.
+    fn blocks<'t, T>(
+        &self,
+        to: &'t mut [T],
+        [rows, width]: [usize; 2],
+        height: usize,
+    ) -> impl ExactSizeIterator<Item = (usize, usize, Grid<'t, T>)> {
+        Grid::blocks_of_each(to, [rows, self.interleaved * width], [height, width])
+            .into_iter()
+            .map(move |(index, [row, column], block)| (index * self.interleaved + column / width, row, block))
+    }
+
     /// The elements of room for any left factor, or a row of the mask.
     fn left_room<T>(&self) -> usize {
         left_room::<T>(QUERIES.max(self.width).max(self.value_width)).max(self.len)
@@ -131,18 +145,14 @@ impl<'a> Heads<'a> {
             1 => 1,
             parts => 4 * parts,
         };
-        let tasks = Grid::blocks_of_each(
-            to,
-            [count, value_width],
-            [count.div_ceil(parts).next_multiple_of(QUERIES), value_width],
-        );
+        let tasks = self.blocks(to, [count, value_width], count.div_ceil(parts).next_multiple_of(QUERIES));
         let rooms = [
             self.left_room::<T>(),
             QUERIES * pitch,
             Right::<T>::room([width, len]),
             Right::<T>::room([len, value_width]),
         ];
-        threads::for_each_if_worth(self.cost(), tasks.into_iter(), |(head, [first, _], mut to)| {
+        threads::for_each_if_worth(self.cost(), tasks, |(head, first, mut to)| {
             with_room(rooms, |[room, scores, for_keys, for_values]| {
                 let mut keys = Right::new(self.keys.get(head).transposed(), count, for_keys);
                 let mut values = Right::new(self.values.get(head), count, for_values);
@@ -155,7 +165,7 @@ impl<'a> Heads<'a> {
                             Addend::Zero,
                             to,
                         ),
-                        None => (0..to.rows()).for_each(|row| to.row(row).fill(T::ZERO)),
+                        None => to.fill(T::ZERO),
                     }
                 }
             });
@@ -164,23 +174,22 @@ impl<'a> Heads<'a> {
 
     fn backward<T: Compute>(&self, upstream: &Stack<'_>, [of_queries, of_keys, of_values]: [&mut [T]; 3]) {
         let Self { count, len, width, value_width, .. } = *self;
-        let tasks = of_queries
-            .chunks_mut(count * width)
-            .zip(of_keys.chunks_mut(len * width))
-            .zip(of_values.chunks_mut(len * value_width));
+        let tasks = self
+            .blocks(of_queries, [count, width], count)
+            .zip(self.blocks(of_keys, [len, width], len))
+            .zip(self.blocks(of_values, [len, value_width], len));
         threads::for_each_if_worth(
             self.cost(),
-            tasks.enumerate(),
-            |(head, ((of_queries, of_keys), of_values))| {
+            tasks,
+            |(((head, _, of_queries), (.., of_keys)), (.., of_values))| {
                 self.pull_back(head, upstream.get(head), [of_queries, of_keys, of_values]);
             },
         );
     }
 
-    fn pull_back<T: Compute>(&self, head: usize, upstream: Matrix<'_>, mut gradients: [&mut [T]; 3]) {
+    fn pull_back<T: Compute>(&self, head: usize, upstream: Matrix<'_>, gradients: [Grid<'_, T>; 3]) {
         let Self { count, len, width, value_width, pitch, .. } = *self;
-        gradients.iter_mut().for_each(|gradient| gradient.fill(T::ZERO));
-        let [of_queries, of_keys, of_values] = gradients;
+        let [mut of_queries, mut of_keys, mut of_values] = gradients;
         let right = Right::<T>::room;
         let rooms = [
             self.left_room::<T>(),
@@ -198,8 +207,13 @@ impl<'a> Heads<'a> {
                 let mut turned_values =
                     Right::new(self.values.get(head).transposed(), count, for_turned_values);
                 let mut keys = Right::new(self.keys.get(head), count, for_keys);
-                for rows in pieces(count, QUERIES) {
+                // The last queries see every key, so they go first, and set the sums that the others add to.
+                for first in (0..count).step_by(QUERIES).rev() {
+                    let rows = first..count.min(first + QUERIES);
+                    let addend = if rows.end == count { Addend::Zero } else { Addend::Result };
+                    let mut of_queries = of_queries.part(rows.clone(), 0..width);
                     let Some(block) = self.weigh(head, rows.clone(), &mut turned_keys, room, weights) else {
+                        of_queries.fill(T::ZERO);
                         continue;
                     };
                     let (shape, upstream) = ([block.rows, block.len], upstream.rows(rows.clone()));
@@ -208,21 +222,16 @@ impl<'a> Heads<'a> {
 
                     let [weights, slopes] =
                         [&*weights, &*slopes].map(|block| Matrix::of(block, shape, pitch));
-                    keys.multiply(
-                        slopes,
-                        room,
-                        Addend::Zero,
-                        Grid::new(&mut of_queries[rows.start * width..], [block.rows, width], width),
-                    );
+                    keys.multiply(slopes, room, Addend::Zero, of_queries);
                     for (left, right, sums) in [
-                        (slopes, self.queries.get(head).rows(rows), &mut *of_keys),
-                        (weights, upstream, &mut *of_values),
+                        (slopes, self.queries.get(head).rows(rows), &mut of_keys),
+                        (weights, upstream, &mut of_values),
                     ] {
-                        let sums = Grid::new(sums, [block.len, right.shape[1]], right.shape[1]);
+                        let sums = sums.part(0..block.len, 0..right.shape[1]);
                         Right::new(right, block.len, for_block).multiply(
                             left.transposed(),
                             room,
-                            Addend::Result,
+                            addend,
                             sums,
                         );
                     }

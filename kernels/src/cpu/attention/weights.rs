@@ -1,5 +1,6 @@
 //! The softmax of a block of scores, and its gradient, in place.
 
+use super::QUERIES;
 use crate::cpu::isa::{Vectorized, dispatch};
 use crate::cpu::simd::{Flags, Numbers, Reals, Simd};
 use crate::cpu::vector::{Compute, Floats, Vector};
@@ -38,31 +39,35 @@ impl<T: Compute, F: Fn(usize) -> usize> Vectorized for Normalize<'_, T, F> {
         let (Block { rows, len, pitch, scale }, lanes) = (self.block, Vector::<S, T>::LANES);
         let (zero, lowest) = (Floats::<S, T>::splat(simd, T::ZERO), Floats::<S, T>::splat(simd, T::LOWEST));
         let first_columns = Vector::<S, T>::new(simd).lane_numbers();
-        for (i, row) in self.scores.chunks_exact_mut(pitch).take(rows).enumerate() {
-            let seen = (self.seen)(i);
-            let (row, hidden) = row[..len.next_multiple_of(lanes)].split_at_mut(seen.next_multiple_of(lanes));
+        // Each step is taken for all rows before the next, since within one short row they would wait for each other.
+        let mut numbers = [T::ZERO; QUERIES];
+        let span = |row: usize| row * pitch..row * pitch + (self.seen)(row).next_multiple_of(lanes);
+        for (i, number) in numbers[..rows].iter_mut().enumerate() {
+            let hidden = &mut self.scores[span(i).end..i * pitch + len.next_multiple_of(lanes)];
             hidden.chunks_exact_mut(lanes).for_each(|vector| zero.store(vector));
-            if let Some(last) = row.chunks_exact_mut(lanes).next_back() {
-                let is_seen =
-                    first_columns.is_at_most(Numbers::splat(simd, T::from_i64(((seen - 1) % lanes) as i64)));
-                is_seen.select(Floats::<S, T>::load(simd, last), lowest).store(last);
-            }
-
-            let mut largest = lowest;
-            for vector in row.chunks_exact(lanes) {
+            let mut vectors = self.scores[span(i)].chunks_exact_mut(lanes);
+            let Some(last) = vectors.next_back() else { continue };
+            let last_seen = Numbers::splat(simd, T::from_i64((((self.seen)(i) - 1) % lanes) as i64));
+            let mut largest =
+                first_columns.is_at_most(last_seen).select(Floats::<S, T>::load(simd, last), lowest);
+            largest.store(last);
+            for vector in vectors {
                 largest = largest.max(Floats::<S, T>::load(simd, vector));
             }
-            let largest =
-                Some(largest.reduce_max()).filter(|&largest| largest != T::LOWEST).unwrap_or(T::ZERO);
-            let mut total = zero;
-            for vector in row.chunks_exact_mut(lanes) {
+            *number = Some(largest.reduce_max()).filter(|&largest| largest != T::LOWEST).unwrap_or(T::ZERO);
+        }
+        for (i, number) in numbers[..rows].iter_mut().enumerate() {
+            let (largest, mut total) = (*number, zero);
+            for vector in self.scores[span(i)].chunks_exact_mut(lanes) {
                 let power = T::exp(simd, (Floats::<S, T>::load(simd, vector) - largest) * scale);
                 power.store(vector);
                 total = total + power;
             }
-            let total = total.reduce_sum();
+            *number = total.reduce_sum();
+        }
+        for (i, &total) in numbers[..rows].iter().enumerate() {
             let factor = if total == T::ZERO { T::ZERO } else { T::from_f64(1.0) / total };
-            for vector in row.chunks_exact_mut(lanes) {
+            for vector in self.scores[span(i)].chunks_exact_mut(lanes) {
                 (Floats::<S, T>::load(simd, vector) * factor).store(vector);
             }
         }

@@ -1,5 +1,6 @@
 //! Running element functions: the driver that feeds tiles of any views to a compiled loop.
 
+mod converting;
 mod tile;
 
 use std::marker::PhantomData;
@@ -7,6 +8,7 @@ use std::marker::PhantomData;
 use bytemuck::{cast_slice, cast_slice_mut};
 use smallvec::SmallVec;
 
+pub(crate) use self::converting::{ConvertingFn, run_converting};
 use self::tile::Column;
 pub(crate) use self::tile::{TileFn, run_tile, run_tile_on_baseline};
 use super::native::{Working, store};
@@ -32,6 +34,11 @@ pub fn map(
     summing: Option<Summing>,
     outputs: &mut [Option<Dense<'_>>],
 ) {
+    if let (Some(run), Precision::Single, [Some(to)]) = (code.converting, precision, &mut *outputs)
+        && run(inputs, to.reborrow())
+    {
+        return;
+    }
     match (precision, code.double) {
         (Precision::Double, Some(run)) => {
             Call::<f64> { code, run, careful: None, shape, inputs, summing, real: PhantomData }.run(outputs)

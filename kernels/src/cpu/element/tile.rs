@@ -3,6 +3,7 @@
 
 use std::marker::PhantomData;
 
+use crate::cpu::cache::{STREAM_AHEAD, prefetch};
 use crate::cpu::isa::{Vectorized, baseline, dispatch_body};
 use crate::cpu::simd::{Numbers, Simd};
 use crate::cpu::vector::{Compute, Floats, MAX_LANES, Vector};
@@ -105,6 +106,14 @@ impl<'a, P: Program, S: Simd, T: Compute> Cursor<'a, P, S, T> {
         cursor
     }
 
+    /// Asks for what comes some way after `here`. Narrow vectors are too slow to wait for memory.
+    #[inline(always)]
+    fn ask_ahead(here: &[T]) {
+        if const { Vector::<S, T>::LANES * size_of::<T>() >= 32 } {
+            prefetch(here.as_ptr().wrapping_byte_add(STREAM_AHEAD));
+        }
+    }
+
     /// The elements of an input here. `U` is `T` or `i64`.
     #[inline(always)]
     fn input<U>(&self, index: usize) -> &[U] {
@@ -128,6 +137,7 @@ impl<'a, P: Program, S: Simd, T: Compute> Cursor<'a, P, S, T> {
 impl<S: Simd, P: Program, T: Compute, const HASTY: bool> Ports<Vector<S, T, HASTY>> for Cursor<'_, P, S, T> {
     #[inline(always)]
     fn real(&mut self, index: usize) -> Floats<S, T> {
+        Self::ask_ahead(self.input(index));
         Numbers::load(self.lanes.0, self.input(index))
     }
 
@@ -138,6 +148,7 @@ impl<S: Simd, P: Program, T: Compute, const HASTY: bool> Ports<Vector<S, T, HAST
 
     #[inline(always)]
     fn set_real(&mut self, index: usize, value: Floats<S, T>) {
+        Self::ask_ahead(self.output(index));
         value.store(self.output(index));
     }
 

@@ -3,8 +3,9 @@
 //! That is a linear layer on one input. Its time goes to reading the weights, so they are not packed first.
 
 use super::{Addend, Matrix};
+use crate::cpu::cache::{CACHE_LINE, prefetch};
 use crate::cpu::grid::Grid;
-use crate::cpu::isa::{CACHE_LINE, Vectorized, dispatch, prefetch};
+use crate::cpu::isa::{Vectorized, dispatch};
 use crate::cpu::simd::{Numbers, Reals, Simd};
 use crate::cpu::vector::{Compute, Floats, Vector};
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::pack::{pack, panel_step};
 use super::{Addend, Matrix, Panels, ROWS, Strip, Terms, dots, lanes, multiply_strip, panel_width};
+use crate::cpu::cache::Upcoming;
 use crate::cpu::grid::Grid;
 use crate::cpu::pieces;
 use crate::cpu::vector::Compute;
@@ -15,7 +16,7 @@ pub(in crate::cpu) const FEW_ROWS: usize = ROWS;
 const NEAR: usize = 16 << 10;
 
 /// The rows of the left factor that are copied together. Lying column by column, they fill whole cache lines.
-const BAND: usize = 8 * ROWS;
+pub(in crate::cpu) const BAND: usize = 8 * ROWS;
 
 /// The right factor, ready to multiply any number of rows.
 pub(in crate::cpu) enum Right<'a, T> {
@@ -49,7 +50,7 @@ impl<'a, T: Compute> Right<'a, T> {
     }
 
     /// Sets `to` to `addend` plus the product of `left` and as much of this as the shapes ask for.
-    /// `room` has [`left_room`] elements.
+    /// `room` has [`left_room`] elements. Rows of `left` past those of `to` are only fetched for the next call.
     #[inline]
     pub(in crate::cpu) fn multiply(
         &mut self,
@@ -58,11 +59,12 @@ impl<'a, T: Compute> Right<'a, T> {
         addend: Addend<'_, T>,
         mut to: Grid<'_, T>,
     ) {
-        let [rows, depth] = left.shape;
-        for rows in pieces(rows, BAND) {
+        let [height, depth] = left.shape;
+        for rows in pieces(to.rows(), BAND) {
+            let next = (rows.end < height).then(|| left.rows(rows.end..height.min(rows.end + BAND)));
             let (band, to) = (left.rows(rows), to.take_rows(BAND));
             match self {
-                Self::Panels(panels) => multiply_band(band, room, panels, addend, to),
+                Self::Panels(panels) => multiply_band(band, next, room, panels, addend, to),
                 Self::Columns(matrix, spare) => {
                     dots::multiply(band.as_rows(room), matrix.rows(0..depth), spare, addend, to);
                 }
@@ -97,17 +99,19 @@ pub(in crate::cpu) fn strips(rows: usize) -> impl Iterator<Item = Range<usize>> 
 #[inline]
 fn multiply_band<T: Compute>(
     left: Matrix<'_>,
+    next: Option<Matrix<'_>>,
     room: &mut [T],
     right: &Panels<'_, T>,
     addend: Addend<'_, T>,
     mut to: Grid<'_, T>,
 ) {
     let ([rows, depth], [down, across]) = (left.shape, left.strides);
+    let is_near = depth * across * size_of::<T>() <= NEAR;
+    // A strip of a few lines that meets one panel is read no more often than packing would read it.
+    let is_brief = depth <= BAND && to.columns() <= panel_width::<T>();
     // The distances between groups of `ROWS` rows, between the rows of a group, and between terms.
     let (elements, [group, down, step]) = match left.stored() {
-        Some(stored) if across == 1 || depth * across * size_of::<T>() <= NEAR => {
-            (stored, [ROWS * down, down, across])
-        }
+        Some(stored) if across == 1 || is_near || is_brief => (stored, [ROWS * down, down, across]),
         _ if down == 1 && across != 1 => {
             pack(left.transposed(), ROWS, room);
             (&*room, [panel_step::<T>(depth, ROWS), 1, ROWS])
@@ -117,12 +121,14 @@ fn multiply_band<T: Compute>(
             (&*room, [ROWS * depth, depth, 1])
         }
     };
-    // A tiny product is over before anything that it asked for could arrive.
-    let next = (step == 1 && right.step * depth * size_of::<T>() > 1024).then_some(group);
-    for rows in strips(rows) {
+    for (number, rows) in strips(rows).enumerate() {
         let to = to.take_rows(rows.len());
-        let strip =
-            Strip { next, ..Strip::new(elements, rows, |row| row / ROWS * group + row % ROWS * down, step) };
+        let strip = Strip {
+            upcoming: next
+                .filter(|_| !is_brief)
+                .map_or(Upcoming::NOTHING, |next| next.upcoming(number, BAND / ROWS)),
+            ..Strip::new(elements, rows, |row| row / ROWS * group + row % ROWS * down, step)
+        };
         multiply_strip(&strip, right, Terms::first(depth), addend, to);
     }
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use bytemuck::cast_slice;
 
 use crate::cpu::View;
+use crate::cpu::cache::Upcoming;
 use crate::cpu::reader::Reader;
 use crate::cpu::transpose::transpose;
 use crate::cpu::vector::Compute;
@@ -82,6 +83,21 @@ impl<'a> Matrix<'a> {
     #[inline]
     pub(in crate::cpu) fn columns(self, columns: Range<usize>) -> Self {
         self.transposed().rows(columns).transposed()
+    }
+
+    /// Part `number` of `count`, in the order of memory, unless neither its rows nor its columns are contiguous.
+    #[inline]
+    pub(in crate::cpu) fn upcoming(self, number: usize, count: usize) -> Upcoming {
+        let Self { shape: [runs, len], strides: [pitch, step], .. } =
+            if self.strides[1] == 1 { self } else { self.transposed() };
+        let (size, [first, end]) =
+            (self.dtype.size(), [number, number + 1].map(|i| runs.min(i * runs.div_ceil(count))));
+        let corner = self.memory.as_ptr().wrapping_add(first * pitch * size);
+        if step == 1 {
+            Upcoming::new(corner, end - first, len * size, pitch * size)
+        } else {
+            Upcoming::NOTHING
+        }
     }
 
     /// Everything from its corner on, if it is stored as `T`.

@@ -10,8 +10,10 @@ mod matrix;
 mod operands;
 mod pack;
 mod strip;
+mod tiny;
 
-pub(super) use factor::{FEW_ROWS, Right, left_room, packed, strips};
+pub(super) use factor::{BAND, FEW_ROWS, Right, left_room, packed, strips};
 pub(super) use matrix::{Matrix, Stack};
 pub(super) use operands::{Addend, Panels, ROWS, Strip, Terms, lanes, panel_width};
 pub(super) use strip::multiply_strip;
+pub(super) use tiny::multiply_tiny;

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::cpu::cache::Upcoming;
 use crate::cpu::isa::{Registers, registers};
 use crate::cpu::vector::Compute;
 
@@ -33,8 +34,8 @@ pub(in crate::cpu) struct Strip<'a, T> {
     /// Rows past those of the result are read too, and dropped.
     pub starts: [usize; ROWS],
     pub step: usize,
-    /// How far ahead the rows of the next strip lie, if they are runs that may not be in the cache yet.
-    pub next: Option<usize>,
+    /// What to fetch for later strips while this one is multiplied.
+    pub upcoming: Upcoming,
 }
 
 impl<'a, T> Strip<'a, T> {
@@ -47,7 +48,7 @@ impl<'a, T> Strip<'a, T> {
         step: usize,
     ) -> Self {
         let starts = std::array::from_fn(|i| start((rows.start + i).min(rows.end - 1)));
-        Self { elements, starts, step, next: None }
+        Self { elements, starts, step, upcoming: Upcoming::NOTHING }
     }
 }
 

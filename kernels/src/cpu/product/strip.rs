@@ -2,13 +2,20 @@
 #![allow(unsafe_code)]
 
 use super::{Addend, Panels, ROWS, Strip, Terms};
+use crate::cpu::cache::{CACHE_LINE, Upcoming, prefetch};
 use crate::cpu::grid::Grid;
-use crate::cpu::isa::{CACHE_LINE, Registers, Vectorized, dispatch, prefetch};
+use crate::cpu::isa::{Registers, Vectorized, dispatch};
 use crate::cpu::simd::{Numbers, Reals, Simd};
 use crate::cpu::vector::{Compute, Floats, MAX_LANES, Vector};
 
 /// The most vectors across a panel.
 const MAX_VECTORS: usize = 4;
+
+/// The terms of the shortest sum that is worth interrupting.
+const LEAST_PACED: usize = 96;
+
+/// How many terms ahead the right factor is fetched, from the second-level cache.
+const TERMS_AHEAD: usize = 4;
 
 /// Sets `to`, which has at most [`ROWS`] rows, to `addend` plus the product.
 ///
@@ -22,7 +29,7 @@ pub(in crate::cpu) fn multiply_strip<T: Compute>(
     addend: Addend<'_, T>,
     to: Grid<'_, T>,
 ) {
-    dispatch(&mut Call { left, right, terms, addend, to });
+    dispatch(&mut Call { left, right, terms, addend, to, upcoming: left.upcoming });
 }
 
 struct Call<'a, T> {
@@ -31,6 +38,7 @@ struct Call<'a, T> {
     terms: Terms<'a>,
     addend: Addend<'a, T>,
     to: Grid<'a, T>,
+    upcoming: Upcoming,
 }
 
 impl<T: Compute> Vectorized for &mut Call<'_, T> {
@@ -54,47 +62,42 @@ impl<T: Compute> Call<'_, T> {
         assert!(last_start.saturating_add(self.terms.reach(0, self.left.step)) < self.left.elements.len());
         let reach = self.terms.reach(1, self.right.step);
         let (mut column, mut right) = (0, 0);
-        let (line, mut asked) = (CACHE_LINE / size_of::<T>(), 0);
+        let lines = match self.upcoming.lines() as u32 {
+            0 => 0,
+            lines => lines.div_ceil((columns.div_ceil(width) * R) as u32) as usize,
+        };
         while column < columns {
-            // Spread over the panels, so that the requests do not wait for each other.
-            while let Some(next) = self.left.next
-                && asked * columns < self.terms.len * (column + width).min(columns)
-            {
-                for start in self.left.starts {
-                    prefetch(self.left.elements.as_ptr().wrapping_add(start + next + asked));
-                }
-                asked += line;
-            }
             let panel = &self.right.elements[right..];
             let vectors = width.min(columns - column).div_ceil(lanes);
             assert!(reach.saturating_add(vectors * lanes) <= panel.len());
             // SAFETY: The two assertions above are the conditions of `tile`.
             unsafe {
                 match vectors {
-                    1 => self.tile::<S, R, 1>(simd, panel, column),
-                    2 => self.tile::<S, R, 2>(simd, panel, column),
+                    1 => self.tile::<S, R, 1>(simd, panel, column, lines),
+                    2 => self.tile::<S, R, 2>(simd, panel, column, lines),
                     // Spares the compiler the tiles that this instruction set has no registers for.
                     _ if const { Registers::of::<S>().count < 32 } => unreachable!("a panel is two vectors"),
-                    3 => self.tile::<S, R, 3>(simd, panel, column),
-                    _ => self.tile::<S, R, MAX_VECTORS>(simd, panel, column),
+                    3 => self.tile::<S, R, 3>(simd, panel, column, lines),
+                    _ => self.tile::<S, R, MAX_VECTORS>(simd, panel, column, lines),
                 }
             }
             (column, right) = (column + width, right + self.right.panel_step);
         }
     }
 
-    /// Computes `V` vectors of `R` rows, from `column` on.
+    /// Computes `V` vectors of `R` rows, from `column` on. With each row it asks for `lines` of what is upcoming.
     ///
     /// # Safety
     /// Every term of every row lies inside the left factor, and `V` vectors at every term inside `panel`.
     #[inline(always)]
-    unsafe fn tile<S: Simd, const R: usize, const V: usize>(&mut self, simd: S, panel: &[T], column: usize) {
+    unsafe fn tile<S: Simd, const R: usize, const V: usize>(
+        &mut self,
+        simd: S,
+        panel: &[T],
+        column: usize,
+        lines: usize,
+    ) {
         let lanes = Vector::<S, T>::LANES;
-        for row in 0..R.min(self.to.rows()) {
-            let start = self.to.row(row).as_ptr().wrapping_add(column);
-            (0..(V * lanes * size_of::<T>()).div_ceil(CACHE_LINE))
-                .for_each(|line| prefetch(start.wrapping_byte_add(CACHE_LINE * line)));
-        }
         let (steps, Terms { runs, len }) = ([self.left.step, self.right.step], self.terms);
         let mut tile = Tile::<S, T, R, V> {
             simd,
@@ -102,20 +105,26 @@ impl<T: Compute> Call<'_, T> {
             panel: panel.as_ptr(),
             sums: [[Floats::<S, T>::splat(simd, T::ZERO); V]; R],
         };
-        // A wider tile has enough arithmetic for each term, and no registers to spare for the next.
-        let unrolls = const { R == ROWS && V == 2 && Registers::of::<S>().count == 16 };
+        // A long sum is interrupted once for each row, to ask for its part of the result and of what is upcoming.
+        let pace =
+            if len < LEAST_PACED || runs.len() > 1 { len } else { len.div_ceil(R).next_multiple_of(4) };
+        let rows_at_once = if pace == len { R } else { 1 };
+        let mut asked = 0;
         for &(mut at) in runs {
-            // SAFETY: Together the calls add the `len` terms of this run, of which the caller promises that.
-            unsafe {
-                // With constant steps, four terms share the instructions that move along. Packed factors have these.
-                let done = match steps {
-                    [1, step] if unrolls && step == V * lanes => tile.add::<4>(&mut at, [1, V * lanes], len),
-                    [ROWS, step] if unrolls && step == V * lanes => {
-                        tile.add::<4>(&mut at, [ROWS, V * lanes], len)
+            let mut rest = len;
+            while rest > 0 {
+                let rows = asked..R.min(asked + rows_at_once);
+                self.upcoming.ask_for(lines * rows.len());
+                asked = rows.end;
+                for row in rows {
+                    let start = self.to.address(row, column);
+                    for line in 0..(V * lanes * size_of::<T>()).div_ceil(CACHE_LINE) {
+                        prefetch(start.wrapping_byte_add(CACHE_LINE * line));
                     }
-                    _ => 0,
-                };
-                tile.add::<1>(&mut at, steps, len - done);
+                }
+                // SAFETY: Together the calls add the `len` terms of this run, of which the caller promises that.
+                unsafe { tile.add(&mut at, steps, pace.min(rest)) };
+                rest = rest.saturating_sub(pace);
             }
         }
         let sums = tile.sums;
@@ -172,12 +181,38 @@ struct Tile<S: Simd, T: Compute, const R: usize, const V: usize> {
 }
 
 impl<S: Simd, T: Compute, const R: usize, const V: usize> Tile<S, T, R, V> {
-    /// Adds terms from the offsets `at` on, `N` at a time while `len` has that many, and returns how many it added.
+    /// Adds `len` terms from the offsets `at` on, and moves past them.
     ///
     /// # Safety
-    /// At each of the `len` offsets, every row has an element and the panel has `V` vectors.
+    /// At each of those offsets, every row has an element and the panel has `V` vectors.
     #[inline(always)]
-    unsafe fn add<const N: usize>(&mut self, at: &mut [usize; 2], steps: [usize; 2], len: usize) -> usize {
+    unsafe fn add(&mut self, at: &mut [usize; 2], steps: [usize; 2], len: usize) {
+        // A wider tile has enough arithmetic for each term, and no registers to spare for the next.
+        let unrolls = const { R == ROWS && V == 2 && Registers::of::<S>().count == 16 };
+        let width = V * Vector::<S, T>::LANES;
+        // SAFETY: Together the calls add those terms.
+        unsafe {
+            // With constant steps, four terms share the instructions that move along. Packed factors have these.
+            let done = match steps {
+                [1, step] if unrolls && step == width => self.add_groups::<4>(at, [1, width], len),
+                [ROWS, step] if unrolls && step == width => self.add_groups::<4>(at, [ROWS, width], len),
+                _ => 0,
+            };
+            self.add_groups::<1>(at, steps, len - done);
+        }
+    }
+
+    /// `add`, `N` terms at a time while `len` has that many. Returns how many it added.
+    ///
+    /// # Safety
+    /// As for `add`.
+    #[inline(always)]
+    unsafe fn add_groups<const N: usize>(
+        &mut self,
+        at: &mut [usize; 2],
+        steps: [usize; 2],
+        len: usize,
+    ) -> usize {
         for _ in 0..len / N {
             // Spelled out, since the compiler thinks a term too long to unroll.
             macro_rules! terms {
@@ -190,6 +225,10 @@ impl<S: Simd, T: Compute, const R: usize, const V: usize> Tile<S, T, R, V> {
             }
             const { assert!(N <= 4) };
             terms!(0 1 2 3);
+            if const { V == MAX_VECTORS } {
+                let ahead = self.panel.wrapping_add(at[1]).wrapping_add(TERMS_AHEAD.wrapping_mul(steps[1]));
+                (0..V).for_each(|v| prefetch(ahead.wrapping_add(v * Vector::<S, T>::LANES)));
+            }
             *at = [at[0].wrapping_add(N * steps[0]), at[1].wrapping_add(N * steps[1])];
         }
         len - len % N

@@ -4,9 +4,10 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use crate::cpu::isa::{Vectorized, baseline, dispatch_body, prefetch};
+use crate::cpu::cache::prefetch;
+use crate::cpu::isa::{Vectorized, baseline, dispatch_body};
 use crate::cpu::simd::{Flags, Numbers, Reals, Simd};
-use crate::cpu::vector::{Compute, Floats, Vector};
+use crate::cpu::vector::{Compute, Floats, MAX_LANES, Vector};
 use crate::lanes::Lanes;
 use crate::program::{Kind, MAX_PORTS, Pass, Reduction, RowPorts, Sink, Source};
 
@@ -78,9 +79,7 @@ impl<P: Pass, T: Compute, const HASTY: bool> Vectorized for BlockLoop<'_, '_, P,
             if const { Vector::<S, T>::LANES >= 8 } {
                 while start < last {
                     ports.at = start;
-                    if const { !P::IS_FIRST } {
-                        ahead.into_iter().for_each(|ahead| prefetch(ahead.wrapping_add(start)));
-                    }
+                    ahead.into_iter().for_each(|ahead| prefetch(ahead.wrapping_add(start)));
                     P::run(lanes, &mut ports);
                     ports.fold_latest();
                     start += Vector::<S, T>::LANES;
@@ -197,7 +196,13 @@ impl<'a, P: Pass, S: Simd, T: Compute> Row<'a, P, S, T> {
         for i in 0..P::SINKS.len() {
             if let Sink::Fold(reduction) = P::SINKS[i] {
                 let [a, b, c, d] = self.folded[i];
-                self.folded[i] = [b, c, d, self.fold(reduction, a, self.latest[i])];
+                let next = self.fold(reduction, a, self.latest[i]);
+                // Each turn costs a move. The widest vectors arrive so slowly that two chains are enough.
+                self.folded[i] = if const { Vector::<S, T>::LANES == MAX_LANES } {
+                    [b, next, c, d]
+                } else {
+                    [b, c, d, next]
+                };
             }
         }
     }

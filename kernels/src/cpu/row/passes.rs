@@ -45,10 +45,12 @@ impl<T: Compute> Call<'_, T> {
         outputs: &mut [Output<'_>],
     ) {
         if self.width <= BLOCK {
-            let (segment, mut soon) =
+            let (segment, soon) =
                 (self.segment(rows.clone(), 0..self.width, stages), self.needed_soon(&rows, outputs));
-            self.run_passes(rows.len(), space, outputs, |pass, is_first, space, outputs| {
-                let ahead = [(); 2].map(|()| if is_first { None } else { soon.pop() });
+            let passes = self.program.schedule().count() + 1;
+            self.run_passes(rows.len(), space, outputs, |pass, number, space, outputs| {
+                // The last pass gets the first stream, and so on, so that no pass waits while another only computes.
+                let ahead = [passes, 2 * passes].map(|turn| soon.get(turn - 1 - number).copied());
                 self.run_pass(pass, &segment, ahead, space, outputs);
             });
         } else {
@@ -66,18 +68,19 @@ impl<T: Compute> Call<'_, T> {
         }
     }
 
-    /// Has `walk` run each pass in turn, and tells it whether that is the first of several.
+    /// Has `walk` run each pass in turn, and tells it the number of the pass.
     #[inline]
     fn run_passes(
         &self,
         rows: usize,
         space: &mut Workspace<'_, T>,
         outputs: &mut [Output<'_>],
-        mut walk: impl FnMut(&PassCode, bool, &mut Workspace<'_, T>, &mut [Output<'_>]),
+        mut walk: impl FnMut(&PassCode, usize, &mut Workspace<'_, T>, &mut [Output<'_>]),
     ) {
-        let reductions = self.program.reductions();
-        for (i, (stage, pass)) in self.program.schedule().enumerate() {
-            walk(pass, i == 0, space, &mut []);
+        let (reductions, mut number) = (self.program.reductions(), 0);
+        for (stage, pass) in self.program.schedule() {
+            walk(pass, number, space, &mut []);
+            number += 1;
             let results = if self.program.is_backward { &mut *space.cotangents } else { &mut *space.reduced };
             for row in 0..rows {
                 let total = space.totals[row];
@@ -89,7 +92,7 @@ impl<T: Compute> Call<'_, T> {
                 results[row * reductions + stage] = T::from_f64(share);
             }
         }
-        walk(&self.program.last, false, space, outputs);
+        walk(&self.program.last, number, space, outputs);
         for (i, (output, &kind)) in outputs.iter_mut().zip(self.program.outputs).enumerate() {
             if let (RowOutput::Dense(dense), Kind::Real) = (output, kind) {
                 store(&space.totals[i * MAX_BLOCK_ROWS..][..rows], dense.take(rows));

@@ -4,6 +4,9 @@
 use std::arch::x86_64::*;
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Shl, Shr, Sub};
 
+use bytemuck::{bytes_of, cast_slice, cast_slice_mut, pod_read_unaligned};
+use half::f16;
+
 use super::{Flags, Integers, Numbers, Reals, Simd, methods};
 
 #[derive(Clone, Copy)]
@@ -63,6 +66,9 @@ impl Simd for Avx512 {
         ];
         fn narrow(x: [F64x8; 2]) -> F32x16 =
             F32x16(_mm512_insertf32x8::<1>(_mm512_castps256_ps512(_mm512_cvtpd_ps(x[0].0)), _mm512_cvtpd_ps(x[1].0)));
+        fn load_f16s(self, from: &[f16]) -> F32x16 = F32x16(_mm512_cvtph_ps(pod_read_unaligned(cast_slice(from))));
+        fn store_f16s(self, x: F32x16, to: &mut [f16]) -> () =
+            cast_slice_mut(to).copy_from_slice(bytes_of(&_mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(x.0)));
         fn i64s_to_f64s(x: I64x8, signed: bool) -> F64x8 =
             F64x8(if signed { _mm512_cvtepi64_pd(x.0) } else { _mm512_cvtepu64_pd(x.0) });
         // Out of range, the signed instruction gives the least integer, and the unsigned one the greatest.

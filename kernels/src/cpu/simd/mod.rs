@@ -10,6 +10,7 @@ mod portable;
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Shl, Shr, Sub};
 
 use bytemuck::{Pod, Zeroable};
+use half::f16;
 
 #[cfg(target_arch = "x86_64")]
 pub(super) use self::avx512::Avx512;
@@ -36,6 +37,10 @@ pub trait Simd: Copy {
     fn narrow(x: [Self::F64s; 2]) -> Self::F32s;
     fn widen_mask(mask: Self::Mask32s) -> [Self::Mask64s; 2];
     fn narrow_mask(mask: [Self::Mask64s; 2]) -> Self::Mask32s;
+
+    /// These two panic unless the slice is as long as the vector.
+    fn load_f16s(self, from: &[f16]) -> Self::F32s;
+    fn store_f16s(self, x: Self::F32s, to: &mut [f16]);
 
     // Unless they are `signed`, these take the integers for `u64`.
 

@@ -2,6 +2,8 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Simd, SimdBase, SimdFloat, SimdInt, SimdMask};
+use half::f16;
+use half::slice::HalfFloatSliceExt;
 
 use super::methods;
 
@@ -16,6 +18,27 @@ impl<S: Simd> super::Simd for S {
     #[inline(always)]
     fn enable(self, code: impl FnOnce()) {
         self.vectorize(code);
+    }
+
+    #[inline(always)]
+    fn load_f16s(self, from: &[f16]) -> S::f32s {
+        let mut x = S::f32s::splat(self, 0.0);
+        #[cfg(target_arch = "x86_64")]
+        if let (Some(avx2), Ok(&from)) = (self.level().as_avx2(), from.try_into()) {
+            x.as_mut_slice().copy_from_slice(&f16c::widen(avx2, from));
+            return x;
+        }
+        from.convert_to_f32_slice(x.as_mut_slice());
+        x
+    }
+
+    #[inline(always)]
+    fn store_f16s(self, x: S::f32s, to: &mut [f16]) {
+        #[cfg(target_arch = "x86_64")]
+        if let (Some(avx2), Ok(&x)) = (self.level().as_avx2(), x.as_slice().try_into()) {
+            return to.copy_from_slice(&f16c::narrow(avx2, x));
+        }
+        to.convert_from_f32_slice(x.as_slice());
     }
 
     methods! {
@@ -83,4 +106,27 @@ impl<S: Simd, V: SimdFloat<S, Element: bytemuck::Pod>> super::Reals<S> for V {
         fn reduce_min(self) -> V::Element = self.reduce_min();
         fn reduce_max(self) -> V::Element = self.reduce_max();
     }
+}
+
+/// `half` uses the same instructions, but asks whether they exist again for every vector.
+#[cfg(target_arch = "x86_64")]
+mod f16c {
+    use std::arch::x86_64::{_MM_FROUND_TO_NEAREST_INT, _mm256_cvtph_ps, _mm256_cvtps_ph};
+
+    use bytemuck::cast;
+    use half::f16;
+
+    fearless_simd::kernel!(
+        #[inline(always)]
+        pub(super) fn widen(avx2: Avx2, x: [f16; 8]) -> [f32; 8] {
+            cast(_mm256_cvtph_ps(cast(x)))
+        }
+    );
+
+    fearless_simd::kernel!(
+        #[inline(always)]
+        pub(super) fn narrow(avx2: Avx2, x: [f32; 8]) -> [f16; 8] {
+            cast(_mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(cast(x)))
+        }
+    );
 }

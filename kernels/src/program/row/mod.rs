@@ -71,8 +71,6 @@ pub trait Pass: 'static {
     const REDUCTIONS: usize;
     /// What it writes. A fold that is never written to yields its identity.
     const SINKS: &'static [Sink];
-    /// Whether it is the first of several, which is usually too short to hide a wait for memory behind.
-    const IS_FIRST: bool = false;
     /// Whether it computes gradients, whose rows may be added up instead of stored.
     const IS_BACKWARD: bool = false;
 
@@ -219,7 +217,6 @@ struct Reduce<B, const STAGE: usize>(PhantomData<B>);
 impl<B: Body, const STAGE: usize> Pass for Reduce<B, STAGE> {
     const INPUTS: &'static [Kind] = B::INPUTS;
     const REDUCTIONS: usize = STAGE;
-    const IS_FIRST: bool = STAGE == 0;
     const SINKS: &'static [Sink] = &[Sink::Fold(reduction_at::<B>(STAGE))];
 
     #[inline(always)]
@@ -252,7 +249,6 @@ impl<B: Body, const STAGE: usize> Pass for Cotangent<B, STAGE> {
         Reduction::Sum => &[SUM],
         Reduction::Max | Reduction::Min => &[SUM, SUM],
     };
-    const IS_FIRST: bool = STAGE + 1 == B::REDUCTIONS.len();
     const IS_BACKWARD: bool = true;
 
     #[inline(always)]

@@ -100,12 +100,44 @@ impl Attention {
         x.cast(self.rounding.unwrap_or(x.dtype))
     }
 
+    /// The heads whose rows alternate in the queries, as they do where one projection made them all. Results are laid
+    /// out likewise, so that joining the heads again takes no copy.
+    fn interleaved(&self) -> usize {
+        match (self.queries.shape(), self.queries.layout.strides()) {
+            (&[.., heads, _, _], &[.., between_heads, between_rows, _]) if between_heads < between_rows => {
+                heads
+            }
+            _ => 1,
+        }
+    }
+
+    /// Room for a result of the kernels, in the order of its memory.
+    fn room(&self, shape: &[usize]) -> Result<Raw> {
+        let mut shape = Dims::from_slice(shape);
+        if let ([.., heads, rows, _], 2..) = (&mut shape[..], self.interleaved()) {
+            std::mem::swap(heads, rows);
+        }
+        Raw::unset(self.queries.place, &shape, self.queries.wide_type())
+    }
+
+    /// What was written to a `room`, in the shape that was asked for.
+    fn by_head(&self, room: Raw) -> Raw {
+        if self.interleaved() > 1 { room.swap_axes(room.rank() - 3, room.rank() - 2) } else { room }
+    }
+
     fn with_operands<R>(&self, work: impl FnOnce(backend::Attention<'_>) -> R) -> Result<R> {
         let operands = [self.rounded(&self.queries)?, self.rounded(&self.keys)?, self.rounded(&self.values)?];
         let [queries, keys, values] = operands.each_ref().map(Raw::view);
         let mask = if let Visibility::Masked(mask) = &self.visibility { Some(mask.view()) } else { None };
         let is_causal = matches!(self.visibility, Visibility::Causal);
-        Ok(work(backend::Attention { queries, keys, values, mask, is_causal }))
+        Ok(work(backend::Attention {
+            queries,
+            keys,
+            values,
+            mask,
+            is_causal,
+            interleaved: self.interleaved(),
+        }))
     }
 
     fn forward(&self) -> Result<Raw> {
@@ -115,9 +147,9 @@ impl Attention {
             return Raw::zeros(queries.place, &shape, queries.wide_type());
         }
         let Some(fused) = self.kernels() else { return self.in_blocks() };
-        queries.filled(&shape, queries.wide_type(), |to| {
-            self.with_operands(|operands| fused.attend(operands, to))
-        })
+        let mut result = self.room(&shape)?;
+        self.with_operands(|operands| fused.attend(operands, result.dense()))?;
+        Ok(self.by_head(result))
     }
 
     fn backward(&self, upstream: &Raw) -> Result<[Raw; 3]> {
@@ -126,12 +158,12 @@ impl Attention {
             return Ok([zeros(&self.queries)?, zeros(&self.keys)?, zeros(&self.values)?]);
         }
         let Some(fused) = self.kernels() else { return self.gradients_in_blocks(upstream) };
-        let like = |x: &Raw| Raw::unset(x.place, x.shape(), x.wide_type());
+        let like = |x: &Raw| self.room(x.shape());
         let (mut gradients, upstream) =
             ([like(&self.queries)?, like(&self.keys)?, like(&self.values)?], self.rounded(upstream)?);
         self.with_operands(|operands| {
             fused.attention_gradients(operands, upstream.view(), gradients.each_mut().map(Raw::dense))
         })?;
-        Ok(gradients)
+        Ok(gradients.map(|gradient| self.by_head(gradient)))
     }
 }

@@ -1,0 +1,119 @@
+//! A second loop for the cheapest functions, which converts halves as it goes.
+//!
+//! Other functions have their halves staged as tiles of `f32`. For these, that would take twice as long as the rest.
+
+use std::marker::PhantomData;
+
+use bytemuck::cast_slice;
+use half::{bf16, f16};
+
+use crate::DType;
+use crate::cpu::cache::{STREAM_AHEAD, prefetch};
+use crate::cpu::halves::Half;
+use crate::cpu::isa::{Vectorized, dispatch};
+use crate::cpu::native::Working;
+use crate::cpu::simd::{MAX_LANES, Numbers, Simd};
+use crate::cpu::vector::Vector;
+use crate::cpu::{Dense, Input, threads};
+use crate::program::{Ports, Program};
+
+const MAX_INPUTS: usize = 2;
+
+/// Runs a program of one or two floats and one result, if that is halves, and each input is a number or contiguous
+/// halves of the same type. Otherwise it does nothing and returns `false`.
+pub(crate) type ConvertingFn = fn(&[Input<'_>], Dense<'_>) -> bool;
+
+pub(crate) fn run_converting<P: Program>(inputs: &[Input<'_>], to: Dense<'_>) -> bool {
+    fn run<P: Program, H: Half>(operands: Operands<'_, H>, to: &mut [H]) {
+        dispatch(Loop::<P, H> { operands, to, program: PhantomData });
+    }
+    match to.dtype {
+        DType::F16 => in_tasks(inputs, to.elements(), run::<P, f16>),
+        DType::BF16 => in_tasks(inputs, to.elements(), run::<P, bf16>),
+        _ => false,
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Operand<'a, H> {
+    Each(&'a [H]),
+    Number(f32),
+}
+
+type Operands<'a, H> = [Operand<'a, H>; MAX_INPUTS];
+
+fn in_tasks<H: Half>(inputs: &[Input<'_>], to: &mut [H], run: fn(Operands<'_, H>, &mut [H])) -> bool {
+    let (len, mut operands) = (to.len(), [Operand::Number(0.0); MAX_INPUTS]);
+    for (operand, input) in operands.iter_mut().zip(inputs) {
+        *operand = match *input {
+            Input::View(view) if view.dtype == H::DTYPE && view.layout.is_run_of(len) => {
+                Operand::Each(&cast_slice(view.memory)[view.layout.offset()..])
+            }
+            Input::Number(number) => Operand::Number(f32::from_scalar(number)),
+            _ => return false,
+        };
+    }
+    let Some(last) = len.checked_sub(MAX_LANES) else { return false };
+    let run_from = |start: usize, to: &mut [H]| {
+        let part =
+            |operand| if let Operand::Each(all) = operand { Operand::Each(&all[start..]) } else { operand };
+        run(operands.map(part), to);
+    };
+    let per_task = threads::task_size(len, 1).next_multiple_of(MAX_LANES);
+    threads::for_each(to.chunks_mut(per_task).enumerate(), |(task, to)| run_from(task * per_task, to));
+    // What is left after the whole vectors is done by one that overlaps them.
+    run_from(last, &mut to[last..]);
+    true
+}
+
+/// Computes the whole vectors of `to`.
+struct Loop<'a, P, H> {
+    operands: Operands<'a, H>,
+    to: &'a mut [H],
+    program: PhantomData<P>,
+}
+
+impl<P: Program, H: Half> Vectorized for Loop<'_, P, H> {
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) {
+        for (i, to) in self.to.chunks_exact_mut(S::F32s::LEN).enumerate() {
+            let mut ports = Place { simd, operands: self.operands, at: i * S::F32s::LEN, to };
+            P::run(Vector::<S, f32>::new(simd), &mut ports);
+        }
+    }
+}
+
+struct Place<'a, S, H> {
+    simd: S,
+    operands: Operands<'a, H>,
+    at: usize,
+    to: &'a mut [H],
+}
+
+impl<S: Simd, H: Half> Ports<Vector<S, f32>> for Place<'_, S, H> {
+    #[inline(always)]
+    fn real(&mut self, index: usize) -> S::F32s {
+        match self.operands[index] {
+            Operand::Each(all) => {
+                let here = &all[self.at..self.at + S::F32s::LEN];
+                prefetch(here.as_ptr().wrapping_byte_add(STREAM_AHEAD));
+                H::load(self.simd, here)
+            }
+            Operand::Number(number) => Numbers::splat(self.simd, number),
+        }
+    }
+
+    #[inline(always)]
+    fn set_real(&mut self, _: usize, value: S::F32s) {
+        prefetch(self.to.as_ptr().wrapping_byte_add(STREAM_AHEAD));
+        H::store(self.simd, value, self.to);
+    }
+
+    fn int(&mut self, _: usize) -> [S::I64s; 2] {
+        unreachable!("a cheap function has only floats")
+    }
+
+    fn set_int(&mut self, _: usize, _: [S::I64s; 2]) {
+        unreachable!("a cheap function has only floats")
+    }
+}
