@@ -29,7 +29,8 @@ pub fn silu(x: f32) -> f32 {
 
 #[device_fn(builtin)]
 pub fn gelu(x: f32) -> f32 {
-    0.5 * x * (1.0 + (x * FRAC_1_SQRT_2).erf())
+    let half = 0.5 * x;
+    half.mul_add((x * FRAC_1_SQRT_2).erf(), half)
 }
 
 #[device_fn(builtin)]

@@ -2,7 +2,7 @@
 
 use half::{bf16, f16};
 
-use super::cache::prefetch;
+use super::cache::{CACHE_LINE, prefetch};
 use super::isa::{Vectorized, dispatch};
 use super::native::Native;
 use super::simd::{Flags, MAX_LANES, Numbers, Reals, Simd};
@@ -10,6 +10,9 @@ use super::simd::{Flags, MAX_LANES, Numbers, Reals, Simd};
 /// The halves by which a conversion asks ahead. It is a tile of the element loop, whose next one then arrives while
 /// this one is worked on.
 const AHEAD: usize = 2048;
+
+/// The halves in a cache line.
+pub(super) const LINE: usize = CACHE_LINE / size_of::<f16>();
 
 /// A float of 16 bits. The slices are as long as the vectors.
 pub(super) trait Half: Native {
@@ -67,25 +70,53 @@ struct Narrowing<'a, H>(&'a [f32], &'a mut [H]);
 impl<H: Half> Vectorized for Widening<'_, H> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        let (from, mut to) = (self.0.chunks_exact(S::F32s::LEN), self.1.chunks_exact_mut(S::F32s::LEN));
-        let rest = from.remainder();
-        for (from, to) in from.zip(&mut to) {
-            prefetch(from.as_ptr().wrapping_add(AHEAD));
-            H::load(simd, from).store(to);
-        }
-        to.into_remainder().iter_mut().zip(rest).for_each(|(to, from)| *to = from.to_f32());
+        convert_all(
+            (self.0, self.1),
+            S::F32s::LEN,
+            #[inline(always)]
+            |from, _| prefetch(from.as_ptr().wrapping_add(AHEAD)),
+            #[inline(always)]
+            |from, to| H::load(simd, from).store(to),
+            H::to_f32,
+        );
     }
 }
 
 impl<H: Half> Vectorized for Narrowing<'_, H> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        let (from, mut to) = (self.0.chunks_exact(S::F32s::LEN), self.1.chunks_exact_mut(S::F32s::LEN));
-        let rest = from.remainder();
-        for (from, to) in from.zip(&mut to) {
-            prefetch(to.as_ptr().wrapping_add(AHEAD));
-            H::store(simd, S::F32s::load(simd, from), to);
-        }
-        to.into_remainder().iter_mut().zip(rest).for_each(|(to, &from)| *to = H::from_f32(from));
+        convert_all(
+            (self.0, self.1),
+            S::F32s::LEN,
+            #[inline(always)]
+            |_, to| prefetch(to.as_ptr().wrapping_add(AHEAD)),
+            #[inline(always)]
+            |from, to| H::store(simd, S::F32s::load(simd, from), to),
+            H::from_f32,
+        );
     }
+}
+
+/// Converts by the line, asking ahead once for each; what is left by the vector; and the rest one by one.
+#[inline(always)]
+fn convert_all<A: Copy, B>(
+    (from, to): (&[A], &mut [B]),
+    lanes: usize,
+    ask_ahead: impl Fn(&[A], &[B]),
+    convert_vector: impl Fn(&[A], &mut [B]),
+    convert_one: impl Fn(A) -> B,
+) {
+    let ((from_lines, from), (to_lines, to)) = (from.as_chunks::<LINE>(), to.as_chunks_mut::<LINE>());
+    for (from, to) in from_lines.iter().zip(to_lines) {
+        ask_ahead(from, to);
+        for at in (0..LINE / lanes).map(|vector| vector * lanes) {
+            convert_vector(&from[at..at + lanes], &mut to[at..at + lanes]);
+        }
+    }
+    let (from, mut to) = (from.chunks_exact(lanes), to.chunks_exact_mut(lanes));
+    let rest = from.remainder();
+    for (from, to) in from.zip(&mut to) {
+        convert_vector(from, to);
+    }
+    to.into_remainder().iter_mut().zip(rest).for_each(|(to, &from)| *to = convert_one(from));
 }

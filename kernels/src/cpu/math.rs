@@ -2,7 +2,7 @@
 //!
 //! The polynomials are minimax fits on the stated ranges, with the highest power first.
 
-use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LOG2_E};
+use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LN_2, LOG2_E};
 
 use super::simd::{Flags, Numbers, Reals, Simd};
 
@@ -20,17 +20,19 @@ const LN: [f32; 9] = [
     0.333_333_25,
     -0.499_999_88,
 ];
-/// ln(1 - erf(x)) / x for 0 ≤ x ≤ 4, weighted for the relative error of erf(x).
-#[allow(clippy::approx_constant, reason = "the last term is fitted like the others")]
-const LN_ERFC: [f32; 8] = [
-    -4.070_795_3e-5,
-    0.000_381_000_86,
-    -0.001_251_747_2,
-    -0.000_205_715_06,
-    0.019_321_715,
-    -0.102_814_41,
-    -0.636_616_47,
-    -1.128_379_2,
+/// (2ʳ - 1) / r for |r| ≤ ½.
+const EXP2_M1: [f32; 6] =
+    [0.000_153_983_93, 0.001_338_778_8, 0.009_618_249, 0.055_503_666, 0.240_226_49, LN_2];
+/// log₂(1 - erf(x)) / x for 0 ≤ x ≤ 4, weighted for the relative error of erf(x).
+const LOG2_ERFC: [f32; 8] = [
+    -5.872_916e-5,
+    0.000_549_668_04,
+    -0.001_805_889_5,
+    -0.000_296_784_1,
+    0.027_875_343,
+    -0.148_329_84,
+    -0.918_443_44,
+    -1.627_907,
 ];
 /// (sin r - r) / r³ and (cos r - 1) / r² as polynomials in r², for |r| ≤ π / 4.
 const SIN: [f32; 3] = [-0.000_195_135_22, 0.008_332_151, -0.166_666_55];
@@ -119,30 +121,33 @@ pub(super) fn exp<S: Simd>(simd: S, x: S::F32s) -> S::F32s {
     vanishes.select(zero, p.mul_add(first, first) * second)
 }
 
-/// eˣ - 1 for |x| ≤ 87.
-#[inline(always)]
-fn moderate_exp_m1<S: Simd>(simd: S, x: S::F32s) -> S::F32s {
-    let (n, p) = exp_parts(simd, x);
-    let scale = power_of_two::<S>(n);
-    p.mul_add(scale, scale - 1.0)
-}
-
 #[inline(always)]
 pub(super) fn exp_m1<S: Simd>(simd: S, x: S::F32s) -> S::F32s {
-    let moderate = moderate_exp_m1(simd, at_most(simd, x.abs(), 20.0).copysign(x)).copysign(x);
-    splat(simd, 20.0).is_below(x).select(exp(simd, x), moderate)
+    let (n, p) = exp_parts(simd, at_most(simd, x.abs(), 20.0).copysign(x));
+    let scale = power_of_two::<S>(n);
+    splat(simd, 20.0).is_below(x).select(exp(simd, x), p.mul_add(scale, scale - 1.0).copysign(x))
+}
+
+/// 2ᵃᵇ - 1 for -126 ≤ ab ≤ 0. There, the rounding of a factor is not magnified, so it takes fewer steps than `exp_m1`.
+#[inline(always)]
+fn exp2_m1_of_product<S: Simd>(simd: S, a: S::F32s, b: S::F32s) -> S::F32s {
+    // With the bias of an exponent in it, the low bits of the sum need only be moved into place.
+    let rounder = splat(simd, ROUNDER + 127.0);
+    let shifted = a.mul_add(b, rounder);
+    let (r, scale) = (a.mul_add(b, rounder - shifted), S::from_bits(S::to_bits(shifted) << 23));
+    polynomial(simd, r, EXP2_M1).mul_add(r * scale, scale - 1.0)
 }
 
 #[inline(always)]
 pub(super) fn tanh<S: Simd>(simd: S, x: S::F32s) -> S::F32s {
-    let t = moderate_exp_m1(simd, at_most(simd, x.abs(), 10.0) * -2.0);
+    let t = exp2_m1_of_product(simd, at_most(simd, x.abs(), 10.0), splat(simd, -2.0 * LOG2_E));
     (t / (t + 2.0)).copysign(x)
 }
 
 #[inline(always)]
 pub(super) fn erf<S: Simd>(simd: S, x: S::F32s) -> S::F32s {
     let size = at_most(simd, x.abs(), 4.0);
-    moderate_exp_m1(simd, polynomial(simd, size, LN_ERFC) * size).copysign(x)
+    exp2_m1_of_product(simd, size, polynomial(simd, size, LOG2_ERFC)).copysign(x)
 }
 
 #[inline(always)]

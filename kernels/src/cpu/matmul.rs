@@ -5,7 +5,8 @@
 use super::grid::Grid;
 use super::isa::registers;
 use super::product::{
-    Addend, BAND, FEW_ROWS, Matrix, ROWS, Right, Stack, left_room, multiply_tiny, panel_width,
+    Addend, BAND, FEW_ROWS, FEW_TERMS, Matrix, ROWS, Right, Stack, add_scaled_rows, left_room, multiply_tiny,
+    panel_width,
 };
 use super::scratch::with_room;
 use super::vector::Compute;
@@ -82,7 +83,7 @@ impl Blocking {
         let depth = match right.strides {
             // Few rows use each element of the right factor about once, so it is read in the order of memory.
             [1, _] if rows <= FEW_ROWS => evenly(k, 4096),
-            [_, 1] if rows <= FEW_ROWS && k.saturating_mul(n) > room => 8,
+            [_, 1] if rows <= FEW_ROWS && k.saturating_mul(n) > room => FEW_TERMS,
             _ => evenly(k, most_terms),
         };
         let width = panel_width::<T>();
@@ -141,12 +142,16 @@ impl Blocking {
     ) {
         let ([m, k], n) = (a.shape, b.shape[1]);
         for columns in pieces(n, self.columns) {
-            let mut addend = bias.map_or(Addend::Zero, |bias| Addend::Bias(&bias[columns.start..]));
             for terms in pieces(k, self.depth) {
-                let mut right =
-                    Right::new(b.rows(terms.clone()).columns(columns.clone()), self.rows, right_room);
-                right.multiply(a.columns(terms), left_room, addend, to.part(0..m, columns.clone()));
-                addend = Addend::Result;
+                let (left, right) =
+                    (a.columns(terms.clone()), b.rows(terms.clone()).columns(columns.clone()));
+                let mut to = to.part(0..m, columns.clone());
+                let addend = match terms.start {
+                    0 => bias.map_or(Addend::Zero, |bias| Addend::Bias(&bias[columns.start..])),
+                    _ if add_scaled_rows(left, right, to.row(0)) => continue,
+                    _ => Addend::Result,
+                };
+                Right::new(right, self.rows, right_room).multiply(left, left_room, addend, to);
             }
         }
     }

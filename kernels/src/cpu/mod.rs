@@ -4,6 +4,7 @@
 
 mod attention;
 mod cache;
+mod column_sums;
 mod convolution;
 mod copy;
 pub(crate) mod element;
@@ -14,6 +15,7 @@ mod isa;
 mod math;
 mod matmul;
 mod native;
+mod padding;
 mod product;
 mod reader;
 mod reduce;

@@ -5,6 +5,8 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::native::{Working, with_native};
+use super::padding::pad;
+use super::simd::MAX_LANES;
 use super::{Input, View};
 use crate::{DType, Layout, Offsets, Scalar};
 
@@ -188,6 +190,11 @@ impl<'a> Stage<'a> {
                 out.copy_within(..more, done);
                 done += more;
             }
+            return out;
+        }
+        if region.pitch == MAX_LANES && region.len == region.step {
+            reader.read(region.start, &mut out[..region.rows * region.len]);
+            pad(out, region.len);
             return out;
         }
         for (row, out) in out.chunks_exact_mut(region.pitch).enumerate() {

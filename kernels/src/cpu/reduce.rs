@@ -3,7 +3,9 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::cache::{CACHE_LINE, STREAM_AHEAD, prefetch};
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use super::column_sums::{RUN, add_columns};
 use super::isa::autovectorize;
 use super::native::{Native, Working, store, with_native};
 use super::reader::{Reader, Region, Stage};
@@ -33,13 +35,9 @@ trait Folder<W> {
         Self::merge(state, Self::single(value, index))
     }
 
-    /// The state for four values in a row, the first of which is found at `index`.
-    #[inline(always)]
-    fn of_four([a, b, c, d]: [W; 4], index: usize) -> Self::State {
-        Self::merge(
-            Self::step(Self::single(a, index), b, index + 1),
-            Self::step(Self::single(c, index + 2), d, index + 3),
-        )
+    /// Folds as many whole rows of `values` into `states` as it has a quicker way for, and returns their number.
+    fn fold_quickly(_values: &[W], _states: &mut [Self::State]) -> usize {
+        0
     }
 }
 
@@ -60,10 +58,8 @@ impl<W: Working> Folder<W> for Sum {
         a.plus(b)
     }
 
-    // Two roundings lose next to nothing, and widening each value would take most of the time.
-    #[inline(always)]
-    fn of_four([a, b, c, d]: [W; 4], _: usize) -> W::Wide {
-        W::Wide::load(a.plus(b).plus(c.plus(d)))
+    fn fold_quickly(values: &[W], sums: &mut [W::Wide]) -> usize {
+        if W::DTYPE == DType::F32 { add_columns(cast_slice(values), cast_slice_mut(sums)) } else { 0 }
     }
 
     fn finish(sum: W::Wide, divisor: usize) -> W::Wide {
@@ -192,6 +188,8 @@ impl<W: Working> Call<'_, W> {
                 // What is read in place needs no buffer, and so is not held to its size.
                 let most = if self.reader.is_run_of::<W>() { 8 * TILE } else { TILE };
                 let rows_at_once = if width == inner { most / width } else { 1 };
+                // Whole runs of rows, where that many fit.
+                let rows_at_once = if rows_at_once > RUN { rows_at_once / RUN * RUN } else { rows_at_once };
                 for index in along.clone().step_by(rows_at_once) {
                     let count = rows_at_once.min(along.end - index) * width;
                     let start = (outer * len + index) * inner + column;
@@ -209,6 +207,8 @@ impl<W: Working> Call<'_, W> {
 
 /// Folds each row of `values`, the first of which has index `first`, into `states`.
 fn fold_rows<W: Working, F: Folder<W>>(values: &[W], first: usize, states: &mut [F::State]) {
+    let done = if states.len() > 1 { F::fold_quickly(values, states) } else { 0 };
+    let (values, first) = (&values[done * states.len()..], first + done);
     autovectorize(
         #[inline(always)]
         || {
@@ -218,16 +218,12 @@ fn fold_rows<W: Working, F: Folder<W>>(values: &[W], first: usize, states: &mut 
                 let fours = values.chunks_exact(4 * width);
                 let rest = fours.remainder();
                 for four in fours {
-                    // Short rows are read out of order, which the processor's own guesses do not follow.
-                    if size_of_val(four) <= STREAM_AHEAD {
-                        for line in four.chunks(CACHE_LINE / size_of::<W>()) {
-                            prefetch(line.as_ptr().wrapping_byte_add(2 * STREAM_AHEAD));
-                        }
-                    }
                     let (early, late) = four.split_at(2 * width);
                     let ((a, b), (c, d)) = (early.split_at(width), late.split_at(width));
                     for i in 0..width {
-                        states[i] = F::merge(states[i], F::of_four([a[i], b[i], c[i], d[i]], index));
+                        let early = F::step(F::single(a[i], index), b[i], index + 1);
+                        let late = F::step(F::single(c[i], index + 2), d[i], index + 3);
+                        states[i] = F::merge(states[i], F::merge(early, late));
                     }
                     index += 4;
                 }

@@ -1,6 +1,6 @@
 //! Sizes that cross the edges of the CPU's blocks in products, convolution and attention.
 //!
-//! A product works on strips of 6 rows, bands of 48, panels of up to 64 columns and runs of up to 320 terms. A
+//! A product works on strips of 6 rows, bands of 48, panels of up to 64 columns and runs of up to 512 terms. A
 //! convolution takes bands of about 384 windows and blocks of 64 channels, and attention takes 32 queries at a time.
 
 use situ::options::Conv2dOptions;
@@ -15,14 +15,23 @@ fn products<D: Device, E: Float + Sample>() -> Vec<Case> {
     let product = || case!(|a, b| a.matmul(b), nets::matmul(a, b));
     vec![
         product()
-            .on(&[&[7, 331], &[331, 19]])
+            .on(&[&[7, 523], &[523, 19]])
             .on(&[&[101, 70], &[70, 8]])
             .on(&[&[8, 3], &[3, 1100]])
             .on(&[&[3, 13, 20], &[3, 20, 35]])
             .only_in(&[Contiguous, Transposed, Transposed, Padded]),
+        // Threads share bands of rows.
+        product().on(&[&[3001, 41], &[41, 3]]).only_in(&[Contiguous, Transposed]),
+        // Stacks of tiny matrices, whose rows end inside a vector.
+        product()
+            .on(&[&[9, 8, 8], &[9, 8, 8]])
+            .on(&[&[5, 11, 3], &[5, 3, 13]])
+            .on(&[&[21, 1, 16], &[21, 16, 2]])
+            .only_in(&[Contiguous, Transposed, Contiguous, Padded]),
         // Few rows or columns, for which nothing is packed.
         product()
             .on(&[&[1, 301], &[301, 230]])
+            .on(&[&[1, 261], &[261, 512]])
             .on(&[&[3, 77], &[77, 70]])
             .on(&[&[70, 133], &[133]])
             .on(&[&[1, 4100], &[4100, 5]])
@@ -77,6 +86,11 @@ fn attentions<D: Device, E: Float + Sample>() -> Vec<Case> {
             .on(&[&[37, 5], &[150, 5], &[150, 3]])
             .on(&[&[70, 3], &[20, 3], &[20, 17]])
             .on(&[&[2, 1, 35], &[2, 41, 35], &[2, 41, 35]]),
+        case!(
+            |q, k, v| q.transpose(0, 1)?.causal_attention(k, v),
+            nets::causal_attention(&q.transpose(0, 1), k, v)
+        )
+        .on(&[&[67, 3, 2], &[3, 40, 2], &[3, 40, 5]]),
         case!(|q, k, v| q.attention(k, v), nets::attention(q, k, v, &|_| true)).on(&[
             &[200, 1],
             &[170, 1],

@@ -6,14 +6,14 @@
 use situ::options::Conv2dOptions;
 use situ::{Device, DeviceId, Float, Numeric};
 
-use crate::harness::Layout::{Contiguous, Transposed};
-use crate::harness::Values::Few;
+use crate::harness::Layout::{Contiguous, Offset, Transposed};
+use crate::harness::Values::{Few, RarelySpecial};
 use crate::harness::{Case, Sample, case, ids, is_exhaustive, run, tables};
 use crate::reference::nets::{self, Sliding};
 use crate::reference::{Array, Real};
 use crate::support::{on_every_device, report_skip};
 
-tables!(elements: [f32], reductions: [f32], narrow_reductions: [situ::bf16, i32], rows: [f32], others: [f32]);
+tables!(elements: [f32], halves: [situ::f16, situ::bf16], reductions: [f32], narrow_reductions: [situ::bf16, i32], rows: [f32], others: [f32]);
 on_every_device!(work_in_pieces_matches_the_reference);
 
 const MANY_ROWS: &[usize] = &[2203, 31];
@@ -38,6 +38,18 @@ fn elements<D: Device, E: Float + Sample>() -> Vec<Case> {
     ])
 }
 
+/// The CPU converts these inside their loops.
+fn halves<D: Device, E: Float + Sample>() -> Vec<Case> {
+    let cases = [
+        case!(|a, b| a - b, Array::zip([a, b], &|[a, b]| a - b))
+            .on(&[LONG_ROWS, LONG_ROWS])
+            .of(RarelySpecial)
+            .on(&[&[131], &[131]]),
+        case!(|x| x * 0.75, x.map(&|x| x * 0.75)).on_each(&[&[32], &[37]]),
+    ];
+    cases.map(|case| case.only_in(&[Contiguous, Offset])).into()
+}
+
 fn along<D: Device, E: Numeric + Sample>(axis: isize) -> [Case; 4] {
     [
         case!(|x| x.sum(axis), x.reduce(axis, &Real::sum)),
@@ -52,10 +64,11 @@ fn along<D: Device, E: Numeric + Sample>(axis: isize) -> [Case; 4] {
 }
 
 fn reductions<D: Device, E: Float + Sample>() -> Vec<Case> {
-    let leading = along::<D, E>(0).map(|case| case.on_each(&[MANY_ROWS, &[3, 4099]]));
+    let leading = along::<D, E>(0).map(|case| case.on_each(&[MANY_ROWS, &[3, 4099], &[19, 523]]));
     let last = along::<D, E>(-1).map(|case| case.on_each(&[LONG_ROWS, &[1031, 5]]));
     let whole = case!(|x| x.mean_all(), Array::scalar(Real::mean(&x.items))).on(&[LONG_ROWS]);
-    leading.into_iter().chain(last).chain(in_two_layouts([whole])).collect()
+    let tall = case!(|x| x.mean(1), x.reduce(1, &Real::mean)).on(&[&[2, 8203, 3]]);
+    leading.into_iter().chain(last).chain(in_two_layouts([whole, tall])).collect()
 }
 
 /// Types that cannot hold their own partial results.

@@ -139,6 +139,19 @@ fn attentions<D: Device, E: Float + Sample>() -> Vec<Case> {
         on_any_lengths(case!(|q, k, v| q.attention(k, v), nets::attention(q, k, v, &|_| true))),
         on_any_lengths(case!(|q, k, v| q.causal_attention(k, v), nets::causal_attention(q, k, v))),
         case!(|x| x.attention(x, x), nets::attention(x, x, x, &|_| true)).on(&[BATCH[0]]),
+        // One projection made all heads, so their rows alternate.
+        case!(
+            |x| {
+                let [q, k, v] = x.transpose(1, 2)?.chunks(1)?;
+                q.causal_attention(k, v)
+            },
+            {
+                let [q, k, v] = [0, 2, 4].map(|head| x.transpose(1, 2).narrow(1, head, 2));
+                nets::causal_attention(&q, &k, &v)
+            }
+        )
+        .on(&[&[2, 5, 6, 3]])
+        .only_in(&[Layout::Contiguous, Layout::Transposed]),
         masked(&[5, 7]),
         masked(&[2, 1, 7]),
         masked(&[2, 5, 1]),

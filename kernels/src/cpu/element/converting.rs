@@ -9,10 +9,10 @@ use half::{bf16, f16};
 
 use crate::DType;
 use crate::cpu::cache::{STREAM_AHEAD, prefetch};
-use crate::cpu::halves::Half;
+use crate::cpu::halves::{Half, LINE};
 use crate::cpu::isa::{Vectorized, dispatch};
 use crate::cpu::native::Working;
-use crate::cpu::simd::{MAX_LANES, Numbers, Simd};
+use crate::cpu::simd::{Numbers, Simd};
 use crate::cpu::vector::Vector;
 use crate::cpu::{Dense, Input, threads};
 use crate::program::{Ports, Program};
@@ -53,20 +53,20 @@ fn in_tasks<H: Half>(inputs: &[Input<'_>], to: &mut [H], run: fn(Operands<'_, H>
             _ => return false,
         };
     }
-    let Some(last) = len.checked_sub(MAX_LANES) else { return false };
+    let Some(last) = len.checked_sub(LINE) else { return false };
     let run_from = |start: usize, to: &mut [H]| {
         let part =
             |operand| if let Operand::Each(all) = operand { Operand::Each(&all[start..]) } else { operand };
         run(operands.map(part), to);
     };
-    let per_task = threads::task_size(len, 1).next_multiple_of(MAX_LANES);
+    let per_task = threads::task_size(len, 1).next_multiple_of(LINE);
     threads::for_each(to.chunks_mut(per_task).enumerate(), |(task, to)| run_from(task * per_task, to));
-    // What is left after the whole vectors is done by one that overlaps them.
+    // What is left after the whole lines is done by one that overlaps them.
     run_from(last, &mut to[last..]);
     true
 }
 
-/// Computes the whole vectors of `to`.
+/// Computes the whole lines of `to`.
 struct Loop<'a, P, H> {
     operands: Operands<'a, H>,
     to: &'a mut [H],
@@ -76,16 +76,33 @@ struct Loop<'a, P, H> {
 impl<P: Program, H: Half> Vectorized for Loop<'_, P, H> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        for (i, to) in self.to.chunks_exact_mut(S::F32s::LEN).enumerate() {
-            let mut ports = Place { simd, operands: self.operands, at: i * S::F32s::LEN, to };
-            P::run(Vector::<S, f32>::new(simd), &mut ports);
+        let lanes = S::F32s::LEN;
+        for (line, to) in self.to.as_chunks_mut::<LINE>().0.iter_mut().enumerate() {
+            let mut inputs = [[0.0; LINE]; MAX_INPUTS];
+            for (operand, wide) in self.operands.iter().zip(&mut inputs).take(P::INPUTS.len()) {
+                match *operand {
+                    Operand::Each(all) => {
+                        let halves = &all[line * LINE..][..LINE];
+                        prefetch(halves.as_ptr().wrapping_byte_add(STREAM_AHEAD));
+                        for at in (0..LINE / lanes).map(|vector| vector * lanes) {
+                            H::load(simd, &halves[at..at + lanes]).store(&mut wide[at..at + lanes]);
+                        }
+                    }
+                    Operand::Number(number) => *wide = [number; LINE],
+                }
+            }
+            prefetch(to.as_ptr().wrapping_byte_add(STREAM_AHEAD));
+            for (i, to) in to.chunks_exact_mut(lanes).enumerate() {
+                P::run(Vector::<S, f32>::new(simd), &mut Place { simd, inputs: &inputs, at: i * lanes, to });
+            }
         }
     }
 }
 
+/// One vector of a line. The compiler keeps the inputs in registers.
 struct Place<'a, S, H> {
     simd: S,
-    operands: Operands<'a, H>,
+    inputs: &'a [[f32; LINE]; MAX_INPUTS],
     at: usize,
     to: &'a mut [H],
 }
@@ -93,19 +110,11 @@ struct Place<'a, S, H> {
 impl<S: Simd, H: Half> Ports<Vector<S, f32>> for Place<'_, S, H> {
     #[inline(always)]
     fn real(&mut self, index: usize) -> S::F32s {
-        match self.operands[index] {
-            Operand::Each(all) => {
-                let here = &all[self.at..self.at + S::F32s::LEN];
-                prefetch(here.as_ptr().wrapping_byte_add(STREAM_AHEAD));
-                H::load(self.simd, here)
-            }
-            Operand::Number(number) => Numbers::splat(self.simd, number),
-        }
+        Numbers::load(self.simd, &self.inputs[index][self.at..self.at + S::F32s::LEN])
     }
 
     #[inline(always)]
     fn set_real(&mut self, _: usize, value: S::F32s) {
-        prefetch(self.to.as_ptr().wrapping_byte_add(STREAM_AHEAD));
         H::store(self.simd, value, self.to);
     }
 

@@ -15,8 +15,8 @@ const ROWS: usize = 8;
 
 /// Fills the start of `to` with the products of the `factors` of each number, and returns how many it made.
 ///
-/// They must all have the sizes and strides of the first. It reads and writes whole vectors, so it stops where those would pass an end. Its sums are the same, bit for bit,
-/// as those of the strips that must make the rest.
+/// They must all have the sizes and strides of the first. It reads and writes whole vectors, so it stops where those
+/// would pass an end. Its sums are the same, bit for bit, as those of the strips that must make the rest.
 pub(in crate::cpu) fn multiply_tiny<'a, T: Compute>(
     factors: impl Fn(usize) -> (Matrix<'a>, Matrix<'a>),
     to: &mut [T],

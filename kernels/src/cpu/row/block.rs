@@ -4,7 +4,7 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use crate::cpu::cache::prefetch;
+use crate::cpu::cache::{CACHE_LINE, prefetch};
 use crate::cpu::isa::{Vectorized, baseline, dispatch_body};
 use crate::cpu::simd::{Flags, Numbers, Reals, Simd};
 use crate::cpu::vector::{Compute, Floats, MAX_LANES, Vector};
@@ -77,12 +77,16 @@ impl<P: Pass, T: Compute, const HASTY: bool> Vectorized for BlockLoop<'_, '_, P,
             let mut start = 0;
             // A loop of one kind of step is tighter, but is a second copy of the body. Narrow vectors do without.
             if const { Vector::<S, T>::LANES >= 8 } {
-                while start < last {
-                    ports.at = start;
-                    ahead.into_iter().for_each(|ahead| prefetch(ahead.wrapping_add(start)));
-                    P::run(lanes, &mut ports);
-                    ports.fold_latest();
-                    start += Vector::<S, T>::LANES;
+                while start + STRIDE <= last {
+                    for line in (start..start + STRIDE).step_by(CACHE_LINE / size_of::<T>()) {
+                        ahead.into_iter().for_each(|ahead| prefetch(ahead.wrapping_add(line)));
+                    }
+                    for _ in 0..STRIDE / Vector::<S, T>::LANES {
+                        ports.at = start;
+                        P::run(lanes, &mut ports);
+                        ports.fold_latest();
+                        start += Vector::<S, T>::LANES;
+                    }
                 }
             }
             loop {
@@ -98,6 +102,9 @@ impl<P: Pass, T: Compute, const HASTY: bool> Vectorized for BlockLoop<'_, '_, P,
         }
     }
 }
+
+/// The elements of one step of the loop. The compiler unrolls it for a short body, and then the chains turn for free.
+const STRIDE: usize = 2 * MAX_LANES;
 
 /// The vectors that a fold keeps apart, so that no addition waits for the one before it.
 const CHAINS: usize = 4;
@@ -197,7 +204,7 @@ impl<'a, P: Pass, S: Simd, T: Compute> Row<'a, P, S, T> {
             if let Sink::Fold(reduction) = P::SINKS[i] {
                 let [a, b, c, d] = self.folded[i];
                 let next = self.fold(reduction, a, self.latest[i]);
-                // Each turn costs a move. The widest vectors arrive so slowly that two chains are enough.
+                // The widest vectors arrive so slowly that two chains are enough.
                 self.folded[i] = if const { Vector::<S, T>::LANES == MAX_LANES } {
                     [b, next, c, d]
                 } else {

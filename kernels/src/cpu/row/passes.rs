@@ -8,6 +8,7 @@ use super::block::Block;
 use super::{BLOCK, Call, Few, MAX_BLOCK_ROWS, Output};
 use crate::RowOutput;
 use crate::cpu::native::{Working, store};
+use crate::cpu::padding::unpadded;
 use crate::cpu::pieces;
 use crate::cpu::reader::{Reader, Region, Stage};
 use crate::cpu::reduce::add_cyclically;
@@ -209,18 +210,15 @@ impl<T: Compute> Call<'_, T> {
             && sinks.iter().enumerate().any(|(i, values)| checked >> i & 1 == 1 && has_nan(values));
         drop(sinks);
 
-        for (i, (&kind, values)) in pass.sinks.iter().zip(&space.sinks).enumerate() {
+        for (i, (&kind, values)) in pass.sinks.iter().zip(&mut space.sinks).enumerate() {
             if kind != Sink::Row {
                 fold(kind, first_column == 0, &values[..rows], &mut space.totals[i * MAX_BLOCK_ROWS..]);
                 continue;
             }
-            // Rows without padding are one run.
-            let run = if len == pitch { rows * len } else { len };
-            let runs = values[..rows * pitch].chunks(run.max(pitch)).map(|values| &values[..run]);
             match outputs.get_mut(i).filter(|output| !is_direct(output)) {
-                Some(RowOutput::Dense(dense)) => runs.for_each(|values| store(values, dense.take(run))),
+                Some(RowOutput::Dense(dense)) => store(unpadded(values, [rows, len]), dense.take(rows * len)),
                 Some(RowOutput::Summed(sums)) => {
-                    runs.for_each(|values| add_cyclically(values, first_column, cast_slice_mut(sums)))
+                    add_cyclically(unpadded(values, [rows, len]), first_column, cast_slice_mut(sums));
                 }
                 _ => {}
             }
