@@ -12,9 +12,10 @@ const WARM_UP_CALLS: usize = 3;
 
 type Count = fn(&Counters) -> u64;
 
-const COLUMNS: [(&str, Count); 7] = [
+const COLUMNS: [(&str, Count); 8] = [
     ("Kernels", |counted| counted.launches),
     ("cuBLAS calls", |counted| counted.gemms),
+    ("Operand bytes", |counted| counted.operand_bytes),
     ("Fills", |counted| counted.memsets),
     ("Copies", |counted| counted.uploads + counted.downloads + counted.device_copies),
     ("Bytes copied", |counted| counted.bytes_moved),

@@ -6,11 +6,11 @@ use stand_in_control::{Counters, StandIn};
 
 use crate::fixtures::{Gpu, Training, alone, stand_in};
 
-/// The counts of the second call of `work`.
+/// The counts of the second call of `work`. The size of its operands, which depends on the pool's rounding, is left out.
 fn warm<T>(stand_in: StandIn, mut work: impl FnMut() -> Result<T>) -> Result<Counters> {
     work()?;
     let (result, counters) = stand_in.count(work);
-    result.map(|_| counters)
+    result.map(|_| Counters { operand_bytes: 0, ..counters })
 }
 
 #[test]
@@ -25,6 +25,22 @@ fn a_warm_element_operation_is_one_launch_and_nothing_else() -> Result<()> {
                 Counters { launches: 1, ..Counters::default() }
             );
         }
+        Ok(())
+    })
+}
+
+#[test]
+fn a_join_or_a_sum_of_columns_is_one_launch_over_its_own_bytes() -> Result<()> {
+    alone(&[], || {
+        let stand_in = StandIn::find().unwrap();
+        let [a, b, c] = [(); 3].map(|()| Tensor::<Gpu>::ones([1024, 128]).unwrap());
+        let bytes = 4 * 1024 * 128;
+        let (_, join) = stand_in.count(|| Tensor::concat(&[&a, &b, &c], 1).unwrap());
+        assert_eq!((join.launches, join.operand_bytes), (1, 6 * bytes));
+        let (_, sum) = stand_in.count(|| a.sum(0).unwrap());
+        assert_eq!((sum.launches, sum.operand_bytes), (1, bytes + 4 * 128));
+        let (_, product) = stand_in.count(|| a.transpose(0, 1).unwrap().matmul(&b).unwrap());
+        assert_eq!((product.gemms, product.operand_bytes), (1, 2 * bytes + 4 * 128 * 128));
         Ok(())
     })
 }

@@ -1,4 +1,5 @@
-//! Several calls of one element kernel as a single launch. An optimizer has a small one for each parameter.
+//! Several calls of one element kernel as a single launch. An optimizer has a small one for each parameter,
+//! and joining tensors a copy for each.
 //!
 //! Each call gets a range of blocks, and its own copy of the kernel's parameters.
 
@@ -17,21 +18,30 @@ pub(super) struct Batch {
 }
 
 /// The same work in fewer launches. The order changes, so none may read what another writes.
-pub fn batch(mut launches: Vec<Launch>) -> Vec<Launch> {
+pub fn batch(launches: impl Iterator<Item = Launch>) -> Vec<Launch> {
+    let mut groups: Vec<Vec<Launch>> = Vec::new();
+    for launch in launches {
+        let has_room =
+            |group: &&mut Vec<Launch>| group[0].kernel == launch.kernel && group.len() < most_calls(&launch);
+        match groups.iter_mut().rev().take(MOST_CALLS).find(has_room) {
+            Some(group) => group.push(launch),
+            None => groups.push(vec![launch]),
+        }
+    }
     let mut batched = Vec::new();
-    while let Some(first) = launches.pop() {
-        let calls = MOST_CALLS.min(MOST_ARGUMENTS / (first.arguments.len() + 1));
-        let mut same: Vec<_> =
-            launches.extract_if(.., |other| other.kernel == first.kernel).take(calls.max(1) - 1).collect();
-        match first.kernel.0.clone() {
-            Variant::Element(single) if !same.is_empty() => {
-                same.push(first);
-                batched.push(Batch { single, calls }.launch(&same));
+    for group in groups {
+        match &group[0].kernel.0 {
+            Variant::Element(single) if group.len() > 1 => {
+                batched.push(Batch { single: single.clone(), calls: most_calls(&group[0]) }.launch(&group));
             }
-            _ => batched.extend(same.into_iter().chain([first])),
+            _ => batched.extend(group),
         }
     }
     batched
+}
+
+fn most_calls(launch: &Launch) -> usize {
+    MOST_CALLS.min(MOST_ARGUMENTS / (launch.arguments.len() + 1))
 }
 
 impl Batch {

@@ -3,13 +3,14 @@
 use smallvec::smallvec;
 
 use super::{
-    Address, Arguments, Dense, ENOUGH_THREADS, Launch, View, WARP, c_type, index_type, needs_wide_index,
+    Address, Arguments, BLOCK, Dense, ENOUGH_THREADS, Launch, View, WARP, c_type, index_type,
+    needs_wide_index,
 };
 use crate::{Axis, DType, Fold, Indexing, Window};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Routine {
-    Sum { team: usize },
+    Sum { team: usize, abreast: usize },
     Search { team: usize, largest: bool },
     Cumsum { team: usize },
     Gather,
@@ -44,10 +45,15 @@ impl Variant {
     pub(super) fn source(&self) -> String {
         let (reduce, window) = (include_str!("source/reduce.cu"), include_str!("source/window.cu"));
         let (definitions, text) = match self.routine {
-            Routine::Sum { team } => (format!("#define TEAM {team}\n"), reduce),
-            Routine::Search { team, largest } => {
-                (format!("#define TEAM {team}\n#define SEARCH 1\n#define LARGEST {largest}\n"), reduce)
+            Routine::Sum { team, abreast } => {
+                (format!("#define TEAM {team}\n#define ABREAST {abreast}\n"), reduce)
             }
+            Routine::Search { team, largest } => (
+                format!(
+                    "#define TEAM {team}\n#define ABREAST 1\n#define SEARCH 1\n#define LARGEST {largest}\n"
+                ),
+                reduce,
+            ),
             Routine::Cumsum { team } => (format!("#define TEAM {team}\n"), include_str!("source/cumsum.cu")),
             Routine::Gather => (String::new(), include_str!("source/gather.cu")),
             Routine::ScatterAdd => (String::new(), include_str!("source/scatter_add.cu")),
@@ -103,10 +109,17 @@ fn team_for(axis: Axis) -> usize {
     if axis.inner == 1 && axis.len > 4 { WARP } else { 1 }
 }
 
+/// `team_for` a reduction. The threads of a block also share a few columns of a sum, if one for each would leave the GPU idle.
+fn reducing_team(fold: Fold, axis: Axis) -> usize {
+    let is_sum = matches!(fold, Fold::Sum | Fold::Mean);
+    let is_tall = axis.len >= WARP && axis.outer * axis.inner < ENOUGH_THREADS / 4;
+    if is_sum && is_tall { WARP } else { team_for(axis) }
+}
+
 /// Into how many parts to split `axis` so that the GPU is busy. More than one needs [`Partials`].
-pub fn reduce_parts(axis: Axis) -> usize {
+pub fn reduce_parts(fold: Fold, axis: Axis) -> usize {
     const LEAST_FOR_A_THREAD: usize = 64;
-    let team = team_for(axis);
+    let team = reducing_team(fold, axis);
     let wanted =
         (ENOUGH_THREADS / (axis.outer * axis.inner * team)).min(axis.len / (team * LEAST_FOR_A_THREAD));
     // Fewer would not make up for the second launch.
@@ -128,9 +141,11 @@ pub fn reduce(fold: Fold, from: View<'_>, partials: Option<Partials>, to: Dense)
     let step =
         |from: View<'_>, from_places, parts: usize, (values, places): (Dense, Address), divisor: usize| {
             let (axis, strides) = (Axis::of(from.layout.shape(), 1), from.layout.strides());
-            let (team, outputs) = (team_for(axis), axis.outer * parts * axis.inner);
+            let (team, outputs) = (reducing_team(fold, axis), axis.outer * parts * axis.inner);
             let routine = match fold {
-                Fold::Sum | Fold::Mean => Routine::Sum { team },
+                Fold::Sum | Fold::Mean => {
+                    Routine::Sum { team, abreast: if team > 1 && axis.inner > 1 { BLOCK / team } else { 1 } }
+                }
                 _ => Routine::Search { team, largest: matches!(fold, Fold::Max | Fold::ArgMax) },
             };
             let sizes = [
@@ -161,7 +176,7 @@ pub fn reduce(fold: Fold, from: View<'_>, partials: Option<Partials>, to: Dense)
         return vec![step(from, 0, 1, result, divisor)];
     };
     let (parts, dtype, places) =
-        (reduce_parts(axis), wide(from.dtype), if wants_places { places } else { 0 });
+        (reduce_parts(fold, axis), wide(from.dtype), if wants_places { places } else { 0 });
     let layout = &crate::Layout::contiguous(&[axis.outer, parts, axis.inner]);
     vec![
         step(from, 0, parts, (Dense { memory: values, dtype }, places), 1),

@@ -83,6 +83,13 @@ pub(crate) trait Backend: Sync {
     fn synchronize(&self) -> Result<()>;
 
     fn copy(&self, from: Input<'_>, place: &Layout, to: Dense<'_>) -> Result<()>;
+    /// `copy` to places that do not overlap.
+    fn copy_all(&self, parts: &mut dyn Iterator<Item = (View<'_>, Layout)>, mut to: Dense<'_>) -> Result<()> {
+        for (from, place) in parts {
+            self.copy(Input::View(from), &place, to.reborrow())?;
+        }
+        Ok(())
+    }
     fn map(&self, call: &Map<'_>, outputs: &mut [Option<Dense<'_>>]) -> Result<()>;
     /// `map` for calls that do not depend on each other. If one would fail, none is made.
     fn map_all(&self, calls: &mut [(Map<'_>, Few<Option<Dense<'_>>>)]) -> Result<()>;

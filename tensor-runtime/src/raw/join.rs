@@ -21,6 +21,19 @@ impl Raw {
         self.write(&self.layout.narrow(axis, start, values.shape()[axis]), values.into())
     }
 
+    /// `write_part` for each start and its values, which a GPU does in few launches.
+    pub(super) fn write_parts<'a>(
+        &mut self,
+        axis: usize,
+        parts: impl Iterator<Item = (usize, &'a Self)>,
+    ) -> Result<()> {
+        let whole = self.layout.clone();
+        let mut copies = parts
+            .filter(|(_, values)| !values.is_empty())
+            .map(|(start, values)| (values.view(), whole.narrow(axis, start, values.shape()[axis])));
+        self.backend().copy_all(&mut copies, self.dense())
+    }
+
     /// An untracked tensor of `size` along `axis`, which `piece` makes `step` at a time, given start and length.
     pub(super) fn in_pieces(
         axis: usize,
@@ -56,7 +69,7 @@ impl Raw {
         let mut whole = Self::unset(first.place, &resized(first.shape(), resolved, size), first.dtype)?;
         let starts =
             parts.iter().scan(0, |end, part| Some(std::mem::replace(end, *end + part.shape()[resolved])));
-        starts.clone().zip(parts).try_for_each(|(start, part)| whole.write_part(resolved, start, part))?;
+        whole.write_parts(resolved, starts.clone().zip(parts.iter().copied()))?;
         let derivation = starts.zip(parts).fold(
             whole.bounded(joint_bounds(parts)).derived(),
             |derivation, (start, &part)| {

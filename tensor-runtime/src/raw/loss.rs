@@ -84,6 +84,7 @@ impl Raw {
         // The kernel compares labels as floats, which must tell all classes apart.
         let precision =
             if classes < 1 << f32::MANTISSA_DIGITS { self.dtype.precision() } else { Precision::Double };
+        let counts_equally = ignored.is_none() && class_weights.is_none() && !labels.is_empty();
         let (wide, ignored, class_weights) =
             (precision.dtype(), ignored.unwrap_or(-1), class_weights.as_ref().map(Self::detach));
         let results = if class_weights.is_none() && smoothing == 0.0 {
@@ -107,6 +108,7 @@ impl Raw {
         let (losses, counts) = (&results[0], results[1].detach());
         let sum = |x: &Self| x.reduce_all("cross_entropy", Fold::Sum);
         match reduction {
+            Reduction::Mean if counts_equally => losses.reduce_all("cross_entropy", Fold::Mean)?,
             Reduction::Mean => losses.apply(loss::average::kernel(), args![&sum(losses)?, &sum(&counts)?])?,
             Reduction::Sum => sum(losses)?,
             Reduction::None => losses.clone(),

@@ -126,14 +126,16 @@ impl Raw {
         factor.viewed(factor.layout.broadcast_to(&shape)).multipliable()
     }
 
+    pub(super) fn is_multipliable(&self) -> bool {
+        self.backend().multiplies(self.dtype, &self.layout)
+    }
+
     /// The same values, copied only if the back end cannot multiply them as they are.
     pub(super) fn multipliable(&self) -> Result<Self> {
-        let takes = |x: &Self| x.backend().multiplies(x.dtype, &x.layout);
-        if takes(self) {
-            Ok(self.clone())
-        } else {
-            self.contiguous().and_then(|x| if takes(&x) { Ok(x) } else { x.cast(x.wide_type()) })
+        if self.is_multipliable() {
+            return Ok(self.clone());
         }
+        self.contiguous().and_then(|x| if x.is_multipliable() { Ok(x) } else { x.cast(x.wide_type()) })
     }
 
     /// No library multiplies integers, so this sums the products themselves, a few terms at a time.

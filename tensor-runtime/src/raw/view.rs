@@ -161,8 +161,8 @@ impl Raw {
             let join = move |grads: &[Option<Self>]| {
                 let new = if grads.iter().all(Option::is_some) { Self::unset } else { Self::zeros };
                 let mut whole = new(place, &shape, dtype)?;
-                let mut given = grads.iter().enumerate().filter_map(|(i, grad)| Some((i, grad.as_ref()?)));
-                given.try_for_each(|(i, grad)| whole.write_part(axis, i * len, grad)).map(|()| vec![whole])
+                let given = grads.iter().enumerate().filter_map(|(i, grad)| Some((i * len, grad.as_ref()?)));
+                whole.write_parts(axis, given).map(|()| vec![whole])
             };
             record(&mut chunks, [self], false, Box::new(join));
         }

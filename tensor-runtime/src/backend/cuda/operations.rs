@@ -63,12 +63,18 @@ impl Backend for Gpu {
         self.launch(cuda::copy(from.with_memory(Buffer::address), place, write(to)))
     }
 
+    fn copy_all(&self, parts: &mut dyn Iterator<Item = (View<'_>, Layout)>, to: Dense<'_>) -> Result<()> {
+        let to = write(to);
+        let launches = parts.map(|(from, place)| cuda::copy(kernels::Input::View(read(from)), &place, to));
+        cuda::batch(launches).into_iter().try_for_each(|launch| self.launch(launch))
+    }
+
     fn map(&self, call: &Map<'_>, outputs: &mut [Option<Dense<'_>>]) -> Result<()> {
         self.launch(plan(call, outputs))
     }
 
     fn map_all(&self, calls: &mut [(Map<'_>, Few<Option<Dense<'_>>>)]) -> Result<()> {
-        let launches = cuda::batch(calls.iter_mut().map(|(call, outputs)| plan(call, outputs)).collect());
+        let launches = cuda::batch(calls.iter_mut().map(|(call, outputs)| plan(call, outputs)));
         launches.iter().try_for_each(|launch| self.compiler.function(&launch.kernel).map(drop))?;
         launches.into_iter().try_for_each(|launch| self.launch(launch))
     }
@@ -102,7 +108,7 @@ impl Backend for Gpu {
 
     fn reduce(&'static self, fold: Fold, from: View<'_>, to: Dense<'_>) -> Result<()> {
         let axis = Axis::of(from.layout.shape(), 1);
-        let words = Some(cuda::reduce_parts(axis))
+        let words = Some(cuda::reduce_parts(fold, axis))
             .filter(|&parts| parts > 1)
             .map(|parts| axis.outer * parts * axis.inner);
         let room = words.map(|words| self.allocate(2 * words, DType::I64)).transpose()?;

@@ -28,6 +28,25 @@ struct Attention {
     values: Raw,
     visibility: Visibility,
     rounding: Rounding,
+    /// The heads whose rows alternated in the queries as they were given. Results are laid out likewise, so that joining
+    /// the heads again takes no copy.
+    interleaved: usize,
+    /// Whether the operands are copies that were made together.
+    is_joined: bool,
+}
+
+/// The heads whose rows alternate in `x`, as they do where one projection made them all.
+fn interleaved_heads(x: &Raw) -> usize {
+    match (x.shape(), x.layout.strides()) {
+        (&[.., heads, _, _], &[.., between_heads, between_rows, _]) if between_heads < between_rows => heads,
+        _ => 1,
+    }
+}
+
+/// Contiguous copies of untracked tensors with equal shapes, which a GPU makes in one launch.
+fn copied_together(parts: [Raw; 3]) -> Result<[Raw; 3]> {
+    let (whole, len) = (Raw::concat(&parts.each_ref(), 0)?, parts[0].shape()[0]);
+    Ok([0, 1, 2].map(|i| whole.part(0, i * len, len)))
 }
 
 impl Raw {
@@ -56,12 +75,10 @@ impl Raw {
             );
             *mask = mask.broadcast_to(&scores)?;
         }
-        let prepare = |x: &Self| {
-            x.cast(x.wide_type())?.broadcast_to(&spliced(x.shape(), 0..x.rank() - 2, &stack))?.multipliable()
-        };
+        let prepare =
+            |x: &Self| x.cast(x.wide_type())?.broadcast_to(&spliced(x.shape(), 0..x.rank() - 2, &stack));
         let operands = [prepare(self)?, prepare(keys)?, prepare(values)?];
-        let [queries, keys, values] = operands.each_ref().map(Self::detach);
-        let attention = Attention { queries, keys, values, visibility, rounding: self.rounding() };
+        let attention = Attention::new(operands.each_ref().map(Self::detach), visibility, self.rounding())?;
         let mut result = [attention.forward()?];
         let wanted = operands.each_ref().map(Self::is_tracked);
         if wanted.contains(&true) {
@@ -84,6 +101,20 @@ impl Raw {
 }
 
 impl Attention {
+    fn new(operands: [Raw; 3], visibility: Visibility, rounding: Rounding) -> Result<Self> {
+        let interleaved = interleaved_heads(&operands[0]);
+        let is_joined = operands
+            .iter()
+            .all(|x| x.shape() == operands[0].shape() && !x.is_empty() && !x.is_multipliable());
+        let [queries, keys, values] = match operands {
+            operands if is_joined => copied_together(operands)?,
+            [queries, keys, values] => {
+                [queries.multipliable()?, keys.multipliable()?, values.multipliable()?]
+            }
+        };
+        Ok(Self { queries, keys, values, visibility, rounding, interleaved, is_joined })
+    }
+
     fn kernels(&self) -> Option<&'static dyn Fused> {
         let Self { queries, keys, values, .. } = self;
         let (&[len, width], value_width) = (keys.shape().last_chunk()?, *values.shape().last()?);
@@ -100,29 +131,18 @@ impl Attention {
         x.cast(self.rounding.unwrap_or(x.dtype))
     }
 
-    /// The heads whose rows alternate in the queries, as they do where one projection made them all. Results are laid
-    /// out likewise, so that joining the heads again takes no copy.
-    fn interleaved(&self) -> usize {
-        match (self.queries.shape(), self.queries.layout.strides()) {
-            (&[.., heads, _, _], &[.., between_heads, between_rows, _]) if between_heads < between_rows => {
-                heads
-            }
-            _ => 1,
-        }
-    }
-
     /// Room for a result of the kernels, in the order of its memory.
     fn room(&self, shape: &[usize]) -> Result<Raw> {
         let mut shape = Dims::from_slice(shape);
-        if let ([.., heads, rows, _], 2..) = (&mut shape[..], self.interleaved()) {
+        if let ([.., heads, rows, _], 2..) = (&mut shape[..], self.interleaved) {
             std::mem::swap(heads, rows);
         }
         Raw::unset(self.queries.place, &shape, self.queries.wide_type())
     }
 
-    /// What was written to a `room`, in the shape that was asked for.
-    fn by_head(&self, room: Raw) -> Raw {
-        if self.interleaved() > 1 { room.swap_axes(room.rank() - 3, room.rank() - 2) } else { room }
+    /// Goes between the shape of a result and that of its `room`.
+    fn turned(&self, x: Raw) -> Raw {
+        if self.interleaved > 1 { x.swap_axes(x.rank() - 3, x.rank() - 2) } else { x }
     }
 
     fn with_operands<R>(&self, work: impl FnOnce(backend::Attention<'_>) -> R) -> Result<R> {
@@ -130,14 +150,7 @@ impl Attention {
         let [queries, keys, values] = operands.each_ref().map(Raw::view);
         let mask = if let Visibility::Masked(mask) = &self.visibility { Some(mask.view()) } else { None };
         let is_causal = matches!(self.visibility, Visibility::Causal);
-        Ok(work(backend::Attention {
-            queries,
-            keys,
-            values,
-            mask,
-            is_causal,
-            interleaved: self.interleaved(),
-        }))
+        Ok(work(backend::Attention { queries, keys, values, mask, is_causal, interleaved: self.interleaved }))
     }
 
     fn forward(&self) -> Result<Raw> {
@@ -149,7 +162,7 @@ impl Attention {
         let Some(fused) = self.kernels() else { return self.in_blocks() };
         let mut result = self.room(&shape)?;
         self.with_operands(|operands| fused.attend(operands, result.dense()))?;
-        Ok(self.by_head(result))
+        Ok(self.turned(result))
     }
 
     fn backward(&self, upstream: &Raw) -> Result<[Raw; 3]> {
@@ -157,13 +170,19 @@ impl Attention {
             let zeros = |x: &Raw| Raw::zeros(x.place, x.shape(), x.wide_type());
             return Ok([zeros(&self.queries)?, zeros(&self.keys)?, zeros(&self.values)?]);
         }
-        let Some(fused) = self.kernels() else { return self.gradients_in_blocks(upstream) };
+        let Some(fused) = self.kernels() else {
+            let gradients = self.gradients_in_blocks(upstream)?;
+            if !self.is_joined || self.interleaved == 1 {
+                return Ok(gradients);
+            }
+            return Ok(copied_together(gradients.map(|x| self.turned(x)))?.map(|x| self.turned(x)));
+        };
         let like = |x: &Raw| self.room(x.shape());
         let (mut gradients, upstream) =
             ([like(&self.queries)?, like(&self.keys)?, like(&self.values)?], self.rounded(upstream)?);
         self.with_operands(|operands| {
             fused.attention_gradients(operands, upstream.view(), gradients.each_mut().map(Raw::dense))
         })?;
-        Ok(gradients.map(|gradient| self.by_head(gradient)))
+        Ok(gradients.map(|gradient| self.turned(gradient)))
     }
 }

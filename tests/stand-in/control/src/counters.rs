@@ -30,6 +30,8 @@ pub struct Counters {
     pub module_loads: u64,
     /// The size of all uploads, downloads and device copies.
     pub bytes_moved: u64,
+    /// The size of the matrices of all products, and for each launch, of the allocations that its arguments point into.
+    pub operand_bytes: u64,
 }
 
 impl Sub for Counters {
@@ -49,6 +51,7 @@ impl Sub for Counters {
             pinned_allocations: self.pinned_allocations - earlier.pinned_allocations,
             module_loads: self.module_loads - earlier.module_loads,
             bytes_moved: self.bytes_moved - earlier.bytes_moved,
+            operand_bytes: self.operand_bytes - earlier.operand_bytes,
         }
     }
 }

@@ -145,6 +145,13 @@ pub struct Gemm {
 }
 
 impl Gemm {
+    /// The size of its matrices. One that the whole batch shares counts once.
+    pub fn operand_bytes(&self) -> usize {
+        let Self { m, n, k, batches, a, b, c, .. } = *self;
+        let size = |x: Matrices, len: usize| len * x.format.size() * if x.stride == 0 { 1 } else { batches };
+        size(a, m * k) + size(b, k * n) + size(c, m * n)
+    }
+
     /// Computes every product of the batch, or stops at the first bad access.
     pub fn run(&self, mut memory: View<'_>) -> Result<(), Cause> {
         (0..self.batches).try_for_each(|batch| match self.accumulator {

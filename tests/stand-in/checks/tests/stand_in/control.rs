@@ -23,6 +23,7 @@ fn counters_belong_to_the_calling_thread() {
         allocations: 2,
         module_loads: 1,
         bytes_moved: 12,
+        operand_bytes: 12,
         ..Counters::default()
     };
     assert_eq!(counted, expected);

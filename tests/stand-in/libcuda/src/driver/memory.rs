@@ -1,5 +1,6 @@
 //! Allocating and freeing.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use stand_in_executor::{Allocation, reserve_addresses};
@@ -81,6 +82,16 @@ impl Driver {
         let misuse =
             format!("{size} bytes at {address:#x} are not inside a live allocation of device {device}");
         Err(Code::ERROR_INVALID_VALUE.because(misuse))
+    }
+
+    /// The size of the allocations that the words of `arguments` point into. Addresses are too large to be taken for sizes.
+    pub(super) fn bytes_pointed_into(&self, device: usize, arguments: &[u8]) -> usize {
+        let holder = |&word| {
+            let address = u64::from_ne_bytes(word);
+            let (&base, &size) = self.contexts[device].allocations.range(..=address).next_back()?;
+            (address - base < size as u64).then_some((base, size))
+        };
+        arguments.as_chunks().0.iter().filter_map(holder).collect::<BTreeMap<_, _>>().values().sum()
     }
 
     pub fn allocate_pinned(&mut self, size: usize) -> Result<usize> {

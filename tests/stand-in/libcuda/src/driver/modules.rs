@@ -147,8 +147,12 @@ impl Driver {
         let function = self.functions.get(&function).ok_or_else(|| no_such("function", function))?;
         self.check_current("function", function.device)?;
         function.check_limits(&launch)?;
+        let bytes = self.bytes_pointed_into(function.device, &launch.arguments);
         self.submit(stream, Work::Launch(Arc::clone(&function.kernel), launch));
-        journal::count(|counters| counters.launches += 1);
+        journal::count(|counters| {
+            counters.launches += 1;
+            counters.operand_bytes += bytes as u64;
+        });
         Ok(())
     }
 }

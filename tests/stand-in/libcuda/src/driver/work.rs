@@ -53,7 +53,10 @@ impl Driver {
     pub fn gemm(&mut self, gemm: Gemm, stream: Handle) -> Result {
         let (stream, _) = self.current_stream(stream)?;
         self.submit(stream, Work::Gemm(Box::new(gemm)));
-        journal::count(|counters| counters.gemms += 1);
+        journal::count(|counters| {
+            counters.gemms += 1;
+            counters.operand_bytes += gemm.operand_bytes() as u64;
+        });
         Ok(())
     }
 
