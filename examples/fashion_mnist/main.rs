@@ -2,8 +2,6 @@
 
 mod clothes;
 mod model;
-#[path = "../shared/plot.rs"]
-mod plot;
 #[path = "../shared/progress.rs"]
 mod progress;
 mod run;

@@ -48,7 +48,7 @@ impl Digits<Cpu> {
     pub fn shuffled(&self, size: usize) -> Result<Vec<Self>> {
         let keys = Tensor::<Cpu, f64>::rand([self.labels.len()])?.to_vec()?;
         let mut order: Vec<u32> = (0..keys.len() as u32).collect();
-        order.sort_by(|&a, &b| keys[a as usize].total_cmp(&keys[b as usize]));
+        order.sort_unstable_by(|&a, &b| keys[a as usize].total_cmp(&keys[b as usize]));
         let batch = |rows: &[u32]| {
             let rows = Tensor::from_slice(rows, [rows.len()])?;
             Ok(Self {

@@ -1,8 +1,6 @@
 //! Trains a classifier on handwritten digits, through one loop that is generic over the device.
 
 mod digits;
-#[path = "../shared/plot.rs"]
-mod plot;
 
 use std::path::PathBuf;
 

@@ -1,14 +1,15 @@
 //! A chart of the training loss.
+//!
+//! It is a crate of its own because `plotters` is generic, and would be compiled again with each change to a model.
 
+use std::io;
 use std::path::Path;
 
 use plotters::prelude::*;
-use situ::{Error, ErrorKind, Result};
 
 /// Writes the loss of each step to `path`, as SVG.
-pub fn losses(path: &Path, losses: &[f32]) -> Result<()> {
-    draw(path, losses)
-        .map_err(|error| Error::new(ErrorKind::Io, format!("cannot write {}: {error}", path.display())))
+pub fn losses(path: &Path, losses: &[f32]) -> io::Result<()> {
+    draw(path, losses).map_err(|error| io::Error::other(format!("cannot write {}: {error}", path.display())))
 }
 
 fn draw(path: &Path, losses: &[f32]) -> Result<(), Box<dyn std::error::Error>> {
