@@ -50,6 +50,17 @@ impl<'a, T> Grid<'a, T> {
         (0..self.rows).for_each(|row| self.row(row).fill(value));
     }
 
+    /// The same elements, where generic code knows their type.
+    #[cfg(target_arch = "x86_64")]
+    pub(super) fn cast<U: 'static>(self) -> Grid<'a, U>
+    where
+        T: 'static,
+    {
+        assert_eq!(std::any::TypeId::of::<T>(), std::any::TypeId::of::<U>());
+        let Self { corner, rows, columns, pitch, .. } = self;
+        Grid { corner: corner.cast(), rows, columns, pitch, borrow: PhantomData }
+    }
+
     /// Where an element lies, or would lie.
     #[inline(always)]
     pub(super) fn address(&self, row: usize, column: usize) -> *const T {

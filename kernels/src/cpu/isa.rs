@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use fearless_simd::Level;
 
 #[cfg(target_arch = "x86_64")]
-use super::simd::Avx512;
+use super::simd::{Avx512, Bf16Dots};
 use super::simd::{Numbers, Simd};
 
 /// Code that is compiled once for each instruction set. Its `run` must be `#[inline(always)]`.
@@ -43,6 +43,10 @@ static ISA: LazyLock<Isa> = LazyLock::new(|| {
 
 #[cfg(not(target_arch = "x86_64"))]
 static ISA: LazyLock<Isa> = LazyLock::new(|| Isa::Native(Level::new()));
+
+#[cfg(target_arch = "x86_64")]
+pub(super) static BF16_DOTS: LazyLock<Option<Bf16Dots>> =
+    LazyLock::new(|| if let Isa::Avx512(simd, _) = *ISA { Bf16Dots::detect(simd) } else { None });
 
 /// The name of the vector instructions in use.
 pub fn instruction_set() -> &'static str {

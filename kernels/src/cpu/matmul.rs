@@ -84,7 +84,8 @@ impl Blocking {
             // Few rows use each element of the right factor about once, so it is read in the order of memory.
             [1, _] if rows <= FEW_ROWS => evenly(k, 4096),
             [_, 1] if rows <= FEW_ROWS && k.saturating_mul(n) > room => FEW_TERMS,
-            _ => evenly(k, most_terms),
+            // Some processors multiply `bf16` in pairs.
+            _ => evenly(k, most_terms).next_multiple_of(2),
         };
         let width = panel_width::<T>();
         Self { depth, columns: evenly(n.div_ceil(width), (room / depth / width).max(1)) * width, rows }
@@ -124,7 +125,7 @@ impl Blocking {
         threads::hand_out(Grid::blocks_of_each(to, [m, n], [height, n]).into_iter(), |tasks| {
             let Some(first) = tasks.next() else { return };
             self.with_rooms(|[left_room, right_room]| {
-                let mut right = Right::new(b, m, right_room);
+                let mut right = Right::for_its_type(b, m, right_room);
                 for (_, [row, _], to) in std::iter::once(first).chain(tasks) {
                     right.multiply(a.rows(row..m), left_room, bias.map_or(Addend::Zero, Addend::Bias), to);
                 }
@@ -151,7 +152,7 @@ impl Blocking {
                     _ if add_scaled_rows(left, right, to.row(0)) => continue,
                     _ => Addend::Result,
                 };
-                Right::new(right, self.rows, right_room).multiply(left, left_room, addend, to);
+                Right::for_its_type(right, self.rows, right_room).multiply(left, left_room, addend, to);
             }
         }
     }

@@ -6,7 +6,7 @@
 use situ::options::Conv2dOptions;
 use situ::{Cpu, Device, DeviceId, Float, Param, nn};
 
-use crate::harness::Layout::{Contiguous, Padded, Strided, Transposed};
+use crate::harness::Layout::{Contiguous, Offset, Padded, Strided, Transposed};
 use crate::harness::{Case, Sample, case, ids, run};
 use crate::reference::Array;
 use crate::reference::nets::{self, Sliding};
@@ -20,6 +20,10 @@ fn products<D: Device, E: Float + Sample>() -> Vec<Case> {
             .on(&[&[8, 3], &[3, 1100]])
             .on(&[&[3, 13, 20], &[3, 20, 35]])
             .only_in(&[Contiguous, Transposed, Transposed, Padded]),
+        // Terms in pairs, as they lie and gathered.
+        product()
+            .on(&[&[53, 190], &[190, 67]])
+            .only_in(&[Contiguous, Transposed, Transposed, Offset, Strided, Contiguous]),
         // Threads share bands of rows.
         product().on(&[&[3001, 41], &[41, 3]]).only_in(&[Contiguous, Transposed]),
         // Stacks of tiny matrices, whose rows end inside a vector.

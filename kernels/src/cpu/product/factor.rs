@@ -3,6 +3,8 @@
 use std::ops::Range;
 
 use super::pack::{pack, panel_step};
+#[cfg(target_arch = "x86_64")]
+use super::pairs::Pairs;
 use super::{Addend, Matrix, Panels, ROWS, Strip, Terms, dots, lanes, multiply_strip, panel_width};
 use crate::cpu::cache::Upcoming;
 use crate::cpu::grid::Grid;
@@ -23,6 +25,8 @@ pub(in crate::cpu) enum Right<'a, T> {
     Panels(Panels<'a, T>),
     /// A matrix that lies column by column, with room to widen a few of them.
     Columns(Matrix<'a>, &'a mut [T]),
+    #[cfg(target_arch = "x86_64")]
+    Pairs(Pairs<'a>),
 }
 
 impl<'a, T: Compute> Right<'a, T> {
@@ -49,6 +53,16 @@ impl<'a, T: Compute> Right<'a, T> {
         })
     }
 
+    /// `new`, for a left factor of the same type.
+    #[inline]
+    pub(in crate::cpu) fn for_its_type(matrix: Matrix<'a>, rows: usize, room: &'a mut [T]) -> Self {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(dots) = Pairs::instruction_for(matrix).filter(|_| rows > FEW_ROWS) {
+            return Self::Pairs(Pairs::new(dots, matrix, bytemuck::cast_slice_mut(room)));
+        }
+        Self::new(matrix, rows, room)
+    }
+
     /// Sets `to` to `addend` plus the product of `left` and as much of this as the shapes ask for.
     /// `room` has [`left_room`] elements. Rows of `left` past those of `to` are only fetched for the next call.
     #[inline]
@@ -64,7 +78,11 @@ impl<'a, T: Compute> Right<'a, T> {
             let next = (rows.end < height).then(|| left.rows(rows.end..height.min(rows.end + BAND)));
             let (band, to) = (left.rows(rows), to.take_rows(BAND));
             match self {
-                Self::Panels(panels) => multiply_band(band, next, room, panels, addend, to),
+                Self::Panels(panels) => for_each_strip(band, next, room, to, |strip, terms, to| {
+                    multiply_strip(strip, panels, terms, addend, to);
+                }),
+                #[cfg(target_arch = "x86_64")]
+                Self::Pairs(pairs) => pairs.multiply(band, next, room, addend, to),
                 Self::Columns(matrix, spare) => {
                     dots::multiply(band.as_rows(room), matrix.rows(0..depth), spare, addend, to);
                 }
@@ -96,14 +114,14 @@ pub(in crate::cpu) fn strips(rows: usize) -> impl Iterator<Item = Range<usize>> 
     })
 }
 
+/// Calls `multiply` for each strip of the band `left`, with its part of `to`.
 #[inline]
-fn multiply_band<T: Compute>(
+pub(super) fn for_each_strip<T: Compute>(
     left: Matrix<'_>,
     next: Option<Matrix<'_>>,
     room: &mut [T],
-    right: &Panels<'_, T>,
-    addend: Addend<'_, T>,
     mut to: Grid<'_, T>,
+    multiply: impl Fn(&Strip<'_, T>, Terms<'_>, Grid<'_, T>),
 ) {
     let ([rows, depth], [down, across]) = (left.shape, left.strides);
     let is_near = depth * across * size_of::<T>() <= NEAR;
@@ -129,6 +147,6 @@ fn multiply_band<T: Compute>(
                 .map_or(Upcoming::NOTHING, |next| next.upcoming(number, BAND / ROWS)),
             ..Strip::new(elements, rows, |row| row / ROWS * group + row % ROWS * down, step)
         };
-        multiply_strip(&strip, right, Terms::first(depth), addend, to);
+        multiply(&strip, Terms::first(depth), to);
     }
 }

@@ -14,8 +14,8 @@ use crate::{DType, Layout};
 /// A matrix of any float type, with any strides, whose corner is the first element of `memory`.
 #[derive(Clone, Copy)]
 pub(in crate::cpu) struct Matrix<'a> {
-    memory: &'a [u8],
-    dtype: DType,
+    pub(super) memory: &'a [u8],
+    pub(super) dtype: DType,
     pub shape: [usize; 2],
     pub strides: [usize; 2],
 }

@@ -9,6 +9,8 @@ mod factor;
 mod matrix;
 mod operands;
 mod pack;
+#[cfg(target_arch = "x86_64")]
+mod pairs;
 mod scaled_rows;
 mod strip;
 mod tiny;

@@ -5,6 +5,8 @@ use super::{Addend, Panels, ROWS, Strip, Terms};
 use crate::cpu::cache::{CACHE_LINE, Upcoming, prefetch};
 use crate::cpu::grid::Grid;
 use crate::cpu::isa::{Registers, Vectorized, dispatch};
+#[cfg(target_arch = "x86_64")]
+use crate::cpu::simd::Bf16Dots;
 use crate::cpu::simd::{Numbers, Reals, Simd};
 use crate::cpu::vector::{Compute, Floats, MAX_LANES, Vector};
 
@@ -32,6 +34,33 @@ pub(in crate::cpu) fn multiply_strip<T: Compute>(
     dispatch(&mut Call { left, right, terms, addend, to, upcoming: left.upcoming });
 }
 
+/// `multiply_strip` for factors whose elements are pairs of `bf16`.
+#[cfg(target_arch = "x86_64")]
+pub(super) fn multiply_paired_strip(
+    dots: Bf16Dots,
+    left: &Strip<'_, f32>,
+    right: &Panels<'_, f32>,
+    terms: Terms<'_>,
+    addend: Addend<'_, f32>,
+    to: Grid<'_, f32>,
+) {
+    let call = &mut Call { left, right, terms, addend, to, upcoming: left.upcoming };
+    dots.enable(
+        #[inline(always)]
+        || {
+            call.rows::<_, ROWS>(
+                dots.0,
+                #[inline(always)]
+                move |a, b, sum| dots.mul_add(a, b, sum),
+            );
+        },
+    );
+}
+
+/// Adds the product of two vectors to a third. It must be inlined.
+trait MulAdd<V>: Copy + Fn(V, V, V) -> V {}
+impl<V, F: Copy + Fn(V, V, V) -> V> MulAdd<V> for F {}
+
 struct Call<'a, T> {
     left: &'a Strip<'a, T>,
     right: &'a Panels<'a, T>,
@@ -46,16 +75,16 @@ impl<T: Compute> Vectorized for &mut Call<'_, T> {
     fn run<S: Simd>(self, simd: S) {
         // Fewer than four rows would only wait for their own sums, but a single one is common.
         match self.to.rows() {
-            1 => self.rows::<S, 1>(simd),
-            2..=4 => self.rows::<S, 4>(simd),
-            _ => self.rows::<S, ROWS>(simd),
+            1 => self.rows::<S, 1>(simd, Reals::mul_add),
+            2..=4 => self.rows::<S, 4>(simd, Reals::mul_add),
+            _ => self.rows::<S, ROWS>(simd, Reals::mul_add),
         }
     }
 }
 
 impl<T: Compute> Call<'_, T> {
     #[inline(always)]
-    fn rows<S: Simd, const R: usize>(&mut self, simd: S) {
+    fn rows<S: Simd, const R: usize>(&mut self, simd: S, mul_add: impl MulAdd<Floats<S, T>>) {
         let (lanes, width, columns) =
             (Vector::<S, T>::LANES, Registers::of::<S>().panel_width::<T>(), self.to.columns());
         let last_start = self.left.starts.into_iter().max().unwrap_or(0);
@@ -73,12 +102,12 @@ impl<T: Compute> Call<'_, T> {
             // SAFETY: The two assertions above are the conditions of `tile`.
             unsafe {
                 match vectors {
-                    1 => self.tile::<S, R, 1>(simd, panel, column, lines),
-                    2 => self.tile::<S, R, 2>(simd, panel, column, lines),
+                    1 => self.tile::<S, R, 1>(simd, mul_add, panel, column, lines),
+                    2 => self.tile::<S, R, 2>(simd, mul_add, panel, column, lines),
                     // Spares the compiler the tiles that this instruction set has no registers for.
                     _ if const { Registers::of::<S>().count < 32 } => unreachable!("a panel is two vectors"),
-                    3 => self.tile::<S, R, 3>(simd, panel, column, lines),
-                    _ => self.tile::<S, R, MAX_VECTORS>(simd, panel, column, lines),
+                    3 => self.tile::<S, R, 3>(simd, mul_add, panel, column, lines),
+                    _ => self.tile::<S, R, MAX_VECTORS>(simd, mul_add, panel, column, lines),
                 }
             }
             (column, right) = (column + width, right + self.right.panel_step);
@@ -93,14 +122,16 @@ impl<T: Compute> Call<'_, T> {
     unsafe fn tile<S: Simd, const R: usize, const V: usize>(
         &mut self,
         simd: S,
+        mul_add: impl MulAdd<Floats<S, T>>,
         panel: &[T],
         column: usize,
         lines: usize,
     ) {
         let lanes = Vector::<S, T>::LANES;
         let (steps, Terms { runs, len }) = ([self.left.step, self.right.step], self.terms);
-        let mut tile = Tile::<S, T, R, V> {
+        let mut tile = Tile::<S, T, _, R, V> {
             simd,
+            mul_add,
             rows: std::array::from_fn(|row| self.left.elements.as_ptr().wrapping_add(self.left.starts[row])),
             panel: panel.as_ptr(),
             sums: [[Floats::<S, T>::splat(simd, T::ZERO); V]; R],
@@ -173,14 +204,15 @@ impl<T: Compute> Call<'_, T> {
 }
 
 /// The sums of `V` vectors of `R` rows, and where their terms lie.
-struct Tile<S: Simd, T: Compute, const R: usize, const V: usize> {
+struct Tile<S: Simd, T: Compute, M, const R: usize, const V: usize> {
     simd: S,
+    mul_add: M,
     rows: [*const T; R],
     panel: *const T,
     sums: [[Floats<S, T>; V]; R],
 }
 
-impl<S: Simd, T: Compute, const R: usize, const V: usize> Tile<S, T, R, V> {
+impl<S: Simd, T: Compute, M: MulAdd<Floats<S, T>>, const R: usize, const V: usize> Tile<S, T, M, R, V> {
     /// Adds `len` terms from the offsets `at` on, and moves past them.
     ///
     /// # Safety
@@ -249,7 +281,7 @@ impl<S: Simd, T: Compute, const R: usize, const V: usize> Tile<S, T, R, V> {
             // SAFETY: The caller promises it.
             let factor = Floats::<S, T>::splat(self.simd, unsafe { *self.rows[row].add(left) });
             for (v, vector) in vectors.iter().enumerate() {
-                self.sums[row][v] = vector.mul_add(factor, self.sums[row][v]);
+                self.sums[row][v] = (self.mul_add)(*vector, factor, self.sums[row][v]);
             }
         }
     }

@@ -124,7 +124,7 @@ macro_rules! numbers {
         operators: $($operator:ident $method:ident $instruction:ident),*
     ) => {
         #[derive(Clone, Copy)]
-        pub struct $vector($register);
+        pub struct $vector(pub(super) $register);
 
         impl $vector {
             instructions! { fn filled_with(self, value: $element) -> Self = Self($splat(value)); }

@@ -5,6 +5,8 @@
 
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+#[cfg(target_arch = "x86_64")]
+mod bf16_dots;
 mod portable;
 
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Shl, Shr, Sub};
@@ -13,7 +15,7 @@ use bytemuck::{Pod, Zeroable};
 use half::f16;
 
 #[cfg(target_arch = "x86_64")]
-pub(super) use self::avx512::Avx512;
+pub(super) use self::{avx512::Avx512, bf16_dots::Bf16Dots};
 
 /// The most lanes that any vector has. Loops are given multiples of this.
 pub(super) const MAX_LANES: usize = 16;
