@@ -113,13 +113,7 @@ impl Layout {
     /// Whether the elements follow each other in row-major order.
     #[inline]
     pub fn is_contiguous(&self) -> bool {
-        let mut step = 1;
-        let in_order = self.axes().rev().all(|(size, stride)| {
-            let fits = size == 1 || stride == step;
-            step *= size;
-            fits
-        });
-        in_order || self.is_empty()
+        self.is_empty() || self.is_run_of(self.len())
     }
 
     /// Whether it is `len` elements, at least one, that follow each other in row-major order.

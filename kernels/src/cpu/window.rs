@@ -1,9 +1,11 @@
 //! Sliding windows over contiguous images, for convolution and pooling.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use bytemuck::Pod;
 
+use super::isa::autovectorize;
 use super::native::{Native, Working, add, with_bits, with_native};
 use super::{Dense, View, threads};
 use crate::Window;
@@ -86,25 +88,50 @@ fn largest<T: Native>(images: &[T], window: &Window, values: &mut [T], pixels: &
         let start = corner.saturating_sub(window.padding[axis]);
         (start, end - start)
     };
+    let is_halving = (window.kernel, window.stride[1], window.padding) == ([2, 2], 2, [0, 0]);
     let per_task = threads::task_size(values.len() / positions, positions * window.taps());
     let tasks = values.chunks_mut(per_task * positions).zip(pixels.chunks_mut(per_task * positions));
     threads::for_each(tasks.enumerate(), |(task, (values, pixels))| {
         let lines = values.chunks_mut(window.output[1]).zip(pixels.chunks_mut(window.output[1]));
-        for (line, (values, pixels)) in lines.enumerate() {
-            let image = &images[(task * per_task + line / window.output[0]) * window.pixels()..];
-            let (top, rows) = extent(0, line % window.output[0]);
-            for (column, (value, pixel)) in values.iter_mut().zip(pixels).enumerate() {
-                let (left, columns) = extent(1, column);
-                // With constant sizes the search is unrolled, and these two are nearly all that models use.
-                let found = match (rows, columns) {
-                    (2, 2) => search(image, width, top * width + left, 2, 2),
-                    (3, 3) => search(image, width, top * width + left, 3, 3),
-                    _ => search(image, width, top * width + left, rows, columns),
-                };
-                (*value, *pixel) = (image[found], found as i64);
-            }
-        }
+        autovectorize(
+            #[inline(always)]
+            || {
+                for (line, (values, pixels)) in lines.enumerate() {
+                    let image = &images[(task * per_task + line / window.output[0]) * window.pixels()..];
+                    let (top, rows) = extent(0, line % window.output[0]);
+                    if is_halving {
+                        halve(&image[top * width..], width, top * width, values, pixels);
+                        continue;
+                    }
+                    for (column, (value, pixel)) in values.iter_mut().zip(pixels).enumerate() {
+                        let (left, columns) = extent(1, column);
+                        // With constant sizes the search is unrolled, and this one is most of what else models use.
+                        let found = match (rows, columns) {
+                            (3, 3) => search(image, width, top * width + left, 3, 3),
+                            _ => search(image, width, top * width + left, rows, columns),
+                        };
+                        (*value, *pixel) = (image[found], found as i64);
+                    }
+                }
+            },
+        );
     });
+}
+
+/// One line of the usual pooling, whose 2×2 windows touch. It is in `rows`, which begin at the pixel `corner`.
+#[inline(always)]
+fn halve<T: Native>(rows: &[T], width: usize, corner: usize, values: &mut [T], pixels: &mut [i64]) {
+    let better = |a: (T, usize), b: (T, usize)| {
+        let b_wins = T::Exact::load(b.0).beats::<true>(T::Exact::load(a.0));
+        (select_unpredictable(b_wins, b.0, a.0), select_unpredictable(b_wins, b.1, a.1))
+    };
+    let windows = rows.as_chunks::<2>().0.iter().zip(rows[width..].as_chunks::<2>().0);
+    for (column, ((value, pixel), (&[a, b], &[c, d]))) in
+        values.iter_mut().zip(pixels).zip(windows).enumerate()
+    {
+        let (best, offset) = better(better((a, 0), (b, 1)), better((c, width), (d, width + 1)));
+        (*value, *pixel) = (best, (corner + 2 * column + offset) as i64);
+    }
 }
 
 /// The first NaN, or else the first largest pixel, in a rectangle that starts at `corner`.
@@ -119,7 +146,7 @@ fn search<T: Native>(image: &[T], width: usize, corner: usize, rows: usize, colu
                 return pixel;
             }
             // Which pixel wins is random, so a branch would be mispredicted half of the time.
-            found = std::hint::select_unpredictable(value > best, pixel, found);
+            found = select_unpredictable(value > best, pixel, found);
             best = if value > best { value } else { best };
         }
     }

@@ -138,7 +138,7 @@ impl<T: Compute> Call<'_, T> {
                 }
             }
             // Tiles are for what must be staged. Without any of that, they would only interrupt the loop.
-            let whole = if self.needs_no_staging(outputs) { len - len % MAX_LANES } else { 0 };
+            let whole = if self.needs_no_staging(&feeds, outputs) { len - len % MAX_LANES } else { 0 };
             let tiles = pieces(len - whole, TILE).map(|tile| whole + tile.start..whole + tile.end);
             for tile in pieces(whole, whole).chain(tiles) {
                 let region =
@@ -148,19 +148,18 @@ impl<T: Compute> Call<'_, T> {
         });
     }
 
-    fn needs_no_staging(&self, outputs: &[Option<Dense<'_>>]) -> bool {
-        let len = self.shape.iter().product();
-        let is_plain = |(input, &kind): (&Input<'_>, _)| match input {
-            Input::View(view) => view.dtype == Self::working_type(kind) && view.layout.is_run_of(len),
-            Input::Number(_) | Input::Output(_) => true,
-            Input::Offsets(_) => false,
+    fn needs_no_staging(&self, feeds: &[Feed<'_>], outputs: &[Option<Dense<'_>>]) -> bool {
+        let is_plain = |(feed, &kind): (&Feed<'_>, _)| match &feed.origin {
+            Origin::Reader(Reader::Contiguous { dtype, .. }) => *dtype == Self::working_type(kind),
+            Origin::Reader(reader) => reader.period() == 1,
+            Origin::Output(_) => true,
         };
         let is_direct = |(output, &kind): (&Option<Dense<'_>>, _)| {
             output.as_ref().is_some_and(|output| output.dtype == Self::working_type(kind))
         };
         self.careful.is_none()
             && self.summing.is_none()
-            && self.inputs.iter().zip(self.code.inputs).all(is_plain)
+            && feeds.iter().zip(self.code.inputs).all(is_plain)
             && outputs.iter().zip(self.code.outputs).all(is_direct)
     }
 
