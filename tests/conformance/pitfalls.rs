@@ -76,6 +76,8 @@ fn long_sums_do_not_stall<D: Device>() -> Result<()> {
     assert_eq!(read(&Tensor::<D, f16>::zeros([4096])?.softmax(0)?)?, [1. / 4096.; 4096]);
     // Added one by one in `f32`, these would be off in the third digit.
     assert_close(&Tensor::<D>::full([200_000, 2], 0.1)?.sum(0)?, &[20_000.; 2]);
+    // A few of these together are too large for `f32`.
+    assert_eq!(Tensor::<D>::full([17, 19], 3e38)?.mean(0)?.to_vec()?, [3e38; 19]);
     // The mean of the squares minus the square of the mean would lose every digit.
     assert_close(&vector::<D, f32>(&[10_001., 10_002., 10_003.])?.var(0)?, &[1.]);
     Ok(())

@@ -1,10 +1,10 @@
 //! Sums down the columns of `f32` rows, which the gradient of every bias is.
 
-use std::ops::Add;
+use std::ops::{Add, Range};
 
 use super::cache::{CACHE_LINE, STREAM_AHEAD, prefetch};
 use super::isa::{Vectorized, dispatch};
-use super::simd::{Numbers, Simd};
+use super::simd::{Flags, Numbers, Reals, Simd};
 
 /// The rows that are added in `f32`. Three roundings lose next to nothing, and widening each value would take most of
 /// the time.
@@ -46,18 +46,26 @@ impl Vectorized for Columns<'_> {
                     #[inline(always)]
                     |row| S::F32s::load(simd, &run[row * width..][..width][column..column + lanes]),
                 );
+                // It may have overflowed only for want of range.
+                if !sum.abs().is_below(S::F32s::splat(simd, f32::INFINITY)).all() {
+                    add_widened(run, column..column + lanes, self.sums);
+                    continue;
+                }
                 for (sums, half) in
                     self.sums[column..column + lanes].chunks_exact_mut(lanes / 2).zip(S::widen(sum))
                 {
                     (S::F64s::load(simd, sums) + half).store(sums);
                 }
             }
-            for column in width - width % lanes..width {
-                self.sums[column] += f64::from(sum_of_run(
-                    #[inline(always)]
-                    |row| run[row * width + column],
-                ));
-            }
+            add_widened(run, width - width % lanes..width, self.sums);
         }
+    }
+}
+
+#[inline(always)]
+fn add_widened(run: &[f32], columns: Range<usize>, sums: &mut [f64]) {
+    let width = sums.len();
+    for column in columns {
+        sums[column] += sum_of_run(|row| f64::from(run[row * width + column]));
     }
 }

@@ -21,7 +21,7 @@ pub(super) fn pad<T: Copy>(values: &mut [T], len: usize) {
     );
 }
 
-/// The first `len` elements of each row of `values`, as one run. Rows that are longer than that have `MAX_LANES`.
+/// The rows of `values` as one run. Those shorter than `MAX_LANES` lie that far apart.
 pub(super) fn unpadded<T: Copy>(values: &mut [T], [rows, len]: [usize; 2]) -> &[T] {
     if len < MAX_LANES {
         for row in 1..rows {

@@ -142,7 +142,6 @@ struct Call<'a, W> {
 }
 
 impl<W: Working> Call<'_, W> {
-    // How the work is split depends on the sizes alone, so any number of threads gives the same sums.
     fn run<F: Folder<W>>(&self, mut to: Dense<'_>) {
         let (outputs, len) = (to.len(), self.axis.len);
         let has_few_outputs = outputs <= if self.axis.inner == 1 { MAX_LANES } else { TILE };

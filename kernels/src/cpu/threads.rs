@@ -5,6 +5,7 @@
 //! while it waits, so no other code meets the caller's thread-local scopes.
 
 use std::any::Any;
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -23,7 +24,8 @@ const SHIFT: Duration = Duration::from_millis(20);
 
 static LATEST: Mutex<Option<Arc<Job>>> = Mutex::new(None);
 static JOBS_POSTED: AtomicUsize = AtomicUsize::new(0);
-static HELPERS: AtomicUsize = AtomicUsize::new(0);
+/// The seats of the helpers that have not gone back to the pool.
+static HELPERS: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
 
 /// What a thread does, given its seat. The caller has seat 0.
 type Work<'a> = dyn Fn(usize) + Sync + 'a;
@@ -119,10 +121,11 @@ fn share(helpers: usize, work: &Work<'_>) {
         let _withdraw = Withdraw(&job);
         *lock(&LATEST) = Some(Arc::clone(&job));
         JOBS_POSTED.fetch_add(1, Ordering::Release);
-        for _ in HELPERS.load(Ordering::Relaxed)..helpers {
-            let seat = HELPERS.fetch_add(1, Ordering::Relaxed) + 1;
+        let mut seats = lock(&HELPERS);
+        for seat in (1..=helpers).filter(|&seat| seats.insert(seat)) {
             rayon::spawn(move || help(seat));
         }
+        drop(seats);
         work(0);
     }
     if let Some(panic) = lock(&job.panic).take() {
@@ -157,7 +160,7 @@ fn help(seat: usize) {
             break;
         }
     }
-    HELPERS.fetch_sub(1, Ordering::Relaxed);
+    lock(&HELPERS).remove(&seat);
 }
 
 fn poll<T>(attempt: impl Fn() -> Option<T>) -> Option<T> {

@@ -83,7 +83,7 @@ pub(crate) trait Backend: Sync {
     fn synchronize(&self) -> Result<()>;
 
     fn copy(&self, from: Input<'_>, place: &Layout, to: Dense<'_>) -> Result<()>;
-    /// `copy` to places that do not overlap.
+    /// `copy` to places that do not overlap. There may be none.
     fn copy_all(&self, parts: &mut dyn Iterator<Item = (View<'_>, Layout)>, mut to: Dense<'_>) -> Result<()> {
         for (from, place) in parts {
             self.copy(Input::View(from), &place, to.reborrow())?;

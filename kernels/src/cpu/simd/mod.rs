@@ -112,7 +112,8 @@ pub trait Integers<S: Simd>:
 {
 }
 
-/// The methods do what those of `f32` do, except that with a NaN, `min` and `max` may give either operand.
+/// The methods do what those of `f32` do, except that `mul_add` rounds twice without FMA, and that `min` and `max` treat
+/// NaN as their instruction does. On x86-64 and Arm, that keeps a NaN in `other`.
 pub trait Reals<S: Simd>: Numbers<S> + Div<Output = Self> + Neg<Output = Self> {
     fn mul_add(self, factor: Self, term: Self) -> Self;
     fn copysign(self, sign: Self) -> Self;

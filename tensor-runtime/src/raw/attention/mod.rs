@@ -28,8 +28,8 @@ struct Attention {
     values: Raw,
     visibility: Visibility,
     rounding: Rounding,
-    /// The heads whose rows alternated in the queries as they were given. Results are laid out likewise, so that joining
-    /// the heads again takes no copy.
+    /// The heads whose rows alternated in the queries as they were given. Where it costs nothing more, results are
+    /// laid out likewise, so that joining the heads again takes no copy.
     interleaved: usize,
     /// Whether the operands are copies that were made together.
     is_joined: bool,
