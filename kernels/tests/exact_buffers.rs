@@ -48,6 +48,26 @@ fn check_products<T: Pod + From<u8> + Into<f64>>(dtype: DType) {
     }
 }
 
+fn check_tiny_stacks<T: Pod + From<u8> + Into<f64>>(dtype: DType) {
+    const COUNT: usize = 11;
+    for [m, k, n] in [[1, 2, 2], [8, 8, 8], [9, 3, 5], [16, 16, 16], [3, 5, 13]] {
+        let (a, b) = (Matrix::<T>::new([COUNT * m, k], false), Matrix::<T>::new([COUNT * k, n], false));
+        let mut result = Matrix::<T>::new([COUNT * m, n], false);
+        let [left, right] = [[COUNT, m, k], [COUNT, k, n]].map(|shape| Layout::contiguous(&shape));
+        let to = Dense { memory: cast_slice_mut(&mut result.elements), dtype };
+        cpu::matmul(
+            View { layout: &left, ..a.view(dtype) },
+            View { layout: &right, ..b.view(dtype) },
+            None,
+            to,
+        );
+        for (row, column) in (0..COUNT * m * n).map(|place| (place / n, place % n)) {
+            let expected: f64 = (0..k).map(|term| a.at(row, term) * b.at(row / m * k + term, column)).sum();
+            assert_eq!(result.at(row, column), expected, "{:?}", [m, k, n]);
+        }
+    }
+}
+
 fn check_transposes<T: Pod + From<u8> + PartialEq + Debug>(dtype: DType) {
     const SIDES: [usize; 7] = [2, 7, 8, 16, 17, 32, 49];
     for [rows, columns] in SIDES.into_iter().flat_map(|rows| SIDES.map(|columns| [rows, columns])) {
@@ -65,6 +85,8 @@ fn check_transposes<T: Pod + From<u8> + PartialEq + Debug>(dtype: DType) {
 fn products_stay_inside_their_operands() {
     check_products::<f32>(DType::F32);
     check_products::<f64>(DType::F64);
+    check_tiny_stacks::<f32>(DType::F32);
+    check_tiny_stacks::<f64>(DType::F64);
 }
 
 #[test]

@@ -1,12 +1,11 @@
 //! What an operation accepts as its other side, and the compile errors when that is on the wrong device.
 
-use std::borrow::Cow;
-
 use half::{bf16, f16};
 use situ_kernels::Scalar;
 
 use crate::element::Sealed;
 use crate::raw::{Arg, Raw};
+use crate::tensor::State;
 use crate::{Device, Element, Float, Numeric, Param, Result, Tensor};
 
 /// Something that an operation on device `D` can take: a tensor, a [`Param`], a `Result` of a tensor, a
@@ -86,7 +85,9 @@ pub struct Operand<'a>(pub(crate) Held<'a>);
 
 #[derive(Debug)]
 pub(crate) enum Held<'a> {
-    Tensor(Cow<'a, Raw>),
+    Borrowed(&'a Raw),
+    /// A parameter's value at this moment. The box keeps all operands small enough to be moved for nothing.
+    Snapshot(Box<Raw>),
     Number(Scalar),
 }
 
@@ -94,7 +95,8 @@ impl Operand<'_> {
     #[inline]
     pub(crate) fn arg(&self) -> Arg<'_> {
         match &self.0 {
-            Held::Tensor(tensor) => Arg::Tensor(tensor),
+            Held::Borrowed(tensor) => Arg::Tensor(tensor),
+            Held::Snapshot(tensor) => Arg::Tensor(tensor),
             Held::Number(number) => Arg::Number(*number),
         }
     }
@@ -105,7 +107,10 @@ impl<D: Device, E: Element> Located for Tensor<D, E> {
 
     #[inline]
     fn untyped(&self) -> Result<Operand<'_>> {
-        Ok(Operand(Held::Tensor(self.raw())))
+        Ok(Operand(match &self.state {
+            State::Value(raw) => Held::Borrowed(raw),
+            State::Live(slot) => Held::Snapshot(Box::new(slot.get())),
+        }))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Sums down the columns of `f32` rows, which the gradient of every bias is.
 
-use std::ops::{Add, Range};
+use std::ops::Add;
 
 use super::cache::{CACHE_LINE, STREAM_AHEAD, prefetch};
 use super::isa::{Vectorized, dispatch};
@@ -34,38 +34,40 @@ impl Vectorized for Columns<'_> {
     fn run<S: Simd>(self, simd: S) {
         let (width, lanes) = (self.sums.len(), S::F32s::LEN);
         for run in self.values.chunks_exact(RUN * width) {
-            for column in (0..width / lanes).map(|vector| vector * lanes) {
+            let mut done = 0;
+            for sums in self.sums.chunks_exact_mut(lanes) {
                 // Short rows are read out of order, which the processor's own guesses do not follow.
                 if width * size_of::<f32>() < STREAM_AHEAD {
-                    let next = run.as_ptr().wrapping_add(RUN * (width + column));
+                    let next = run.as_ptr().wrapping_add(RUN * (width + done));
                     for line in 0..RUN * size_of::<S::F32s>() / CACHE_LINE {
                         prefetch(next.wrapping_byte_add(line * CACHE_LINE));
                     }
                 }
                 let sum = sum_of_run(
                     #[inline(always)]
-                    |row| S::F32s::load(simd, &run[row * width..][..width][column..column + lanes]),
+                    |row| S::F32s::load(simd, &run[row * width..][..width][done..done + lanes]),
                 );
                 // It may have overflowed only for want of range.
                 if !sum.abs().is_below(S::F32s::splat(simd, f32::INFINITY)).all() {
-                    add_widened(run, column..column + lanes, self.sums);
-                    continue;
+                    break;
                 }
-                for (sums, half) in
-                    self.sums[column..column + lanes].chunks_exact_mut(lanes / 2).zip(S::widen(sum))
-                {
+                for (sums, half) in sums.chunks_exact_mut(lanes / 2).zip(S::widen(sum)) {
                     (S::F64s::load(simd, sums) + half).store(sums);
                 }
+                done += lanes;
             }
-            add_widened(run, width - width % lanes..width, self.sums);
+            if done < width {
+                add_widened(run, done, self.sums);
+            }
         }
     }
 }
 
-#[inline(always)]
-fn add_widened(run: &[f32], columns: Range<usize>, sums: &mut [f64]) {
+/// Adds the columns of `run` from `first` on.
+#[inline(never)]
+fn add_widened(run: &[f32], first: usize, sums: &mut [f64]) {
     let width = sums.len();
-    for column in columns {
+    for column in first..width {
         sums[column] += sum_of_run(|row| f64::from(run[row * width + column]));
     }
 }

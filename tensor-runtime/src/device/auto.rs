@@ -51,18 +51,19 @@ impl Auto {
 }
 
 impl Sealed for Auto {
+    #[inline]
     fn place() -> Result<Place> {
-        CHOICE.get().copied().map_or_else(|| choose(by_default), Ok)
+        CHOICE.get().map_or_else(|| choose(by_default), Ok).copied()
     }
 }
 
-fn choose(open: impl FnOnce() -> Result<Place>) -> Result<Place> {
+fn choose(open: impl FnOnce() -> Result<Place>) -> Result<&'static Place> {
     let _choosing = lock(&CHOOSING);
-    if let Some(&place) = CHOICE.get() {
+    if let Some(place) = CHOICE.get() {
         return Ok(place);
     }
     let place = open()?.chosen_by_auto();
-    Ok(*CHOICE.get_or_init(|| place))
+    Ok(CHOICE.get_or_init(|| place))
 }
 
 fn by_default() -> Result<Place> {

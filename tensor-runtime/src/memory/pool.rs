@@ -120,7 +120,7 @@ impl<S: Supply> Pool<S> {
     }
 
     /// Room for `count` elements of `size` bytes, with any contents.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn lease(&'static self, count: usize, size: usize) -> Result<Lease<S>> {
         let mut state = lock(&self.state);
         let found = match count.checked_mul(size).filter(|&len| len <= isize::MAX as usize / 2) {

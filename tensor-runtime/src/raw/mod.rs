@@ -26,9 +26,9 @@ mod update;
 mod view;
 mod window;
 
-use std::sync::Arc;
-
 use situ_kernels::{DType, Layout, Scalar};
+// Without weak references, the last owner frees it with one atomic operation instead of two.
+use triomphe::Arc;
 
 pub(crate) use self::arithmetic::{Binary, Comparison, Unary, binary, compare, select};
 pub(crate) use self::attention::Visibility;

@@ -81,7 +81,11 @@ impl<D, E> Tensor<D, E> {
     #[inline]
     #[track_caller]
     pub(crate) fn wrap(result: Result<Raw>) -> Result<Self> {
-        result.at_caller().map(Self::new)
+        // In one step, since each move of the tensor would wait for the one before it.
+        match result {
+            Ok(raw) => Ok(Self::new(raw)),
+            Err(error) => Err(error).at_caller(),
+        }
     }
 
     #[inline]
@@ -153,7 +157,8 @@ impl<D: Device, E: Element> Tensor<D, E> {
     #[inline]
     pub(crate) fn raw_operand(operand: &impl On<D>) -> Result<Cow<'_, Raw>> {
         match operand.operand()?.0 {
-            Held::Tensor(tensor) => Ok(tensor),
+            Held::Borrowed(tensor) => Ok(Cow::Borrowed(tensor)),
+            Held::Snapshot(tensor) => Ok(Cow::Owned(*tensor)),
             Held::Number(number) => {
                 Raw::full(D::place()?, &[], E::DTYPE, crate::raw::Arg::Number(number)).map(Cow::Owned)
             }

@@ -3,7 +3,7 @@
 use std::ops::{Add, Div, Mul, Neg, Not, Sub};
 
 use super::Tensor;
-use crate::error::Result;
+use crate::error::{AtCaller, Result};
 use crate::raw::{self, Binary};
 use crate::{Device, Element, Float, Numeric, Of, On, Param};
 
@@ -16,9 +16,7 @@ fn apply<D: Device, E: Element>(
     right: &impl On<D>,
 ) -> Result<Tensor<D, E>> {
     let (left, right) = (left.operand()?, right.operand()?);
-    Tensor::wrap(
-        D::place().and_then(|place| raw::binary(operation, place, E::DTYPE, left.arg(), right.arg())),
-    )
+    Tensor::wrap(raw::binary(operation, D::place().at_caller()?, E::DTYPE, left.arg(), right.arg()))
 }
 
 macro_rules! operator {

@@ -59,9 +59,9 @@ pub fn map(
 /// `map` of two operands to one, if all three are a few whole vectors of `f32` as they lie. Otherwise it does nothing
 /// and returns `false`. For such a call, setting up tiles would take longer than the arithmetic.
 #[inline]
-pub fn map_pair(code: &ElementCode, precision: Precision, inputs: [View<'_>; 2], to: Dense<'_>) -> bool {
+pub fn map_pair(code: &ElementCode, precision: Precision, [a, b]: [View<'_>; 2], to: Dense<'_>) -> bool {
     let len = to.memory.len() / size_of::<f32>();
-    let is_plain = |view: &View<'_>| view.dtype == DType::F32 && view.layout.is_run_of(len);
+    let is_plain = |view: View<'_>| view.dtype == DType::F32 && view.layout.is_run_of(len);
     let applies = (precision, to.dtype) == (Precision::Single, DType::F32)
         && len < 2 * threads::GRAIN
         && len.is_multiple_of(MAX_LANES)
@@ -69,11 +69,14 @@ pub fn map_pair(code: &ElementCode, precision: Precision, inputs: [View<'_>; 2],
             (code.inputs, code.outputs, code.careful),
             ([Kind::Real, Kind::Real], [Kind::Real], None)
         )
-        && inputs.iter().all(is_plain);
+        && is_plain(a)
+        && is_plain(b);
     if applies {
-        let columns =
-            inputs.map(|view| Column::Each(&view.memory[view.layout.offset() * size_of::<f32>()..]));
-        (code.single)(len, &columns, &mut [to.memory]);
+        let [a, b] = [
+            &a.memory[a.layout.offset() * size_of::<f32>()..],
+            &b.memory[b.layout.offset() * size_of::<f32>()..],
+        ];
+        (code.single)(len, &[Column::Each(a), Column::Each(b)], &mut [to.memory]);
     }
     applies
 }
