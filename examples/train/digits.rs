@@ -46,9 +46,11 @@ impl Digits<Cpu> {
 
     /// Batches of `size` in a random order. The last may be smaller.
     pub fn shuffled(&self, size: usize) -> Result<Vec<Self>> {
-        let keys = Tensor::<Cpu, f64>::rand([self.labels.len()])?.to_vec()?;
-        let mut order: Vec<u32> = (0..keys.len() as u32).collect();
-        order.sort_unstable_by(|&a, &b| keys[a as usize].total_cmp(&keys[b as usize]));
+        let draws = Tensor::<Cpu, f64>::rand([self.labels.len()])?.to_vec()?;
+        let mut order: Vec<u32> = (0..draws.len() as u32).collect();
+        for (i, draw) in draws.into_iter().enumerate() {
+            order.swap(i, (draw * (i + 1) as f64) as usize);
+        }
         let batch = |rows: &[u32]| {
             let rows = Tensor::from_slice(rows, [rows.len()])?;
             Ok(Self {

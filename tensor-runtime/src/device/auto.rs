@@ -53,8 +53,13 @@ impl Auto {
 impl Sealed for Auto {
     #[inline]
     fn place() -> Result<Place> {
-        CHOICE.get().map_or_else(|| choose(by_default), Ok).copied()
+        CHOICE.get().map_or_else(choose_by_default, Ok).copied()
     }
+}
+
+#[cold]
+fn choose_by_default() -> Result<&'static Place> {
+    choose(by_default)
 }
 
 fn choose(open: impl FnOnce() -> Result<Place>) -> Result<&'static Place> {

@@ -110,9 +110,11 @@ impl HostBuffer {
 pub(crate) fn vec_with_room<T>(len: usize) -> Result<Vec<T>> {
     let mut items = Vec::new();
     let fits = MACHINE_BYTES.is_none_or(|total| len.saturating_mul(size_of::<T>()) <= total);
-    if fits && items.try_reserve_exact(len).is_ok() {
-        Ok(items)
-    } else {
-        Err(HOST.refusal(len, size_of::<T>()))
-    }
+    if fits && items.try_reserve_exact(len).is_ok() { Ok(items) } else { Err(refusal(len, size_of::<T>())) }
+}
+
+/// Not generic, so that users' crates do not compile the wording of the error.
+#[cold]
+fn refusal(count: usize, size: usize) -> crate::Error {
+    HOST.refusal(count, size)
 }

@@ -4,9 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::panic::Location;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use situ_kernels::Fold;
 
-use super::visitor::{Part, parts};
+use super::visitor::{Part, Visit, parts};
 use super::{Leaf, Module, StateDict, Visitor};
 use crate::Device;
 use crate::error::{Result, ensure, listed};
@@ -28,10 +29,8 @@ fn tied_groups(parts: Vec<Part>) -> Vec<Vec<Part>> {
     groups
 }
 
-pub(super) fn state_of<D: Device>(parts: Vec<Part>) -> StateDict<D> {
-    StateDict::from_raw(
-        tied_groups(parts).iter().map(|group| (group[0].name.clone(), group[0].value.detach())),
-    )
+pub(super) fn state_of(visit: &mut Visit<'_>) -> IndexMap<String, Raw> {
+    tied_groups(parts(visit)).iter().map(|group| (group[0].name.clone(), group[0].value.detach())).collect()
 }
 
 #[track_caller]
@@ -40,31 +39,41 @@ pub(super) fn load<D: Device>(
     state: &StateDict<D>,
     needs_all: bool,
 ) -> Result<()> {
-    let values = plan(
-        parts(&mut |visitor| module.visit(visitor)),
-        &state.entries().collect(),
-        needs_all,
-        Location::caller(),
-    )?;
+    let tensors =
+        set_slots(&mut |visitor| module.visit(visitor), &state.tensors, needs_all, Location::caller())?;
+    set_tensors(&mut |visitor| module.visit_mut(visitor), tensors);
+    Ok(())
+}
+
+/// Gives parameters and buffers their new values, and returns those of the plain tensors.
+fn set_slots(
+    visit: &mut Visit<'_>,
+    state: &IndexMap<String, Raw>,
+    needs_all: bool,
+    location: &'static Location<'static>,
+) -> Result<HashMap<String, Raw>> {
     let mut tensors = HashMap::new();
-    for (part, value) in values {
+    for (part, value) in plan(parts(visit), state, needs_all, location)? {
         match part.slot {
             Some(slot) => slot.set(&value)?,
             None => _ = tensors.insert(part.name, value),
         }
     }
-    module.visit_mut(&mut Visitor::new(&mut |path, leaf| {
+    Ok(tensors)
+}
+
+fn set_tensors(visit_mut: &mut Visit<'_>, mut tensors: HashMap<String, Raw>) {
+    visit_mut(&mut Visitor::new(&mut |path, leaf| {
         if let (Leaf::TensorMut(tensor), Some(value)) = (leaf, tensors.remove(&path.name)) {
             *tensor = value;
         }
     }));
-    Ok(())
 }
 
 /// The new value of each part that gets one.
 fn plan(
     parts: Vec<Part>,
-    state: &HashMap<&str, &Raw>,
+    state: &IndexMap<String, Raw>,
     needs_all: bool,
     location: &'static Location<'static>,
 ) -> Result<Vec<(Part, Raw)>> {
@@ -76,7 +85,8 @@ fn plan(
         .filter(|group| needs_all && !group.iter().any(is_given))
         .map(|group| group[0].name.as_str())
         .collect();
-    let mut unknown: Vec<_> = state.keys().copied().filter(|&name| !known.contains(name)).collect();
+    let mut unknown: Vec<_> =
+        state.keys().map(String::as_str).filter(|&name| !known.contains(name)).collect();
     unknown.sort_unstable();
     let complaints = [("the state lacks", missing), ("the model has no", unknown)];
     let complaints: Vec<_> = complaints
@@ -91,7 +101,7 @@ fn plan(
         let mut given = group
             .into_iter()
             .filter(is_given)
-            .map(|part| converted(&part, state[part.name.as_str()]).map(|value| (part, value)));
+            .map(|part| converted(&part, &state[part.name.as_str()]).map(|value| (part, value)));
         let Some((first, value)) = given.next().transpose()? else { continue };
         for tied in given {
             let (other, other_value) = tied?;

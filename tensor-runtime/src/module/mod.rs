@@ -7,6 +7,7 @@ mod state_dict;
 mod to_device;
 mod visitor;
 
+use std::marker::PhantomData;
 use std::path::Path;
 
 pub use self::named_param::NamedParam;
@@ -14,7 +15,7 @@ pub use self::state_dict::StateDict;
 pub use self::to_device::{MoveTo, Mover, ToDevice};
 pub(crate) use self::visitor::Leaf;
 pub use self::visitor::Visitor;
-use self::visitor::{Part, parts};
+use self::visitor::parameters;
 use crate::error::{AtCaller, Result};
 use crate::io::InFile;
 use crate::{Device, Tensor};
@@ -48,10 +49,8 @@ pub trait Module<D: Device> {
 
     /// Its parameters in the order of their fields, frozen ones included.
     fn parameters(&self) -> Vec<NamedParam<D>> {
-        let firsts = parts(&mut |visitor| self.visit(visitor))
-            .into_iter()
-            .filter(|part| part.is_parameter && !part.is_repeat);
-        firsts.filter_map(|Part { name, slot, .. }| Some(NamedParam::new(name, slot?))).collect()
+        let named = |(name, slot)| NamedParam::new(name, slot);
+        parameters(&mut |visitor| self.visit(visitor)).into_iter().map(named).collect()
     }
 
     /// The number of elements in all its parameters.
@@ -75,7 +74,7 @@ pub trait Module<D: Device> {
 
     /// Its parameters, buffers and tensors by name. They share storage with it, but do not follow its changes.
     fn state_dict(&self) -> StateDict<D> {
-        load::state_of(parts(&mut |visitor| self.visit(visitor)))
+        StateDict { tensors: load::state_of(&mut |visitor| self.visit(visitor)), device: PhantomData }
     }
 
     /// Takes all its values from `state`, which must have exactly its names. Floats convert to its own float types.

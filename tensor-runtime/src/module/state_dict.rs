@@ -33,8 +33,8 @@ use crate::{Device, Element, Tensor};
 /// ```
 #[derive(Clone, Default)]
 pub struct StateDict<D> {
-    tensors: IndexMap<String, Raw>,
-    device: PhantomData<D>,
+    pub(super) tensors: IndexMap<String, Raw>,
+    pub(super) device: PhantomData<D>,
 }
 
 /// `tensor` as `dtype`, if that changes no more than the rounding.

@@ -5,6 +5,7 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use crate::Device;
+use crate::device::Place;
 use crate::error::{AtCaller, Result};
 use crate::raw::{Moving, Raw};
 use crate::tensor::Slot;
@@ -67,7 +68,11 @@ impl Mover {
     }
 
     pub(crate) fn tensor<T: Device>(&mut self, tensor: &Raw) -> Result<Raw> {
-        let moved = T::place().and_then(|place| match &mut self.overlapped {
+        T::place().and_then(|place| self.move_to(place, tensor)).at(self.location)
+    }
+
+    fn move_to(&mut self, place: Place, tensor: &Raw) -> Result<Raw> {
+        match &mut self.overlapped {
             Some(under_way) if tensor.place().gpu().is_none() => {
                 let moving = tensor.start_move(place, true, self.location)?;
                 let result = moving.destination().clone();
@@ -75,8 +80,7 @@ impl Mover {
                 Ok(result)
             }
             _ => tensor.to(place, self.location),
-        });
-        moved.at(self.location)
+        }
     }
 
     pub(super) fn slot<T: Device>(&mut self, slot: &Arc<Slot>) -> Result<Arc<Slot>> {

@@ -31,6 +31,24 @@ pub struct Visitor<'a> {
     on_leaf: &'a mut dyn FnMut(&Path, Leaf<'_>),
 }
 
+impl Path {
+    /// Goes one level down, and returns what `leave` needs to come back.
+    fn enter(&mut self, name: &str, is_saved: bool) -> (usize, bool) {
+        let outer = (self.name.len(), self.is_saved);
+        if !self.name.is_empty() && !name.is_empty() {
+            self.name.push('.');
+        }
+        self.name.push_str(name);
+        self.is_saved &= is_saved;
+        outer
+    }
+
+    fn leave(&mut self, (len, is_saved): (usize, bool)) {
+        self.name.truncate(len);
+        self.is_saved = is_saved;
+    }
+}
+
 impl<'a> Visitor<'a> {
     pub(crate) fn new(on_leaf: &'a mut dyn FnMut(&Path, Leaf<'_>)) -> Self {
         Self { path: Path { name: String::new(), is_saved: true }, on_leaf }
@@ -38,15 +56,9 @@ impl<'a> Visitor<'a> {
 
     /// Calls `visit` one level down. An empty `name` adds nothing to the path.
     pub fn field(&mut self, name: &str, is_saved: bool, visit: impl FnOnce(&mut Self)) {
-        let (outer_len, outer_is_saved) = (self.path.name.len(), self.path.is_saved);
-        if outer_len > 0 && !name.is_empty() {
-            self.path.name.push('.');
-        }
-        self.path.name.push_str(name);
-        self.path.is_saved &= is_saved;
+        let outer = self.path.enter(name, is_saved);
         visit(self);
-        self.path.name.truncate(outer_len);
-        self.path.is_saved = outer_is_saved;
+        self.path.leave(outer);
     }
 
     pub(crate) fn leaf(&mut self, leaf: Leaf<'_>) {
@@ -66,8 +78,18 @@ pub(super) struct Part {
     pub is_repeat: bool,
 }
 
+/// A module without its type. A `dyn Module` has all provided methods compiled in the user's crate, so they leave their
+/// work to functions that take this.
+pub(super) type Visit<'a> = dyn FnMut(&mut Visitor<'_>) + 'a;
+
+/// Each parameter, under its first name.
+pub(super) fn parameters(visit: &mut Visit<'_>) -> Vec<(String, Arc<Slot>)> {
+    let firsts = parts(visit).into_iter().filter(|part| part.is_parameter && !part.is_repeat);
+    firsts.filter_map(|Part { name, slot, .. }| Some((name, slot?))).collect()
+}
+
 /// Everything that `visit` shows, in order.
-pub(super) fn parts(visit: &mut dyn FnMut(&mut Visitor<'_>)) -> Vec<Part> {
+pub(super) fn parts(visit: &mut Visit<'_>) -> Vec<Part> {
     let (mut parts, mut seen) = (Vec::new(), HashSet::new());
     visit(&mut Visitor::new(&mut |path, leaf| {
         let is_parameter = matches!(leaf, Leaf::Parameter(_));

@@ -20,6 +20,8 @@ mod layer_norm;
 mod linear;
 mod mode;
 
+use situ_kernels::DType;
+
 pub use self::batch_norm::BatchNorm2d;
 pub use self::conv2d::Conv2d;
 pub use self::dropout::Dropout;
@@ -28,6 +30,7 @@ pub use self::layer_norm::LayerNorm;
 pub use self::linear::Linear;
 pub use self::mode::Mode;
 use crate::error::ensure;
+use crate::raw::{Binary, Raw};
 use crate::{Device, Float, Param, Result, Tensor};
 
 /// A parameter that is uniform within ±1/√`fan_in`.
@@ -35,7 +38,13 @@ use crate::{Device, Float, Param, Result, Tensor};
 fn uniform<D: Device, E: Float>(shape: &[usize], fan_in: usize) -> Result<Param<D, E>> {
     let bound = if fan_in == 0 { 0.0 } else { (fan_in as f64).sqrt().recip() };
     // Drawn as `f32`, so that one seed gives the same model in every float type.
-    Ok(Param::new(Tensor::<D>::rand(shape)?.sub(0.5)?.mul(2.0 * bound)?.cast()?))
+    let drawn = Tensor::<D>::rand(shape)?;
+    Tensor::wrap(centred(&drawn.raw(), bound, E::DTYPE)).map(Param::new)
+}
+
+/// From `0..1` to `-bound..bound`. It is not generic, so that users' crates do not compile it.
+fn centred(drawn: &Raw, bound: f64, dtype: DType) -> Result<Raw> {
+    drawn.binary(Binary::Sub, 0.5)?.binary(Binary::Mul, 2.0 * bound)?.cast(dtype)
 }
 
 fn check_eps(layer: &str, eps: f64) -> Result<()> {
