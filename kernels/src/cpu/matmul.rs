@@ -3,7 +3,6 @@
 //! The terms of each sum are grouped by the sizes alone, so any number of threads gives the same result.
 
 use super::grid::Grid;
-use super::isa::registers;
 use super::product::{
     Addend, BAND, FEW_ROWS, FEW_TERMS, Matrix, ROWS, Right, Stack, add_scaled_rows, left_room, multiply_tiny,
     panel_width,
@@ -15,6 +14,13 @@ use crate::DType;
 
 /// The multiply-adds that take about as long as one simple element operation.
 pub(super) const FMAS_PER_ELEMENT: usize = 32;
+
+/// The most bytes in a block of the right factor. Where the second-level cache is too small for them, the third keeps
+/// up, and that costs less than going over the left factor more often.
+const BLOCK_BYTES: usize = 512 << 10;
+
+/// The most terms that are summed at a time. A strip of that many stays in the first-level cache.
+const MOST_TERMS: usize = 512;
 
 /// `a` is `[.., m, k]` and `b` is `[.., k, n]`, with equal leading axes and `k > 0`. `bias` is a contiguous `[n]`.
 /// It and `to` have the type that the factors compute in.
@@ -77,15 +83,13 @@ impl Blocking {
     fn new<T>(rows: usize, right: Matrix<'_>) -> Self {
         let [k, n] = right.shape;
         let evenly = |len: usize, most: usize| len.div_ceil(len.div_ceil(most));
-        // Half of the second-level cache of most processors with such vectors, and the terms that are summed at a time.
-        let (bytes, most_terms) = if registers().bytes == 64 { (512 << 10, 512) } else { (256 << 10, 320) };
-        let room = bytes / size_of::<T>();
+        let room = BLOCK_BYTES / size_of::<T>();
         let depth = match right.strides {
             // Few rows use each element of the right factor about once, so it is read in the order of memory.
             [1, _] if rows <= FEW_ROWS => evenly(k, 4096),
             [_, 1] if rows <= FEW_ROWS && k.saturating_mul(n) > room => FEW_TERMS,
             // Some processors multiply `bf16` in pairs.
-            _ => evenly(k, most_terms).next_multiple_of(2),
+            _ => evenly(k, MOST_TERMS).next_multiple_of(2),
         };
         let width = panel_width::<T>();
         Self { depth, columns: evenly(n.div_ceil(width), (room / depth / width).max(1)) * width, rows }

@@ -13,8 +13,8 @@ use crate::cpu::vector::{Compute, Floats, MAX_LANES, Vector};
 /// The most vectors across a panel.
 const MAX_VECTORS: usize = 4;
 
-/// The terms of the shortest sum that is worth interrupting.
-const LEAST_PACED: usize = 96;
+/// The multiply-adds for each row of the shortest tile that is worth interrupting.
+const LEAST_PACED: usize = 384;
 
 /// How many terms ahead the right factor is fetched, from the second-level cache.
 const TERMS_AHEAD: usize = 4;
@@ -138,7 +138,7 @@ impl<T: Compute> Call<'_, T> {
         };
         // A long sum is interrupted once for each row, to ask for its part of the result and of what is upcoming.
         let pace =
-            if len < LEAST_PACED || runs.len() > 1 { len } else { len.div_ceil(R).next_multiple_of(4) };
+            if len < LEAST_PACED / V || runs.len() > 1 { len } else { len.div_ceil(R).next_multiple_of(4) };
         let rows_at_once = if pace == len { R } else { 1 };
         let mut asked = 0;
         for &(mut at) in runs {
@@ -246,19 +246,22 @@ impl<S: Simd, T: Compute, M: MulAdd<Floats<S, T>>, const R: usize, const V: usiz
         len: usize,
     ) -> usize {
         for _ in 0..len / N {
+            // Stepping from here, the compiler knows that no term's address is null, and does not check.
+            // SAFETY: It is one of those offsets.
+            let right = unsafe { self.panel.add(at[1]) };
             // Spelled out, since the compiler thinks a term too long to unroll.
             macro_rules! terms {
                 ($($i:literal)*) => {$(
                     if $i < N {
                         // SAFETY: It is one of those offsets.
-                        unsafe { self.add_term(at[0] + $i * steps[0], at[1] + $i * steps[1]) };
+                        unsafe { self.add_term(at[0] + $i * steps[0], right.add($i * steps[1])) };
                     }
                 )*};
             }
             const { assert!(N <= 4) };
             terms!(0 1 2 3);
             if const { V == MAX_VECTORS } {
-                let ahead = self.panel.wrapping_add(at[1]).wrapping_add(TERMS_AHEAD.wrapping_mul(steps[1]));
+                let ahead = right.wrapping_add(TERMS_AHEAD.wrapping_mul(steps[1]));
                 (0..V).for_each(|v| prefetch(ahead.wrapping_add(v * Vector::<S, T>::LANES)));
             }
             *at = [at[0].wrapping_add(N * steps[0]), at[1].wrapping_add(N * steps[1])];
@@ -267,12 +270,12 @@ impl<S: Simd, T: Compute, M: MulAdd<Floats<S, T>>, const R: usize, const V: usiz
     }
 
     /// # Safety
-    /// Every row has an element at `left`, and the panel has `V` vectors at `right`.
+    /// Every row has an element at `left`, and `right` points to `V` vectors of the panel.
     #[inline(always)]
-    unsafe fn add_term(&mut self, left: usize, right: usize) {
+    unsafe fn add_term(&mut self, left: usize, right: *const T) {
         let lanes = Vector::<S, T>::LANES;
         // SAFETY: The caller promises it.
-        let across = unsafe { std::slice::from_raw_parts(self.panel.add(right), V * lanes) };
+        let across = unsafe { std::slice::from_raw_parts(right, V * lanes) };
         let mut vectors = self.sums[0];
         for v in 0..V {
             vectors[v] = Numbers::load(self.simd, &across[v * lanes..][..lanes]);
