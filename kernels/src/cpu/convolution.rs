@@ -8,12 +8,14 @@ use std::ops::Range;
 
 use super::cache::CACHE_LINE;
 use super::grid::Grid;
+use super::isa::lanes;
 use super::matmul::FMAS_PER_ELEMENT;
 use super::product::{
-    Addend, Matrix, Panels, ROWS, Right, Strip, Terms, lanes, multiply_strip, packed, panel_width, strips,
+    Addend, Matrix, Panels, ROWS, Right, Strip, Terms, multiply_strip, packed, panel_width, strips,
 };
 use super::scratch::{MAX_ROOM, with_room};
-use super::vector::{Compute, MAX_LANES};
+use super::simd::MAX_LANES;
+use super::vector::Compute;
 use super::{Dense, View, pieces, threads};
 use crate::{Convolution, DType, Window};
 

@@ -103,6 +103,12 @@ pub(super) fn registers() -> Registers {
     with_simd!(simd => of(simd))
 }
 
+/// The elements in the widest vector that is in use.
+#[inline]
+pub(super) fn lanes<T>() -> usize {
+    registers().bytes / size_of::<T>()
+}
+
 /// Runs `code` with the best instructions that this processor has.
 #[inline(always)]
 pub(super) fn dispatch(code: impl Vectorized) {

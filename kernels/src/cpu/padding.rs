@@ -21,9 +21,9 @@ pub(super) fn pad<T: Copy>(values: &mut [T], len: usize) {
     );
 }
 
-/// The rows of `values` as one run. Those shorter than `MAX_LANES` lie that far apart.
-pub(super) fn unpadded<T: Copy>(values: &mut [T], [rows, len]: [usize; 2]) -> &[T] {
-    if len < MAX_LANES {
+/// The rows of `values` as one run. They lie `pitch` apart, which is `len` or `MAX_LANES`.
+pub(super) fn unpadded<T: Copy>(values: &mut [T], [rows, len]: [usize; 2], pitch: usize) -> &[T] {
+    if len < pitch {
         for row in 1..rows {
             let lanes = vector_at(values, row * MAX_LANES);
             values[row * len..][..MAX_LANES].copy_from_slice(&lanes);

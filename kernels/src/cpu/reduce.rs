@@ -10,7 +10,8 @@ use super::isa::autovectorize;
 use super::native::{Native, Working, store, with_native};
 use super::reader::{Reader, Region, Stage};
 use super::scratch::with_scratch;
-use super::vector::{Compute, MAX_LANES};
+use super::simd::MAX_LANES;
+use super::vector::Compute;
 use super::{Dense, View, threads};
 use crate::{Axis, DType, Fold};
 

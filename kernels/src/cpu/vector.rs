@@ -6,8 +6,7 @@ use std::ops::{Add, AddAssign, Div, Mul};
 use super::isa::autovectorize;
 use super::math;
 use super::native::Working;
-pub(super) use super::simd::MAX_LANES;
-use super::simd::{Flags, Numbers, Reals, Simd};
+use super::simd::{Flags, MAX_LANES, Numbers, Reals, Simd};
 use crate::lanes::{Lanes, Library};
 
 /// A float that bodies compute in, with what differs between `f32` and `f64` vectors.

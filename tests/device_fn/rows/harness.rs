@@ -27,9 +27,11 @@ pub struct Case<D> {
 }
 
 impl<D: Device> Case<D> {
-    /// Checks it on rows of one element, of less than a vector, and of several vectors and warps.
+    /// Checks it on rows of one element, of less than a vector, of two that overlap, and of several vectors and warps.
     pub fn check(&self) -> Result<()> {
-        [(3, 1), (5, 3), (2, 131)].into_iter().try_for_each(|(rows, width)| self.check_at(rows, width))
+        [(3, 1), (5, 3), (4, 11), (2, 131)]
+            .into_iter()
+            .try_for_each(|(rows, width)| self.check_at(rows, width))
     }
 
     pub fn check_at(&self, rows: usize, width: usize) -> Result<()> {

@@ -11,7 +11,8 @@ use super::grid::Grid;
 use super::matmul::FMAS_PER_ELEMENT;
 use super::product::{Addend, Matrix, Right, Stack, left_room};
 use super::scratch::{MAX_ROOM, with_room};
-use super::vector::{Compute, MAX_LANES};
+use super::simd::MAX_LANES;
+use super::vector::Compute;
 use super::{Dense, View, pieces, threads};
 use crate::{Attention, DType};
 

@@ -5,8 +5,8 @@ use std::marker::PhantomData;
 
 use crate::cpu::cache::{STREAM_AHEAD, prefetch};
 use crate::cpu::isa::{Vectorized, baseline, dispatch_body};
-use crate::cpu::simd::{Numbers, Simd};
-use crate::cpu::vector::{Compute, Floats, MAX_LANES, Vector};
+use crate::cpu::simd::{MAX_LANES, Numbers, Simd};
+use crate::cpu::vector::{Compute, Floats, Vector};
 use crate::program::{Kind, MAX_PORTS, Ports, Program};
 
 /// A tile of one input: floats or `i64`, as its kind says.

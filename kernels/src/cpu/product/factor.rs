@@ -5,9 +5,10 @@ use std::ops::Range;
 use super::pack::{pack, panel_step};
 #[cfg(target_arch = "x86_64")]
 use super::pairs::Pairs;
-use super::{Addend, Matrix, Panels, ROWS, Strip, Terms, dots, lanes, multiply_strip, panel_width};
+use super::{Addend, Matrix, Panels, ROWS, Strip, Terms, dots, multiply_strip, panel_width};
 use crate::cpu::cache::Upcoming;
 use crate::cpu::grid::Grid;
+use crate::cpu::isa::lanes;
 use crate::cpu::pieces;
 use crate::cpu::vector::Compute;
 

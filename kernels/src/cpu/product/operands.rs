@@ -21,12 +21,6 @@ impl Registers {
     }
 }
 
-/// The elements to which the columns of a right factor are rounded up when it is read.
-#[inline]
-pub(in crate::cpu) fn lanes<T>() -> usize {
-    registers().bytes / size_of::<T>()
-}
-
 /// A few rows of the left factor: term `i` of a row is at its start plus `i * step`.
 #[derive(Clone, Copy)]
 pub(in crate::cpu) struct Strip<'a, T> {

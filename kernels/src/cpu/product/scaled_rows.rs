@@ -1,7 +1,7 @@
 //! One row times a few long ones. A strip would spend longer on starting each tile than on its few terms.
 
-use super::{Matrix, lanes};
-use crate::cpu::isa::{Vectorized, dispatch};
+use super::Matrix;
+use crate::cpu::isa::{Vectorized, dispatch, lanes};
 use crate::cpu::simd::{Numbers, Reals, Simd};
 use crate::cpu::vector::{Compute, Floats, Vector};
 

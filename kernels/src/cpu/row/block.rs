@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use crate::cpu::cache::{CACHE_LINE, prefetch};
 use crate::cpu::isa::{Vectorized, baseline, dispatch_body};
-use crate::cpu::simd::{Flags, Numbers, Reals, Simd};
-use crate::cpu::vector::{Compute, Floats, MAX_LANES, Vector};
+use crate::cpu::simd::{Flags, MAX_LANES, Numbers, Reals, Simd};
+use crate::cpu::vector::{Compute, Floats, Vector};
 use crate::lanes::Lanes;
 use crate::program::{Kind, MAX_PORTS, Pass, Reduction, RowPorts, Sink, Source};
 
@@ -17,7 +17,7 @@ pub struct Block<'a, T> {
     pub(super) rows: usize,
     /// The elements of each row that are in the block.
     pub(super) len: usize,
-    /// `len`, or the widest vector if that is more: the distance between rows in the sinks.
+    /// The distance between rows in the sinks: `len`, or `MAX_LANES` for rows that are shorter than a vector.
     pub(super) pitch: usize,
     pub(super) first_column: usize,
     pub(super) width: usize,

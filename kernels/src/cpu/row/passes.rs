@@ -7,12 +7,14 @@ use bytemuck::cast_slice_mut;
 use super::block::Block;
 use super::{BLOCK, Call, Few, MAX_BLOCK_ROWS, Output};
 use crate::RowOutput;
+use crate::cpu::isa::lanes;
 use crate::cpu::native::{Working, store};
 use crate::cpu::padding::unpadded;
 use crate::cpu::pieces;
 use crate::cpu::reader::{Reader, Region, Stage};
 use crate::cpu::reduce::add_cyclically;
-use crate::cpu::vector::{Compute, MAX_LANES, has_nan};
+use crate::cpu::simd::MAX_LANES;
+use crate::cpu::vector::{Compute, has_nan};
 use crate::program::{Kind, PassCode, Reduction, Sink};
 
 /// The buffers of one task.
@@ -127,7 +129,8 @@ impl<T: Compute> Call<'_, T> {
         stages: &'s mut [Stage<'_>],
     ) -> Segment<'s, T> {
         // Only a row shorter than a vector is padded. In a longer one, the last vector overlaps the one before it.
-        let (len, pitch) = (columns.len(), columns.len().max(MAX_LANES));
+        let len = columns.len();
+        let pitch = if len < lanes::<T>() { MAX_LANES } else { len };
         let region = Region {
             start: rows.start * self.width + columns.start,
             rows: rows.len(),
@@ -216,9 +219,11 @@ impl<T: Compute> Call<'_, T> {
                 continue;
             }
             match outputs.get_mut(i).filter(|output| !is_direct(output)) {
-                Some(RowOutput::Dense(dense)) => store(unpadded(values, [rows, len]), dense.take(rows * len)),
+                Some(RowOutput::Dense(dense)) => {
+                    store(unpadded(values, [rows, len], pitch), dense.take(rows * len))
+                }
                 Some(RowOutput::Summed(sums)) => {
-                    add_cyclically(unpadded(values, [rows, len]), first_column, cast_slice_mut(sums));
+                    add_cyclically(unpadded(values, [rows, len], pitch), first_column, cast_slice_mut(sums));
                 }
                 _ => {}
             }
