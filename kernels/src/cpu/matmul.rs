@@ -3,6 +3,7 @@
 //! The terms of each sum are grouped by the sizes alone, so any number of threads gives the same result.
 
 use super::grid::Grid;
+use super::isa::registers;
 use super::product::{
     Addend, BAND, FEW_ROWS, FEW_TERMS, Matrix, ROWS, Right, Stack, add_scaled_rows, left_room, multiply_tiny,
     panel_width,
@@ -20,7 +21,10 @@ pub(super) const FMAS_PER_ELEMENT: usize = 32;
 const BLOCK_BYTES: usize = 512 << 10;
 
 /// The most terms that are summed at a time. A strip of that many stays in the first-level cache.
-const MOST_TERMS: usize = 512;
+fn most_terms() -> usize {
+    // The narrowest vectors may have no fused multiply-add, and then each term is rounded twice.
+    if registers().bytes < 32 { 320 } else { 512 }
+}
 
 /// `a` is `[.., m, k]` and `b` is `[.., k, n]`, with equal leading axes and `k > 0`. `bias` is a contiguous `[n]`.
 /// It and `to` have the type that the factors compute in.
@@ -89,7 +93,7 @@ impl Blocking {
             [1, _] if rows <= FEW_ROWS => evenly(k, 4096),
             [_, 1] if rows <= FEW_ROWS && k.saturating_mul(n) > room => FEW_TERMS,
             // Some processors multiply `bf16` in pairs.
-            _ => evenly(k, MOST_TERMS).next_multiple_of(2),
+            _ => evenly(k, most_terms()).next_multiple_of(2),
         };
         let width = panel_width::<T>();
         Self { depth, columns: evenly(n.div_ceil(width), (room / depth / width).max(1)) * width, rows }
