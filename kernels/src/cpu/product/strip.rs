@@ -7,8 +7,7 @@ use crate::cpu::grid::Grid;
 use crate::cpu::isa::{Registers, Vectorized, dispatch};
 #[cfg(target_arch = "x86_64")]
 use crate::cpu::simd::Bf16Dots;
-use crate::cpu::simd::MAX_LANES;
-use crate::cpu::simd::{Numbers, Reals, Simd};
+use crate::cpu::simd::{MAX_LANES, Numbers, Reals, Simd};
 use crate::cpu::vector::{Compute, Floats, Vector};
 
 /// The most vectors across a panel.
