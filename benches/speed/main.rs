@@ -26,6 +26,10 @@ type Failure = Box<dyn std::error::Error>;
 
 fn run(options: &Options) -> Result<ExitCode, Failure> {
     let selection = workloads::select(&options.names())?;
+    if options.bench {
+        // Cargo starts this in its package's folder, but the paths in its options are meant from the root.
+        env::set_current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))?;
+    }
 
     // A process cannot safely change its own environment, so it starts again with the right one.
     let environment = options.environment();

@@ -53,10 +53,10 @@ pub struct Options {
     #[arg(long, default_value = "python3")]
     pub python: PathBuf,
     /// PyTorch's side of the benchmark.
-    #[arg(long, default_value = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/pytorch/peer.py"))]
+    #[arg(long, default_value = concat!(env!("CARGO_MANIFEST_DIR"), "/pytorch/peer.py"))]
     pub script: PathBuf,
     /// candle's side of the benchmark: the release build of benches/candle.
-    #[arg(long, default_value = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/candle/target/release/candle-peer"))]
+    #[arg(long, default_value = concat!(env!("CARGO_MANIFEST_DIR"), "/candle/target/release/candle-peer"))]
     pub candle: PathBuf,
     /// The turns of each side.
     #[arg(long, default_value = "5")]
@@ -66,7 +66,7 @@ pub struct Options {
     milliseconds: u64,
     /// `cargo bench` passes this.
     #[arg(long, hide = true)]
-    bench: bool,
+    pub bench: bool,
 }
 
 impl Options {

@@ -3,8 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use hf_hub::api::sync::{ApiBuilder, ApiError};
-use hf_hub::{Cache, Repo};
+use hub::Hub;
 use situ::{Error, ErrorKind, Result};
 
 use crate::text;
@@ -22,7 +21,7 @@ pub struct Files {
 }
 
 impl Files {
-    /// `model` is a folder, or else a name on the Hub. Downloads are kept in the cache that Python uses too.
+    /// `model` is a folder, or else a name on the Hub.
     pub fn find(model: &str) -> Result<Self> {
         let folder = Path::new(model);
         if folder.is_dir() {
@@ -34,9 +33,10 @@ impl Files {
         if folder.has_root() || model.starts_with('.') {
             return Err(Error::new(ErrorKind::Io, format!("there is no folder {model}")));
         }
+        let hub = Hub::from_env()?;
         let get = |name| {
             let failed = |error| format!("{model} is no folder, and downloading its {name} failed: {error}");
-            download(model, name).map_err(|error| Error::new(ErrorKind::Io, failed(error)))
+            hub.file(model, name).map_err(|error| Error::new(ErrorKind::Io, failed(error)))
         };
         Ok(Self { config: get(CONFIG)?, tokenizer: get(TOKENIZER)?, weights: get(WEIGHTS)? })
     }
@@ -54,27 +54,5 @@ impl Files {
             }
         }
         Ok(())
-    }
-}
-
-fn download(model: &str, name: &str) -> Result<PathBuf, Box<dyn std::error::Error>> {
-    let repository = ApiBuilder::from_env().build()?.model(model.to_owned());
-    match repository.get(name) {
-        // Some mirrors of the Hub leave out the headers by which its cache names a file.
-        Err(ApiError::MissingHeader(_)) => {
-            let folder =
-                Cache::from_env().path().join("situ").join(Repo::model(model.to_owned()).folder_name());
-            let path = folder.join(name);
-            if !path.exists() {
-                eprintln!("downloading {name}");
-                fs::create_dir_all(&folder)?;
-                // A download that is cut off must not be taken for the file.
-                let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
-                std::io::copy(&mut ureq::get(&repository.url(name)).call()?.into_reader(), &mut draft)?;
-                draft.persist(&path)?;
-            }
-            Ok(path)
-        }
-        other => Ok(other?),
     }
 }

@@ -57,7 +57,7 @@ const TRAINING: Training = Training {
 };
 
 fn tiny(file: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/gpt2/tiny").join(file)
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/gpt2/tiny").join(file)
 }
 
 fn tiny_model<D: Device>() -> Result<Gpt2<D>> {
