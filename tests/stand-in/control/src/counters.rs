@@ -18,6 +18,8 @@ pub struct Counters {
     pub downloads: u64,
     /// Copies within a device or between two.
     pub device_copies: u64,
+    /// Those between two devices that have not both enabled peer access, which go through the host.
+    pub staged_copies: u64,
     /// Calls that block until queued work is done, whether or not any was pending.
     pub host_waits: u64,
     /// Allocations of device memory.
@@ -45,6 +47,7 @@ impl Sub for Counters {
             uploads: self.uploads - earlier.uploads,
             downloads: self.downloads - earlier.downloads,
             device_copies: self.device_copies - earlier.device_copies,
+            staged_copies: self.staged_copies - earlier.staged_copies,
             host_waits: self.host_waits - earlier.host_waits,
             allocations: self.allocations - earlier.allocations,
             frees: self.frees - earlier.frees,

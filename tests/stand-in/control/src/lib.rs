@@ -28,6 +28,8 @@ pub struct DeviceState {
     pub live_allocations: usize,
     /// Their total size, as requested.
     pub live_bytes: usize,
+    /// What modules, launches and cuBLAS have taken beside them. See `STAND_IN_OVERHEAD`.
+    pub overhead_bytes: usize,
     /// Whether its primary context is retained.
     pub context_active: bool,
 }

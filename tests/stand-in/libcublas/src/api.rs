@@ -9,8 +9,8 @@ use crate::driver::Driver;
 use crate::handles::Handle;
 use crate::rules::{MathMode, Operand, Request};
 use crate::status::{Error, Result, Status};
+use crate::{fitness, version};
 
-const VERSION: i32 = 130_000;
 const NO_TRANSPOSE: u32 = 0;
 
 /// A pointer through which a function returns a value. It may be null, and its target uninitialised.
@@ -39,7 +39,20 @@ fn call(entry_point: &str, body: impl FnOnce(&Driver) -> Result) -> Status {
 
 #[unsafe(no_mangle)]
 extern "C" fn cublasCreate_v2(handle: Out<'_, Handle>) -> Status {
-    call("cublasCreate_v2", |driver| give(handle, || driver.current_device().map(Handle::create)))
+    call("cublasCreate_v2", |driver| {
+        give(handle, || {
+            let device = driver.current_device()?;
+            fitness::check(driver.machine())?;
+            driver.take_overhead().map(|()| Handle::create(device))
+        })
+    })
+}
+
+/// It needs no driver. Like NVIDIA's, it gives the version of the cuBLASLt that it is bound to.
+#[unsafe(no_mangle)]
+extern "C" fn cublasGetProperty(property: u32, value: Out<'_, u32>) -> Status {
+    fitness::companion_version()
+        .map_or(Status::NOT_INITIALIZED, |bound| Status(version::give_property(bound, property, value)))
 }
 
 #[unsafe(no_mangle)]
@@ -49,8 +62,9 @@ extern "C" fn cublasDestroy_v2(handle: Handle) -> Status {
 
 /// The handle may be null.
 #[unsafe(no_mangle)]
-extern "C" fn cublasGetVersion_v2(_handle: Handle, version: Out<'_, i32>) -> Status {
-    call("cublasGetVersion_v2", |_| give(version, || Ok(VERSION)))
+extern "C" fn cublasGetVersion_v2(_handle: Handle, version: Out<'_, u32>) -> Status {
+    let [major, minor, patch] = fitness::companion_version().unwrap_or_default();
+    call("cublasGetVersion_v2", |_| give(version, || Ok(10_000 * major + 100 * minor + patch)))
 }
 
 #[unsafe(no_mangle)]
@@ -181,8 +195,9 @@ unsafe fn multiply(
     };
     call(entry_point, |driver| {
         let session = handle.with(|session| *session)?;
-        let gemm =
-            request.check(session.math_mode, |format| Ok([read(alpha, format)?, read(beta, format)?]))?;
+        let gemm = request.check(session.math_mode, driver.machine().capability, |format| {
+            Ok([read(alpha, format)?, read(beta, format)?])
+        })?;
         if [gemm.m, gemm.n, gemm.batches].contains(&0) {
             return Ok(());
         }

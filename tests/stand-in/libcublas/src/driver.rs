@@ -8,10 +8,21 @@ use stand_in_executor::gemm::Gemm;
 
 use crate::status::{Result, Status};
 
+/// What the environment has set.
+#[derive(Clone, Copy)]
+pub struct Machine {
+    /// 13000 for CUDA 13.0.
+    pub driver_version: u32,
+    /// 80 for sm_80.
+    pub capability: u32,
+}
+
 pub struct Driver {
     before_call: unsafe extern "C" fn(*const c_char) -> Status,
     report: unsafe extern "C" fn(*const c_char),
     current_device: extern "C" fn(&mut usize) -> u32,
+    machine: extern "C" fn(&mut u32, &mut u32) -> u32,
+    take_overhead: extern "C" fn() -> u32,
     gemm: extern "C" fn(&Gemm, usize, usize) -> u32,
     _library: Library,
 }
@@ -32,6 +43,8 @@ impl Driver {
                 before_call: *library.get("standInBeforeCall")?,
                 report: *library.get("standInReport")?,
                 current_device: *library.get("standInCurrentDevice")?,
+                machine: *library.get("standInMachine")?,
+                take_overhead: *library.get("standInTakeOverhead")?,
                 gemm: *library.get("standInGemm")?,
                 _library: library,
             })
@@ -58,6 +71,21 @@ impl Driver {
         let mut device = 0;
         match (self.current_device)(&mut device) {
             0 => Ok(device),
+            _ => Err(Status::NOT_INITIALIZED.into()),
+        }
+    }
+
+    /// Only after the driver has started.
+    pub fn machine(&self) -> Machine {
+        let mut machine = Machine { driver_version: 0, capability: 0 };
+        (self.machine)(&mut machine.driver_version, &mut machine.capability);
+        machine
+    }
+
+    /// Takes the memory for a handle. Like NVIDIA's, it does not say that memory was what it lacked.
+    pub fn take_overhead(&self) -> Result {
+        match (self.take_overhead)() {
+            0 => Ok(()),
             _ => Err(Status::NOT_INITIALIZED.into()),
         }
     }

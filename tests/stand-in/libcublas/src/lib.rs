@@ -2,6 +2,8 @@
 
 mod api;
 mod driver;
+mod fitness;
 mod handles;
 mod rules;
 mod status;
+mod version;

@@ -1,9 +1,12 @@
-//! What cuBLAS's documentation requires of a matrix product's arguments.
+//! What cuBLAS's documentation requires of a matrix product's arguments, and what only some of its kernels take.
 
 use stand_in_executor::gemm::Format::{self, Bf16, F16, F32, F64, Tf32};
 use stand_in_executor::gemm::{Gemm, Matrices};
 
 use crate::status::{Result, Status};
+
+/// Some kernels count the products along an axis of the grid, which ends here.
+const MAX_BATCH: usize = 65_535;
 
 /// A `cublasMath_t`.
 #[repr(transparent)]
@@ -80,6 +83,7 @@ impl Request {
     pub fn check(
         &self,
         math_mode: MathMode,
+        capability: u32,
         scalars: impl FnOnce(Format) -> Result<[f64; 2]>,
     ) -> Result<Gemm> {
         if self.sizes.iter().any(|&size| size < 0) {
@@ -92,6 +96,16 @@ impl Request {
         let [a, b, c] = &self.operands;
         let (a, b, c) = (a.check('A', m, k)?, b.check('B', k, n)?, c.check('C', m, n)?);
         let (precision, accumulator) = self.arithmetic([a.format, b.format, c.format], math_mode)?;
+        if matches!(precision, Bf16 | Tf32) && capability < 80 {
+            return Err(
+                Status::NOT_SUPPORTED.because(format!("sm_{capability} does not multiply {precision:?}"))
+            );
+        }
+        if batches > MAX_BATCH {
+            return Err(
+                Status::NOT_SUPPORTED.because(format!("{batches} products are more than {MAX_BATCH}"))
+            );
+        }
         if m > 0 && (1..batches).any(|apart| overlaps(&c, m, n, apart)) {
             return Err(
                 Status::INVALID_VALUE.because(format!("with stride {}, the C matrices overlap", c.stride))

@@ -12,6 +12,7 @@ impl Status {
     pub const SUCCESS: Self = Self(0);
     pub const NOT_INITIALIZED: Self = Self(1);
     pub const INVALID_VALUE: Self = Self(7);
+    pub const ARCH_MISMATCH: Self = Self(8);
     pub const EXECUTION_FAILED: Self = Self(13);
     pub const INTERNAL_ERROR: Self = Self(14);
     pub const NOT_SUPPORTED: Self = Self(15);

@@ -89,6 +89,7 @@ codes! {
     ERROR_INVALID_CONTEXT = 201, c"the context is invalid";
     ERROR_NO_BINARY_FOR_GPU = 209, c"the image has no code for this device";
     ERROR_ECC_UNCORRECTABLE = 214, c"device memory is corrupt";
+    ERROR_PEER_ACCESS_UNSUPPORTED = 217, c"the devices cannot reach each other";
     ERROR_INVALID_PTX = 218, c"the PTX could not be compiled";
     ERROR_UNSUPPORTED_PTX_VERSION = 222, c"the PTX is newer than the driver";
     ERROR_INVALID_HANDLE = 400, c"a handle is invalid";

@@ -22,6 +22,14 @@ pub struct Settings {
     pub devices: usize,
     /// Bytes on each.
     pub memory: usize,
+    /// Bytes that each module, each kernel's first launch and each cuBLAS handle take from them for good.
+    pub overhead: usize,
+    /// Whether an allocation succeeds past them, as on Windows and WSL.
+    pub overcommits: bool,
+    /// Whether the devices say that they share the host's memory.
+    pub is_integrated: bool,
+    /// Whether the devices can reach each other's memory.
+    pub has_peer_access: bool,
     /// 13000 for CUDA 13.0.
     pub driver_version: u32,
     /// 80 for sm_80.
@@ -44,6 +52,10 @@ impl Settings {
             devices: env::var("CUDA_VISIBLE_DEVICES")
                 .map_or(installed, |list| count_visible(&list, installed)),
             memory: variable("STAND_IN_MEMORY", 4 << 30, |text| text.parse().ok())?,
+            overhead: variable("STAND_IN_OVERHEAD", 0, |text| text.parse().ok())?,
+            overcommits: variable("STAND_IN_OVERCOMMIT", false, |text| text.parse().ok())?,
+            is_integrated: variable("STAND_IN_INTEGRATED", false, |text| text.parse().ok())?,
+            has_peer_access: variable("STAND_IN_PEER_ACCESS", true, |text| text.parse().ok())?,
             driver_version: variable("STAND_IN_DRIVER_VERSION", 13_000, |text| version(text, 1000, 10))?,
             capability: variable("STAND_IN_CAPABILITY", 80, |text| version(text, 10, 1))?,
             dry_run: variable("STAND_IN_DRY_RUN", false, |text| text.parse().ok())?,

@@ -178,6 +178,7 @@ fn arguments_that_break_the_rules_are_refused() {
         (Product { a: Matrix { address: a.address + 2, ..a }, ..valid }, CUBLAS_STATUS_INVALID_VALUE),
         (Product { a: Matrix { data_type: CUDA_R_16F, ..a }, ..valid }, CUBLAS_STATUS_NOT_SUPPORTED),
         (Product { compute_type: CUBLAS_COMPUTE_16F, ..valid }, CUBLAS_STATUS_NOT_SUPPORTED),
+        (Product { sizes: [2, 2, 2, 65_536], ..valid }, CUBLAS_STATUS_NOT_SUPPORTED),
         (batch(2, 3), CUBLAS_STATUS_INVALID_VALUE),
         (batch(4, 2), CUBLAS_STATUS_SUCCESS),
     ] {

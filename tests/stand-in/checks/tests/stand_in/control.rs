@@ -41,7 +41,7 @@ fn a_device_accounts_for_its_memory_until_its_context_is_released() {
     assert_eq!(status!(cuMemAlloc_v2(&mut 0, usize::MAX)), CUDA_ERROR_OUT_OF_MEMORY);
     assert_eq!(
         gpu.stand_in.device(0),
-        DeviceState { live_allocations: 1, live_bytes: 100, context_active: true }
+        DeviceState { live_allocations: 1, live_bytes: 100, overhead_bytes: 0, context_active: true }
     );
 
     ok!(cuDevicePrimaryCtxRelease_v2(0));

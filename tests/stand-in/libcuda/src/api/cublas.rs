@@ -32,6 +32,19 @@ extern "C" fn standInCurrentDevice(device: Out<'_, usize>) -> Code {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn standInMachine(driver_version: Out<'_, u32>, capability: Out<'_, u32>) -> Code {
+    call("cuBLAS", |driver| {
+        give(driver_version, || Ok(driver.settings.driver_version))?;
+        give(capability, || Ok(driver.settings.capability))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn standInTakeOverhead() -> Code {
+    call("cuBLAS", |driver| driver.take_overhead())
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn standInGemm(gemm: &Gemm, device: usize, stream: Handle) -> Code {
     call("cuBLAS", |driver| {
         driver.check_current("handle", device)?;

@@ -91,7 +91,9 @@ extern "C" fn cuDeviceTotalMem_v2(bytes: Out<'_, usize>, device: i32) -> Code {
 #[unsafe(no_mangle)]
 extern "C" fn cuDeviceCanAccessPeer(can: Out<'_, i32>, device: i32, peer: i32) -> Code {
     call("cuDeviceCanAccessPeer", |driver| {
-        give(can, || Ok((driver.device(device)? != driver.device(peer)?).into()))
+        give(can, || {
+            Ok((driver.device(device)? != driver.device(peer)? && driver.settings.has_peer_access).into())
+        })
     })
 }
 
@@ -110,6 +112,7 @@ fn device_attribute(attribute: u32, device: usize, settings: Settings) -> Result
         5..=7 => MAX_GRID[attribute as usize - 5],
         8 => DEFAULT_SHARED_LIMIT as u32,
         81 | 97 => MAX_SHARED_LIMIT as u32,
+        18 => settings.is_integrated.into(),
         75 => settings.capability / 10,
         76 => settings.capability % 10,
         9 => 64 << 10,        // constant memory
@@ -125,9 +128,9 @@ fn device_attribute(attribute: u32, device: usize, settings: Settings) -> Result
         106 => 16,            // blocks for a multiprocessor
         // Overlapping copies, concurrent kernels, unified addressing and memory pools.
         15 | 31 | 41 | 115 => 1,
-        // No time limit, not integrated, no mapped memory, the default compute mode, no ECC, PCI device and
-        // domain zero, no managed memory and no cooperative launch.
-        17..=20 | 32 | 34 | 50 | 83 | 95 => 0,
+        // No time limit, no mapped memory, the default compute mode, no ECC, PCI device and domain zero,
+        // no managed memory and no cooperative launch.
+        17 | 19 | 20 | 32 | 34 | 50 | 83 | 95 => 0,
         _ => {
             return Err(
                 Code::ERROR_INVALID_VALUE.because(format!("the stand-in has no attribute {attribute}"))

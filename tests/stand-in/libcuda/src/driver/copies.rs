@@ -85,7 +85,10 @@ impl Driver {
             return Err(Code::ERROR_INVALID_VALUE.because("the source and the destination overlap"));
         }
         self.submit(stream, work);
+        let reaches = |device: usize, peer: usize| self.contexts[device].peers >> peer & 1 == 1;
+        let is_direct = to.0 == from.0 || reaches(to.0, from.0) && reaches(from.0, to.0);
         journal::count(|counters| {
+            counters.staged_copies += u64::from(!is_direct);
             counters.device_copies += 1;
             counters.bytes_moved += size as u64;
         });

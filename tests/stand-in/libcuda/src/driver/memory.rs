@@ -14,7 +14,23 @@ use crate::pinned::Pinned;
 
 impl Driver {
     pub fn free_bytes(&self) -> Result<usize> {
-        Ok(self.settings.memory - self.contexts[self.current_device()?].allocated_bytes)
+        let context = &self.contexts[self.current_device()?];
+        Ok(self.settings.memory.saturating_sub(context.allocated_bytes + context.overhead_bytes))
+    }
+
+    /// Takes the memory that the driver or cuBLAS needs for itself.
+    pub fn take_overhead(&mut self) -> Result {
+        let device = self.current_device()?;
+        self.check_room(self.settings.overhead)?;
+        self.contexts[device].overhead_bytes += self.settings.overhead;
+        Ok(())
+    }
+
+    fn check_room(&self, size: usize) -> Result {
+        match size <= self.free_bytes()? || self.settings.overcommits {
+            true => Ok(()),
+            false => Err(Code::ERROR_OUT_OF_MEMORY.into()),
+        }
     }
 
     pub fn allocate(&mut self, size: usize) -> Result<u64> {
@@ -53,9 +69,7 @@ impl Driver {
 
     fn book(&mut self, device: usize, size: usize) -> Result<u64> {
         before_allocation(size)?;
-        if size > self.free_bytes()? {
-            return Err(Code::ERROR_OUT_OF_MEMORY.into());
-        }
+        self.check_room(size)?;
         let (context, address) = (&mut self.contexts[device], reserve_addresses(size));
         context.allocations.insert(address, size);
         context.allocated_bytes += size;

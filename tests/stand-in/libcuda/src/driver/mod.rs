@@ -54,6 +54,7 @@ struct Context {
     /// the allocations and frees that are still queued.
     allocations: BTreeMap<u64, usize>,
     allocated_bytes: usize,
+    overhead_bytes: usize,
 }
 
 impl Driver {
@@ -85,6 +86,7 @@ impl Driver {
         self.contexts.get(device).map_or_else(DeviceState::default, |context| DeviceState {
             live_allocations: context.allocations.len(),
             live_bytes: context.allocated_bytes,
+            overhead_bytes: context.overhead_bytes,
             context_active: context.retains > 0,
         })
     }
@@ -149,6 +151,8 @@ impl Driver {
         let peers = &mut self.contexts[device].peers;
         if peer == device {
             Err(Code::ERROR_INVALID_DEVICE.because("a device is not its own peer"))
+        } else if !self.settings.has_peer_access {
+            Err(Code::ERROR_PEER_ACCESS_UNSUPPORTED.because("`cuDeviceCanAccessPeer` would have said no"))
         } else if *peers >> peer & 1 == 1 {
             Err(Code::ERROR_PEER_ACCESS_ALREADY_ENABLED.into())
         } else {

@@ -45,6 +45,7 @@ pub struct Function {
     pub device: usize,
     pub kernel: Arc<Kernel>,
     pub dynamic_shared_limit: usize,
+    was_launched: bool,
 }
 
 impl Function {
@@ -96,6 +97,7 @@ impl Driver {
             return Err(Code::ERROR_INVALID_PTX
                 .because(format!("kernel `{}` has too much shared memory", kernel.name)));
         }
+        self.take_overhead()?;
 
         let mut module = LoadedModule { device, functions: Vec::new(), globals: Vec::new() };
         for global in globals {
@@ -106,7 +108,8 @@ impl Driver {
             let (handle, dynamic_shared_limit) =
                 (self.new_handle(), DEFAULT_SHARED_LIMIT - kernel.static_shared_size());
             module.functions.push(handle);
-            self.functions.insert(handle, Function { device, kernel, dynamic_shared_limit });
+            self.functions
+                .insert(handle, Function { device, kernel, dynamic_shared_limit, was_launched: false });
         }
         let handle = self.new_handle();
         self.modules.insert(handle, module);
@@ -142,13 +145,18 @@ impl Driver {
         self.functions.get_mut(&handle).ok_or_else(|| no_such("function", handle))
     }
 
-    pub fn launch(&mut self, function: Handle, launch: Launch, stream: Handle) -> Result {
+    pub fn launch(&mut self, handle: Handle, launch: Launch, stream: Handle) -> Result {
         let (stream, _) = self.current_stream(stream)?;
-        let function = self.functions.get(&function).ok_or_else(|| no_such("function", function))?;
+        let function = self.functions.get(&handle).ok_or_else(|| no_such("function", handle))?;
         self.check_current("function", function.device)?;
         function.check_limits(&launch)?;
         let bytes = self.bytes_pointed_into(function.device, &launch.arguments);
-        self.submit(stream, Work::Launch(Arc::clone(&function.kernel), launch));
+        let kernel = Arc::clone(&function.kernel);
+        if !function.was_launched {
+            self.take_overhead()?;
+            self.function(handle)?.was_launched = true;
+        }
+        self.submit(stream, Work::Launch(kernel, launch));
         journal::count(|counters| {
             counters.launches += 1;
             counters.operand_bytes += bytes as u64;
