@@ -14,7 +14,7 @@ use crate::backend::cuda as backend;
 pub use crate::backend::cuda::Properties;
 use crate::error::{AtCaller, Result};
 
-/// Whether `Cuda<0>` can be used: there is a GPU, its driver is new enough, and NVRTC and cuBLAS are found.
+/// Whether `Cuda<0>` can be used: there is a GPU, its driver is new enough, and an NVRTC and a cuBLAS suit both.
 ///
 /// If not, [`diagnose`](crate::diagnose) says why.
 pub fn is_available() -> bool {

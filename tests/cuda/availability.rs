@@ -2,58 +2,14 @@
 #![cfg(unix)]
 
 use std::os::unix::fs::symlink;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use situ::ErrorKind;
 use situ::prelude::*;
 
-use crate::fixtures::{Gpu, alone, assert_mentions, folder_of, stand_in};
-use crate::support::process::{Child, is_child};
-
-/// Checks that `D` says why it cannot be used, that nothing panics on the way, and that the CPU still works.
-#[track_caller]
-fn assert_unavailable<D: Device>(parts: &[&str]) -> Result<()> {
-    // As under `panic = "abort"`, a panic that is caught inside would still end the process.
-    let hook = std::panic::take_hook();
-    std::panic::set_hook(Box::new(|_| std::process::abort()));
-    let (error, diagnosis) = (Tensor::<D>::ones([2]).map(drop), situ::diagnose().to_string());
-    std::panic::set_hook(hook);
-    let error = error.unwrap_err();
-    assert_eq!((error.kind(), error.location().file()), (ErrorKind::DeviceUnavailable, file!()));
-    assert_mentions(error, parts);
-    if !situ::cuda::is_available() {
-        assert_mentions(diagnosis, parts);
-    }
-    assert_eq!(Tensor::<Cpu>::ones([2])?.sum_all()?.item()?, 2.0);
-    Ok(())
-}
-
-fn assert_computes() -> Result<()> {
-    let x = Tensor::<Gpu>::full([2, 2], 3.0)?;
-    assert_eq!((x.matmul(&x)? + 1.0)?.to_vec()?, [19.0; 4]);
-    Ok(())
-}
-
-fn driver_folder() -> PathBuf {
-    folder_of("libcuda.so.1")
-}
-
-fn nvrtc() -> (PathBuf, u32) {
-    let major = if std::env::var("SITU_TEST_NVRTC").as_deref() == Ok("12") { 12 } else { 13 };
-    (folder_of(&format!("libnvrtc.so.{major}")), major)
-}
-
-/// Runs `test` in a process that `arrange` has set up, given an empty folder. Returns its standard error.
-fn on_machine(
-    arrange: impl FnOnce(&Path) -> Child,
-    test: impl FnOnce() -> Result<()>,
-) -> Result<Option<String>> {
-    if is_child() {
-        return test().map(|()| None);
-    }
-    let folder = tempfile::tempdir()?;
-    Ok(stand_in().map(|_| arrange(folder.path()).run()))
-}
+use crate::fixtures::{Gpu, alone, assert_mentions};
+use crate::machines::{assert_computes, assert_unavailable, driver_folder, nvrtc, on_machine};
+use crate::support::process::Child;
 
 #[test]
 fn a_missing_ordinal_names_the_count_and_leaves_the_others_usable() -> Result<()> {
@@ -123,7 +79,11 @@ fn a_missing_cublas_is_named() -> Result<()> {
 
 #[test]
 fn a_driver_older_than_nvrtc_needs_names_both_versions() -> Result<()> {
-    let arrange = |_: &Path| Child::new().env("STAND_IN_DRIVER_VERSION", format!("{}.4", nvrtc().1 - 1));
+    let arrange = |_: &Path| {
+        Child::new()
+            .with_libraries(&[driver_folder(), nvrtc().0])
+            .env("STAND_IN_DRIVER_VERSION", format!("{}.4", nvrtc().1 - 1))
+    };
     let test = || {
         let (found, needed) =
             (format!("supports CUDA {}.4", nvrtc().1 - 1), format!("needs {}.0", nvrtc().1));
@@ -133,9 +93,10 @@ fn a_driver_older_than_nvrtc_needs_names_both_versions() -> Result<()> {
 }
 
 #[test]
-fn nvrtc_is_found_where_pip_conda_and_the_toolkit_put_it() -> Result<()> {
+fn nvrtc_is_found_where_pip_pytorch_conda_and_the_toolkit_put_it() -> Result<()> {
     let places = [
         ("VIRTUAL_ENV", "lib/python3.12/site-packages/nvidia/cu13/lib"),
+        ("VIRTUAL_ENV", "lib/python3.12/site-packages/torch/lib"),
         ("CONDA_PREFIX", "lib"),
         ("CUDA_HOME", "targets/x86_64-linux/lib"),
         ("SITU_CUDA_LIBRARIES", "lib64"),

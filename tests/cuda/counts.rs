@@ -192,3 +192,31 @@ fn a_dry_run_counts_the_work_and_does_none_of_it() -> Result<()> {
         Ok(())
     })
 }
+
+/// Copies from one GPU to the other and back, twice. Returns how many of the four went through the host.
+fn staged_copies() -> Result<u64> {
+    let (stand_in, x) = (StandIn::find().unwrap(), Tensor::<Gpu>::from_slice(&[1.0, 2.0], [2])?);
+    let (values, counters) =
+        stand_in.count(|| x.cuda::<1>()?.cuda::<0>()?.cuda::<1>()?.cuda::<0>()?.to_vec());
+    assert_eq!((values?, counters.device_copies, stand_in.faults()), (vec![1.0, 2.0], 4, vec![]));
+    Ok(counters.staged_copies)
+}
+
+#[test]
+fn a_copy_between_gpus_is_direct_where_they_can_reach_each_other() -> Result<()> {
+    alone(&[], || staged_copies().map(|staged| assert_eq!(staged, 0)))
+}
+
+#[test]
+fn a_copy_between_gpus_without_peer_access_goes_through_the_host() -> Result<()> {
+    alone(&[("STAND_IN_PEER_ACCESS", "false")], || staged_copies().map(|staged| assert_eq!(staged, 4)))
+}
+
+#[test]
+fn a_refusal_of_peer_access_costs_only_speed() -> Result<()> {
+    const TOO_MANY_PEERS: u32 = 711;
+    alone(&[], || {
+        StandIn::find().unwrap().fail_call("cuCtxEnablePeerAccess", 1, TOO_MANY_PEERS);
+        staged_copies().map(|staged| assert_eq!(staged, 4))
+    })
+}

@@ -5,6 +5,10 @@ mod cache;
 mod counts;
 mod failures;
 mod fixtures;
+mod libraries;
+mod machines;
+mod memory;
+mod products;
 #[path = "../support/mod.rs"]
 mod support;
 mod transfers;

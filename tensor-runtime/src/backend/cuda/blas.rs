@@ -11,45 +11,47 @@ use cudarc::cublas::sys::{
 use situ_kernels::cuda::Address;
 use situ_kernels::{DType, Dense, Layout, View};
 
-use super::driver::{Handle, Stream};
-use super::libraries::{Addition, Binding};
+use super::choice::Version;
+use super::cublas::BINDING;
+use super::driver::{Context, Handle, Stream};
 use super::status::{SUCCESS, Status, status_of};
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 use crate::sync::lock;
 
 pub(crate) static ALLOW_TF32: AtomicBool = AtomicBool::new(false);
 
-pub(super) const CUBLAS: Addition = Addition {
-    binding: Binding {
-        name: "cuBLAS",
-        is_present: sys::is_culib_present,
-        library: sys::culib,
-        symbols: &[
-            "cublasCreate_v2",
-            "cublasSetStream_v2",
-            "cublasSetMathMode",
-            "cublasGemmStridedBatchedEx",
-        ],
-    },
-    file_name: |major| {
-        if cfg!(windows) { format!("cublas64_{major}.dll") } else { format!("libcublas.so.{major}") }
-    },
-    companion: if cfg!(windows) { "cublasLt64_" } else { "libcublasLt.so." },
-};
+/// The first GPUs that multiply `bf16` and TF32.
+const AMPERE: Version = (8, 0);
 
-/// Calls a function of cuBLAS, and turns its status into a `Result`.
+/// The most products in one call. Some of cuBLAS's kernels count them along an axis of the grid, which ends at
+/// 65,535. A round number keeps the operands of the next call as well aligned as those of the first.
+const MAX_BATCH: usize = 65_535 / 256 * 256;
+
+/// With less than this free, a failure that cuBLAS does not explain is put down to memory.
+const NEARLY_FULL: usize = 256 << 20;
+
+/// Calls a function of cuBLAS in a context, and turns its status into a `Result`.
 macro_rules! call {
-    ($function:ident $arguments:tt) => {
-        check(stringify!($function), status_of!(CUBLAS.binding, $function $arguments))
+    ($context:expr, $function:ident $arguments:tt) => {
+        match status_of!(BINDING, $function $arguments) {
+            SUCCESS => Ok(()),
+            status => Err(failure($context, stringify!($function), status)),
+        }
     };
 }
 
-fn check(function: &str, status: Status) -> Result<()> {
-    const ALLOC_FAILED: Status = cublasStatus_t::CUBLAS_STATUS_ALLOC_FAILED as Status;
-    match status {
-        SUCCESS => Ok(()),
-        ALLOC_FAILED => Err(error!(OutOfMemory, "{function} found no room for its workspace")),
-        _ => Err(error!(Driver, "{function} failed with status {status}")),
+#[cold]
+fn failure(context: Context, function: &str, status: Status) -> Error {
+    use cublasStatus_t::*;
+
+    // It starts itself and loads its kernels when they are first needed, and has no one status for lacking the room.
+    let vague = [CUBLAS_STATUS_NOT_INITIALIZED, CUBLAS_STATUS_EXECUTION_FAILED, CUBLAS_STATUS_INTERNAL_ERROR];
+    let is_full = status == CUBLAS_STATUS_ALLOC_FAILED as Status
+        || vague.map(|known| known as Status).contains(&status)
+            && context.free_bytes().is_ok_and(|free| free < NEARLY_FULL);
+    match is_full {
+        true => error!(OutOfMemory, "{function} failed with status {status}"),
+        false => error!(Driver, "{function} failed with status {status}"),
     }
 }
 
@@ -75,11 +77,6 @@ fn stack(layout: &Layout) -> Option<(usize, usize)> {
     (merged.rank() == 1).then(|| (merged.shape()[0], merged.strides()[0]))
 }
 
-/// Whether one call can read matrices with this layout.
-pub(super) fn accepts(layout: &Layout) -> bool {
-    transposed(layout).is_some() && stack(layout).is_some()
-}
-
 fn data_type(dtype: DType) -> cudaDataType_t {
     match dtype {
         DType::F64 => cudaDataType_t::CUDA_R_64F,
@@ -89,32 +86,41 @@ fn data_type(dtype: DType) -> cudaDataType_t {
     }
 }
 
-/// cuBLAS on one stream. `CUBLAS` must have been loaded.
+/// cuBLAS on one stream. The library must have been chosen.
 pub(super) struct Blas {
     stream: Stream,
+    capability: Version,
     /// Made on first use, since it takes memory. A handle should not be used by two threads at once.
     handle: Mutex<Option<Handle<sys::cublasContext>>>,
 }
 
 impl Blas {
-    pub(super) fn new(stream: Stream) -> Self {
-        Self { stream, handle: Mutex::new(None) }
+    pub(super) fn new(stream: Stream, capability: Version) -> Self {
+        Self { stream, capability, handle: Mutex::new(None) }
+    }
+
+    /// Whether it can read these matrices as they are.
+    pub(super) fn accepts(&self, dtype: DType, layout: &Layout) -> bool {
+        let takes_type = dtype != DType::BF16 || self.capability >= AMPERE;
+        takes_type && transposed(layout).is_some() && stack(layout).is_some()
     }
 
     fn create(&self) -> Result<Handle<sys::cublasContext>> {
-        let mut handle = ptr::null_mut();
-        // SAFETY: The context is current, the pointer is to a local, and the stream is never destroyed.
+        let (context, mut handle) = (self.stream.context, ptr::null_mut());
+        // Otherwise a product that is split along its inner axis may add its parts up in halves.
+        let wide_sums = sys::cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
+        // SAFETY: The context is current, the pointer is to a local, and the stream is never destroyed. Nothing
+        // else has a handle that is destroyed here.
         unsafe {
-            call!(cublasCreate_v2(&mut handle))?;
-            call!(cublasSetStream_v2(handle, self.stream.handle.0.cast()))?;
-            // Otherwise a product that is split along its inner axis may add its parts up in halves.
-            let wide_sums = sys::cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
-            call!(cublasSetMathMode(handle, wide_sums))?;
+            call!(context, cublasCreate_v2(&mut handle))?;
+            call!(context, cublasSetStream_v2(handle, self.stream.handle.0.cast()))
+                .and_then(|()| call!(context, cublasSetMathMode(handle, wide_sums)))
+                .inspect_err(|_| _ = status_of!(BINDING, cublasDestroy_v2(handle)))?;
         }
         Ok(Handle(handle))
     }
 
-    /// Queues the products of operands whose layouts it [`accepts`].
+    /// Queues the products of operands that it [`accepts`](Self::accepts).
     pub(super) fn matmul(
         &self,
         a: View<'_, Address>,
@@ -133,8 +139,8 @@ impl Blas {
         let (((a_form, a_pitch), (count, a_stride)), ((b_form, b_pitch), (_, b_stride))) =
             (describe(a.layout)?, describe(b.layout)?);
         let rows = a.layout.rank() - 2;
-        let sizes = [a.layout.shape()[rows], b.layout.shape()[rows + 1], b.layout.shape()[rows], count];
-        let [Ok(m), Ok(n), Ok(k), Ok(count)] = sizes.map(i32::try_from) else { return Err(too_large()) };
+        let sizes = [a.layout.shape()[rows], b.layout.shape()[rows + 1], b.layout.shape()[rows]];
+        let [Ok(m), Ok(n), Ok(k)] = sizes.map(i32::try_from) else { return Err(too_large()) };
 
         // The factors have the type of the arithmetic, not that of the operands.
         let (single, double) = ([1.0_f32, 0.0], [1.0_f64, 0.0]);
@@ -143,7 +149,8 @@ impl Blas {
                 (Compute::CUBLAS_COMPUTE_64F, double.each_ref().map(|factor| ptr::from_ref(factor).cast()))
             }
             dtype => {
-                let is_fast = dtype == DType::F32 && ALLOW_TF32.load(Ordering::Relaxed);
+                let is_fast =
+                    dtype == DType::F32 && self.capability >= AMPERE && ALLOW_TF32.load(Ordering::Relaxed);
                 let compute =
                     if is_fast { Compute::CUBLAS_COMPUTE_32F_FAST_TF32 } else { Compute::CUBLAS_COMPUTE_32F };
                 (compute, single.each_ref().map(|factor| ptr::from_ref(factor).cast()))
@@ -155,19 +162,23 @@ impl Blas {
             Some(handle) => handle,
             None => *slot.insert(self.create()?),
         };
-        // A row-major a·b is the column-major bᵀ·aᵀ.
-        #[rustfmt::skip]
-        // SAFETY: The handle is locked and its context current. The factors are read before the call returns.
-        // All other pointers are into the GPU's memory, and the layouts lie inside their buffers.
-        let result = unsafe {
-            call!(cublasGemmStridedBatchedEx(
-                handle.0, b_form, a_form, n, m, k, alpha,
-                b.first() as *const _, data_type(b.dtype), b_pitch, b_stride as i64,
-                a.first() as *const _, data_type(a.dtype), a_pitch, a_stride as i64,
-                beta, to.memory as *mut _, data_type(to.dtype), n, i64::from(m) * i64::from(n),
-                count, compute, sys::cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT,
-            ))
-        };
-        result
+        let to_stride = m as usize * n as usize;
+        (0..count).step_by(MAX_BATCH).try_for_each(|start| {
+            let skip = |first: Address, stride: usize, dtype: DType| first + (start * stride * dtype.size()) as u64;
+            // A row-major a·b is the column-major bᵀ·aᵀ.
+            #[rustfmt::skip]
+            // SAFETY: The handle is locked and its context current. The factors are read before the call returns.
+            // All other pointers are into the GPU's memory, and the layouts lie inside their buffers.
+            let result = unsafe {
+                call!(self.stream.context, cublasGemmStridedBatchedEx(
+                    handle.0, b_form, a_form, n, m, k, alpha,
+                    skip(b.first(), b_stride, b.dtype) as *const _, data_type(b.dtype), b_pitch, b_stride as i64,
+                    skip(a.first(), a_stride, a.dtype) as *const _, data_type(a.dtype), a_pitch, a_stride as i64,
+                    beta, skip(to.memory, to_stride, to.dtype) as *mut _, data_type(to.dtype), n, to_stride as i64,
+                    MAX_BATCH.min(count - start) as i32, compute, sys::cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT,
+                ))
+            };
+            result
+        })
     }
 }

@@ -9,8 +9,8 @@ use situ_kernels::cuda::Kernel;
 use super::cache::Entry;
 use super::driver::{Context, Function};
 use super::nvrtc::{Nvrtc, Target};
-use crate::Result;
 use crate::sync::lock;
+use crate::{ErrorKind, Result};
 
 pub(super) struct Compiler {
     nvrtc: &'static Nvrtc,
@@ -41,8 +41,11 @@ impl Compiler {
         let entry =
             Entry::new(&name, &format!("NVRTC {major}.{minor} {}", self.target.options().join(" ")), &source);
         let c_name = CString::new(name.as_str()).expect("a C name has no zero byte");
-        if let Some(function) = entry.read().and_then(|image| self.context.load(&image, &c_name).ok()) {
-            return Ok(function);
+        match entry.read().map(|image| self.context.load(&image, &c_name)) {
+            // Compiling again would not make room.
+            Some(Err(error)) if error.kind() == ErrorKind::OutOfMemory => return Err(error),
+            Some(Ok(function)) => return Ok(function),
+            Some(Err(_)) | None => {}
         }
         let image = self.nvrtc.compile(&source, &name, self.target)?;
         entry.write(&image);

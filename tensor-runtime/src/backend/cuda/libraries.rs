@@ -1,76 +1,103 @@
-//! Loading NVIDIA's libraries. cudarc panics if a library or a symbol is missing, so both are probed first.
+//! Loading NVIDIA's libraries. Every function is taken from the handle of the one file that was chosen: a second
+//! request for the library by name could get another copy.
 #![allow(unsafe_code)]
 
-use std::path::{Path, PathBuf};
+use std::error::Error;
+use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use libloading::Library;
 
-use super::locate;
+use super::locate::Candidate;
 
-/// The versions of CUDA that work, the best first.
-pub(super) const MAJOR_VERSIONS: [u32; 2] = [13, 12];
-
-/// One of the three libraries, as cudarc reaches it.
-pub(super) struct Binding {
-    pub name: &'static str,
-    pub is_present: unsafe fn() -> bool,
-    pub library: unsafe fn() -> &'static Library,
-    /// Every function that situ calls.
-    pub symbols: &'static [&'static str],
-}
-
-/// A library that comes apart from the driver, in a file for each major version.
-pub(super) struct Addition {
-    pub binding: Binding,
-    pub file_name: fn(u32) -> String,
-    /// The start of the name of a file beside it that must be loaded first.
-    pub companion: &'static str,
-}
-
+/// Why a library cannot be had.
 pub(super) enum Missing {
     Library,
-    Symbol(&'static str),
+    /// It is there, and this completes the sentence "the library that was found ...".
+    Defect(String),
+}
+
+/// The address of a C function, whose true type only its caller knows.
+pub(super) type Function = unsafe extern "C" fn();
+
+/// A file in memory. Dropping it unloads it with its companions, which makes way for others of the same names.
+pub(super) struct Opened {
+    library: Library,
+    _companions: Vec<Library>,
+    /// `None` if the system's loader found it, and does not say where.
+    pub path: Option<PathBuf>,
+}
+
+impl Opened {
+    /// Opens the file, and checks that it has `symbols`.
+    pub(super) fn new(candidate: &Candidate, symbols: &[&str]) -> Result<Self, Missing> {
+        // SAFETY: Opening a library runs its initialisers. These are NVIDIA's, which are made to be loaded into
+        // any process.
+        let open = |file| unsafe { Library::new(file) };
+        let companions = candidate.companions.iter().filter_map(|file| open(file).ok()).collect();
+        let library = open(&candidate.file).map_err(|error| match candidate.file.is_absolute() {
+            true => Missing::Defect(format!("cannot be loaded ({})", error.source().unwrap_or(&error))),
+            false => Missing::Library,
+        })?;
+        let mut opened = Self { library, _companions: companions, path: None };
+        let find =
+            |symbol| opened.function(symbol).ok_or_else(|| Missing::Defect(format!("lacks `{symbol}`")));
+        let functions = symbols.iter().copied().map(find).collect::<Result<Vec<_>, _>>()?;
+        opened.path = match candidate.file.is_absolute() {
+            true => Some(candidate.file.clone()),
+            false => functions.first().copied().and_then(file_of),
+        };
+        Ok(opened)
+    }
+
+    /// It is valid for as long as the file stays open.
+    pub(super) fn function(&self, name: &str) -> Option<Function> {
+        // SAFETY: The address is only copied here. Whoever calls it answers for its type.
+        unsafe { self.library.get(name) }.ok().map(|function| *function)
+    }
+}
+
+/// The file that a function of an open library came from.
+#[cfg(target_os = "linux")]
+fn file_of(function: Function) -> Option<PathBuf> {
+    use std::ffi::{CStr, OsStr};
+    use std::os::unix::ffi::OsStrExt;
+
+    // SAFETY: All zeros are a valid `Dl_info`. On success its name is a C string that lives as long as the library.
+    let name = unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        (libc::dladdr(function as *const _, &mut info) != 0).then(|| CStr::from_ptr(info.dli_fname))?
+    };
+    std::path::absolute(OsStr::from_bytes(name.to_bytes())).ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn file_of(_: Function) -> Option<PathBuf> {
+    None
+}
+
+/// One of the three libraries, for the life of the process.
+pub(super) struct Binding {
+    /// Every function that situ calls.
+    symbols: &'static [&'static str],
+    chosen: OnceLock<Opened>,
 }
 
 impl Binding {
-    /// Loads the library. Once this succeeds, cudarc will not panic for any of `symbols`.
-    pub(super) fn load(&self) -> Result<(), Missing> {
-        // SAFETY: Opening a library runs its initialisers. These are NVIDIA's, which are made to be loaded
-        // into any process. `library` panics only if `is_present` is false.
-        let library = unsafe { (self.is_present)().then(|| (self.library)()) }.ok_or(Missing::Library)?;
-        // SAFETY: The address is only tested for, never called or read.
-        let is_missing = |&&symbol: &&&str| unsafe { library.get::<*const ()>(symbol) }.is_err();
-        self.symbols.iter().find(is_missing).map_or(Ok(()), |symbol| Err(Missing::Symbol(symbol)))
-    }
-}
-
-impl Addition {
-    /// Loads the newest version that a driver of `driver_major` can run, or failing that any.
-    /// Returns its path if the system's loader did not find it by itself.
-    pub(super) fn load(&self, driver_major: u32) -> Result<Option<PathBuf>, Missing> {
-        let (usable, too_new): (Vec<_>, Vec<_>) =
-            MAJOR_VERSIONS.into_iter().partition(|&major| major <= driver_major);
-        let search = |folders: Vec<PathBuf>| {
-            let names = usable.iter().chain(&too_new).map(|&major| (self.file_name)(major));
-            let mut files = names.flat_map(|name| folders.iter().map(move |folder| folder.join(&name)));
-            files.find(|file| file.exists() && self.preload(file))
-        };
-        // SAFETY: As in `Binding::load`.
-        let is_on_loader_path = || unsafe { (self.binding.is_present)() };
-        let path = search(locate::named_folders())
-            .or_else(|| if is_on_loader_path() { None } else { search(locate::usual_folders()) });
-        self.binding.load().map(|()| path)
+    pub(super) const fn new(symbols: &'static [&'static str]) -> Self {
+        Self { symbols, chosen: OnceLock::new() }
     }
 
-    /// Loads `file` for good. A later request for its bare name, such as cudarc's, then gets this copy.
-    fn preload(&self, file: &Path) -> bool {
-        // SAFETY: As in `Binding::load`. The library is never unloaded.
-        let open = |path: &Path| unsafe { Library::new(path) }.map(std::mem::forget).is_ok();
-        for companion in
-            file.parent().map(|folder| locate::children(folder, self.companion)).unwrap_or_default()
-        {
-            open(&companion);
-        }
-        open(file)
+    pub(super) fn open(&self, candidate: &Candidate) -> Result<Opened, Missing> {
+        Opened::new(candidate, self.symbols)
+    }
+
+    /// Makes this the file that all calls go to. A library is chosen once.
+    pub(super) fn keep(&self, opened: Opened) {
+        assert!(self.chosen.set(opened).is_ok(), "a library is chosen once");
+    }
+
+    pub(super) fn chosen(&self) -> &Opened {
+        self.chosen.get().expect("no call is made before its library is chosen")
     }
 }

@@ -11,6 +11,7 @@ pub(crate) type DeviceBuffer = Lease<DeviceMemory>;
 pub(crate) struct DeviceMemory {
     pub(super) context: Context,
     pub(super) ordinal: usize,
+    pub(super) is_integrated: bool,
 }
 
 impl Supply for DeviceMemory {
@@ -22,6 +23,11 @@ impl Supply for DeviceMemory {
     }
 
     fn obtain(&self, bytes: usize, _: usize) -> Result<Option<Address>> {
+        // On Windows and WSL the driver grants more than the card has, and pages to the host at a fraction of
+        // the speed. An integrated GPU is not asked: it counts what the system would give up as taken.
+        if !self.is_integrated && bytes > self.context.free_bytes()? {
+            return Ok(None);
+        }
         self.context.allocate(bytes)
     }
 

@@ -5,7 +5,9 @@
 
 mod blas;
 mod cache;
+mod choice;
 mod compiler;
+mod cublas;
 mod driver;
 mod gpu;
 mod libraries;

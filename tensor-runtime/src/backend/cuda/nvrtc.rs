@@ -2,37 +2,28 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, CString};
-use std::path::PathBuf;
 use std::ptr;
 
 use cudarc::nvrtc::sys::{self, nvrtcProgram};
 
-use super::libraries::{Addition, Binding, Missing};
+use super::choice::{Addition, Misfit, Version};
+use super::libraries::{Binding, Missing, Opened};
+use super::locate::Part;
 use super::status::{SUCCESS, Status, status_of};
 use crate::error::{Result, ensure, error};
 
 #[rustfmt::skip]
-pub(super) const NVRTC: Addition = Addition {
-    binding: Binding {
-        name: "NVRTC",
-        is_present: sys::is_culib_present,
-        library: sys::culib,
-        symbols: &[
-            "nvrtcVersion", "nvrtcGetNumSupportedArchs", "nvrtcGetSupportedArchs", "nvrtcCreateProgram",
-            "nvrtcDestroyProgram", "nvrtcCompileProgram", "nvrtcGetProgramLogSize", "nvrtcGetProgramLog",
-            "nvrtcGetCUBINSize", "nvrtcGetCUBIN", "nvrtcGetPTXSize", "nvrtcGetPTX",
-        ],
-    },
-    file_name: |major| if cfg!(windows) { format!("nvrtc64_{major}0_0.dll") } else { format!("libnvrtc.so.{major}") },
-    companion: if cfg!(windows) { "nvrtc-builtins64_" } else { "libnvrtc-builtins.so." },
-};
+static BINDING: Binding = Binding::new(&[
+    "nvrtcVersion", "nvrtcGetNumSupportedArchs", "nvrtcGetSupportedArchs", "nvrtcCreateProgram",
+    "nvrtcDestroyProgram", "nvrtcCompileProgram", "nvrtcGetProgramLogSize", "nvrtcGetProgramLog",
+    "nvrtcGetCUBINSize", "nvrtcGetCUBIN", "nvrtcGetPTXSize", "nvrtcGetPTX",
+]);
 
-/// The loaded library.
+/// What a copy of the library says of itself. Only the chosen one outlives the search.
 pub(super) struct Nvrtc {
-    pub path: Option<PathBuf>,
-    pub version: (u32, u32),
+    pub version: Version,
     /// What it can compile for, such as 80 for `sm_80`.
-    pub architectures: Vec<u32>,
+    architectures: Vec<u32>,
 }
 
 /// What to compile to.
@@ -66,7 +57,7 @@ impl Target {
 /// Calls a function of NVRTC, and turns its status into a `Result`.
 macro_rules! call {
     ($function:ident $arguments:tt) => {
-        check(status_of!(NVRTC.binding, $function $arguments))
+        check(status_of!(BINDING, $function $arguments))
     };
 }
 
@@ -87,21 +78,50 @@ fn check(status: Status) -> Result<()> {
     Ok(())
 }
 
-impl Nvrtc {
-    pub(super) fn load(driver_major: u32) -> Result<Self, Missing> {
-        let path = NVRTC.load(driver_major)?;
+impl Addition for Nvrtc {
+    const NAME: &str = "NVRTC";
+    const PART: Part = Part::Nvrtc;
+    const WHEEL: &str = "nvidia-cuda-nvrtc";
+
+    fn binding() -> &'static Binding {
+        &BINDING
+    }
+
+    fn inspect(opened: &Opened) -> Result<Self, Missing> {
         let (mut major, mut minor, mut count) = (0, 0, 0);
-        // SAFETY: The symbols are loaded. The pointers are to locals, and the list has the length that NVRTC
-        // named. A failure leaves the zeros, which no GPU matches.
+        // SAFETY: The pointers are to locals, and the list has the length that NVRTC named. A failure leaves the
+        // zeros, which no GPU matches.
         let architectures = unsafe {
-            _ = call!(nvrtcVersion(&mut major, &mut minor));
-            _ = call!(nvrtcGetNumSupportedArchs(&mut count));
+            status_of!(*opened, nvrtcVersion(&mut major, &mut minor));
+            status_of!(*opened, nvrtcGetNumSupportedArchs(&mut count));
             let mut architectures = vec![0; count.unsigned_abs() as usize];
-            _ = call!(nvrtcGetSupportedArchs(architectures.as_mut_ptr()));
+            status_of!(*opened, nvrtcGetSupportedArchs(architectures.as_mut_ptr()));
             architectures
         };
         let architectures = architectures.into_iter().map(i32::unsigned_abs).collect();
-        Ok(Self { path, version: (major.unsigned_abs(), minor.unsigned_abs()), architectures })
+        Ok(Self { version: (major.unsigned_abs(), minor.unsigned_abs()), architectures })
+    }
+
+    fn version(&self) -> Version {
+        self.version
+    }
+
+    fn misfit_with_gpu(&self, driver: Version, capability: Version) -> Option<Misfit> {
+        match self.target(capability) {
+            None => Some(Misfit::Gpu),
+            // Unlike machine code, PTX also needs a driver as new as its compiler's minor version.
+            Some(Target::Ptx(_)) if self.version > driver => Some(Misfit::Driver(self.version)),
+            Some(_) => None,
+        }
+    }
+}
+
+impl Nvrtc {
+    /// `None` for a GPU that is older than all it knows.
+    pub(super) fn target(&self, (major, minor): Version) -> Option<Target> {
+        let own = major * 10 + minor;
+        let nearest = self.architectures.iter().copied().filter(|&known| known <= own).max()?;
+        Some(if nearest == own { Target::Cubin(own) } else { Target::Ptx(nearest) })
     }
 
     pub(super) fn compile(&self, source: &str, name: &str, target: Target) -> Result<Vec<u8>> {

@@ -3,7 +3,7 @@
 use situ_kernels::cuda::{self, Address, Launch, Partials};
 use situ_kernels::{self as kernels, Axis, DType, Fold, Indexing, Layout, Reduced, Window};
 
-use super::{Gpu, blas};
+use super::Gpu;
 use crate::Result;
 use crate::backend::{Backend, Buffer, Dense, Few, Input, Map, MapRows, RowOutput, View};
 use crate::memory::{Accounts, Memory};
@@ -75,7 +75,7 @@ impl Backend for Gpu {
 
     fn map_all(&self, calls: &mut [(Map<'_>, Few<Option<Dense<'_>>>)]) -> Result<()> {
         let launches = cuda::batch(calls.iter_mut().map(|(call, outputs)| plan(call, outputs)));
-        launches.iter().try_for_each(|launch| self.compiler.function(&launch.kernel).map(drop))?;
+        launches.iter().try_for_each(|launch| self.function(&launch.kernel).map(drop))?;
         launches.into_iter().try_for_each(|launch| self.launch(launch))
     }
 
@@ -138,12 +138,13 @@ impl Backend for Gpu {
         self.launch(cuda::scatter_add(read(values), read(ids), indexing, write(table)))
     }
 
-    fn multiplies(&self, _: DType, layout: &Layout) -> bool {
-        blas::accepts(layout)
+    fn multiplies(&self, dtype: DType, layout: &Layout) -> bool {
+        self.blas.accepts(dtype, layout)
     }
 
     fn matmul(&self, a: View<'_>, b: View<'_>, to: Dense<'_>) -> Result<()> {
-        self.blas.matmul(read(a), read(b), write(to))?;
+        let to = write(to);
+        self.making_room(|| self.blas.matmul(read(a), read(b), to))?;
         self.queued()
     }
 

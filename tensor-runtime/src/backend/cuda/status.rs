@@ -6,7 +6,7 @@
 
 use std::sync::OnceLock;
 
-use super::libraries::Binding;
+use super::libraries::{Binding, Function, Opened};
 
 /// What each function of the driver, NVRTC and cuBLAS returns.
 pub(super) type Status = u32;
@@ -16,43 +16,56 @@ pub(super) const SUCCESS: Status = 0;
 
 /// Calls a function that cudarc declares in the `sys` that is in scope, and gives its [`Status`].
 ///
-/// It is as unsafe as that function. `binding` must be loaded, and must list it among its symbols.
+/// It is as unsafe as that function. `library` is a [`Source`] that has been checked for its symbol.
 macro_rules! status_of {
-    ($binding:expr, $function:ident($($argument:expr),* $(,)?)) => {{
+    ($library:expr, $function:ident($($argument:expr),* $(,)?)) => {{
         use $crate::backend::cuda::status::Symbol;
 
         static SYMBOL: Symbol = Symbol::new(stringify!($function));
         let declared: unsafe fn($(status_of!(@inferred $argument)),*) -> _ = sys::$function;
-        SYMBOL.like(declared, &$binding)($($argument),*)
+        SYMBOL.like(declared, &$library)($($argument),*)
     }};
     (@inferred $argument:expr) => { _ };
 }
 pub(super) use status_of;
 
-/// A function of a library, looked up at its first call.
+/// Where a call goes: to the file that was chosen, or to one that is being considered.
+pub(super) trait Source {
+    fn find(&self, symbol: &Symbol) -> Function;
+}
+
+impl Source for Opened {
+    fn find(&self, symbol: &Symbol) -> Function {
+        self.function(symbol.name).expect("opening has checked every symbol that is called")
+    }
+}
+
+impl Source for Binding {
+    #[inline]
+    fn find(&self, symbol: &Symbol) -> Function {
+        *symbol.in_chosen_file.get_or_init(|| self.chosen().find(symbol))
+    }
+}
+
+/// A function of a library.
 pub(super) struct Symbol {
     name: &'static str,
-    address: OnceLock<unsafe extern "C" fn()>,
+    in_chosen_file: OnceLock<Function>,
 }
 
 impl Symbol {
     pub(super) const fn new(name: &'static str) -> Self {
-        Self { name, address: OnceLock::new() }
+        Self { name, in_chosen_file: OnceLock::new() }
     }
 
     /// The function, with the parameters of `D`.
     ///
     /// # Safety
-    /// It must have those parameters and return a status, and `binding` must be loaded.
+    /// It must have those parameters and return a status, and must not be called after `library` is dropped.
     #[inline]
-    pub(super) unsafe fn get<D: Declaration>(&self, binding: &Binding) -> D::Function {
-        let address = self.address.get_or_init(|| {
-            // SAFETY: The library is loaded, and is never unloaded. The address is called only as its true type.
-            let symbol = unsafe { (binding.library)().get(self.name) };
-            *symbol.expect("loading has checked every symbol that is called")
-        });
+    pub(super) unsafe fn get<D: Declaration>(&self, library: &impl Source) -> D::Pointer {
         // SAFETY: Both are pointers to C functions, and the caller vouches for the signature.
-        unsafe { std::mem::transmute_copy(address) }
+        unsafe { std::mem::transmute_copy(&library.find(self)) }
     }
 
     /// [`get`](Self::get), for a declaration whose type is inferred.
@@ -60,16 +73,16 @@ impl Symbol {
     /// # Safety
     /// As for `get`.
     #[inline]
-    pub(super) unsafe fn like<D: Declaration>(&self, _: D, binding: &Binding) -> D::Function {
+    pub(super) unsafe fn like<D: Declaration>(&self, _: D, library: &impl Source) -> D::Pointer {
         // SAFETY: The caller's promise.
-        unsafe { self.get::<D>(binding) }
+        unsafe { self.get::<D>(library) }
     }
 }
 
 /// The type of one of cudarc's functions.
 pub(super) trait Declaration {
     /// A pointer to the C function behind it.
-    type Function;
+    type Pointer;
 }
 
 /// Implements [`Declaration`] for this many parameters and any fewer.
@@ -77,7 +90,7 @@ macro_rules! declarations {
     () => {};
     ($first:ident $($other:ident)*) => {
         impl<Enum, $first, $($other),*> Declaration for unsafe fn($first, $($other),*) -> Enum {
-            type Function = unsafe extern "C" fn($first, $($other),*) -> Status;
+            type Pointer = unsafe extern "C" fn($first, $($other),*) -> Status;
         }
         declarations!($($other)*);
     };
@@ -85,5 +98,5 @@ macro_rules! declarations {
 declarations!(A B C D E F G H I J K L M N O P Q R S T U V W X);
 
 impl<Enum> Declaration for unsafe fn() -> Enum {
-    type Function = unsafe extern "C" fn() -> Status;
+    type Pointer = unsafe extern "C" fn() -> Status;
 }

@@ -1,22 +1,22 @@
 //! What this machine has: the driver, its GPUs and the libraries, and for whatever is missing, the remedy.
 
 use std::fmt::Write;
-use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use super::blas::CUBLAS;
+use super::choice::{
+    Addition, Chosen, Machine, Misfit, NEWEST_CUDA, OLDEST_CUDA, Version, oldest_capability,
+};
+use super::cublas::Cublas;
 use super::driver::{Driver, Properties};
-use super::libraries::{Addition, MAJOR_VERSIONS, Missing};
+use super::libraries::Missing;
 use super::locate;
-use super::nvrtc::{NVRTC, Nvrtc, Target};
+use super::nvrtc::{Nvrtc, Target};
 use crate::error::{Result, ensure, error};
 use crate::memory::Rounded;
 
-const OLDEST_CUDA: u32 = MAJOR_VERSIONS[MAJOR_VERSIONS.len() - 1];
-
 struct Started {
     driver: Driver,
-    version: (u32, u32),
+    version: Version,
     device_count: usize,
 }
 
@@ -39,8 +39,8 @@ static DRIVER: LazyLock<Result<Started, Problem>> = LazyLock::new(|| {
             text: "no NVIDIA driver was found (libcuda could not be loaded): install the driver, or start the container with `--gpus all`".into(),
             suggests_gpu: false,
         },
-        Missing::Symbol(symbol) => Problem::new(format!(
-            "the libcuda that was found lacks `{symbol}`, so it is a stub or a very old driver: take any `stubs` folder off the library path, or update the driver"
+        Missing::Defect(defect) => Problem::new(format!(
+            "the libcuda that was found {defect}, so it is a stub or a very old driver: take any `stubs` folder off the library path, or update the driver"
         )),
     })?;
     let fails = |error: crate::Error| {
@@ -56,28 +56,60 @@ static DRIVER: LazyLock<Result<Started, Problem>> = LazyLock::new(|| {
     })
 });
 
-static COMPILER: LazyLock<Result<Nvrtc, Problem>> = LazyLock::new(|| {
-    Nvrtc::load(driver_major()).map_err(|missing| absent(&NVRTC, "nvidia-cuda-nvrtc", &missing))
+/// Without a driver, the libraries are still looked for, so that the diagnosis names all that is missing.
+static MACHINE: LazyLock<Machine> = LazyLock::new(|| Machine {
+    driver: DRIVER.as_ref().map_or((NEWEST_CUDA, 0), |started| started.version),
+    capabilities: (0..device_count())
+        .filter_map(|ordinal| Some(properties(ordinal).ok()?.compute_capability))
+        .filter(|&capability| capability >= oldest_capability(OLDEST_CUDA))
+        .collect(),
 });
 
-static BLAS: LazyLock<Result<Option<PathBuf>, Problem>> = LazyLock::new(|| {
-    CUBLAS.load(driver_major()).map_err(|missing| absent(&CUBLAS, "nvidia-cublas", &missing))
-});
+static COMPILER: LazyLock<Result<Chosen<Nvrtc>, Problem>> = LazyLock::new(load);
+static BLAS: LazyLock<Result<Chosen<Cublas>, Problem>> = LazyLock::new(load);
 
-fn driver_major() -> u32 {
-    DRIVER.as_ref().map_or(MAJOR_VERSIONS[0], |started| started.version.0)
+fn load<A: Addition>() -> Result<Chosen<A>, Problem> {
+    MACHINE.choose().map_err(|missing| {
+        let fault = match missing {
+            Missing::Library => format!("{} was not found", A::NAME),
+            Missing::Defect(defect) => format!("the {} that was found {defect}", A::NAME),
+        };
+        Problem::new(format!(
+            "{fault}: run `pip install {}`, or set {} to the folder that has it",
+            wheel::<A>(),
+            locate::VARIABLE
+        ))
+    })
 }
 
-fn absent(library: &Addition, wheel: &str, missing: &Missing) -> Problem {
-    let (name, suffix) = (library.binding.name, if driver_major() <= 12 { "-cu12" } else { "" });
-    let fault = match missing {
-        Missing::Library => format!("{name} was not found"),
-        Missing::Symbol(symbol) => format!("the {name} that was found lacks `{symbol}`"),
-    };
-    Problem::new(format!(
-        "{fault}: run `pip install {wheel}{suffix}`, or set {} to the folder that has it",
-        locate::VARIABLE
-    ))
+/// The package that suits this machine.
+fn wheel<A: Addition>() -> String {
+    match MACHINE.major() {
+        NEWEST_CUDA => A::WHEEL.into(),
+        older => format!("{}-cu{older}", A::WHEEL),
+    }
+}
+
+/// The library, or why it does not serve a GPU of this capability.
+fn suitable<A: Addition>(
+    part: &'static Result<Chosen<A>, Problem>,
+    capability: Version,
+) -> Result<&'static A, String> {
+    let library = &part.as_ref().map_err(|problem| problem.text.clone())?.library;
+    let Some(misfit) = library.misfit(MACHINE.driver, capability) else { return Ok(library) };
+    let dotted = |(major, minor): Version| format!("{major}.{minor}");
+    let name = format!("{} {}", A::NAME, dotted(library.version()));
+    let replace = format!("use the {} of `pip install {} --upgrade` in its place", A::NAME, wheel::<A>());
+    Err(match misfit {
+        Misfit::Gpu => format!("{name} has no code for compute capability {}: {replace}", dotted(capability)),
+        Misfit::Driver(needed) => format!(
+            "the driver is too old: it supports CUDA {}, and {name} needs {}: update the driver{}",
+            dotted(MACHINE.driver),
+            dotted(needed),
+            // A newer wheel of the same major version would need a newer driver still.
+            if needed.0 > MACHINE.driver.0 { format!(", or {replace}") } else { String::new() }
+        ),
+    })
 }
 
 fn found<T>(part: &'static Result<T, Problem>) -> Result<&'static T> {
@@ -133,51 +165,38 @@ pub(crate) struct Usable {
     pub(super) driver: Driver,
     pub(super) nvrtc: &'static Nvrtc,
     pub(super) target: Target,
+    pub(super) capability: Version,
 }
 
 /// Checks everything that can be known without opening a context.
 pub(crate) fn usable(ordinal: usize) -> Result<Usable> {
     let check = || {
         let &Started { driver, version: (major, minor), .. } = driver_for(ordinal)?;
-        let has = format!("the driver is too old: it supports CUDA {major}.{minor}");
         ensure!(
             major >= OLDEST_CUDA,
             DeviceUnavailable,
-            "{has}, and situ needs {OLDEST_CUDA}.0: update the driver"
+            "the driver is too old: it supports CUDA {major}.{minor}, and situ needs {OLDEST_CUDA}.0: update the driver"
         );
-        let nvrtc = found(&COMPILER)?;
-        let (needed, needed_minor) = nvrtc.version;
-        let remedy = format!(
-            "update the driver, or use the NVRTC of `pip install nvidia-cuda-nvrtc-cu{major}` in its place"
-        );
+        let capability @ (major, minor) = driver.describe(ordinal)?.compute_capability;
+        let oldest @ (oldest_major, oldest_minor) = oldest_capability(OLDEST_CUDA);
         ensure!(
-            needed <= major,
+            capability >= oldest,
             DeviceUnavailable,
-            "{has}, and NVRTC {needed}.{needed_minor} needs {needed}.0: {remedy}"
+            "it has compute capability {major}.{minor}, and situ needs {oldest_major}.{oldest_minor}"
         );
-        found(&BLAS)?;
-        let target = target(nvrtc, driver.describe(ordinal)?.compute_capability)?;
-        // Unlike machine code, PTX also needs a driver as new as its compiler's minor version.
-        ensure!(
-            matches!(target, Target::Cubin(_)) || nvrtc.version <= (major, minor),
-            DeviceUnavailable,
-            "{has}, and for this GPU NVRTC {needed}.{needed_minor} needs {needed}.{needed_minor}: update the driver"
-        );
-        Ok(Usable { driver, nvrtc, target })
+        match (suitable(&COMPILER, capability), suitable(&BLAS, capability)) {
+            (Ok(nvrtc), Ok(_)) => {
+                let target = nvrtc.target(capability).expect("an NVRTC without a target is not suitable");
+                Ok(Usable { driver, nvrtc, target, capability })
+            }
+            // Both are named at once, so that one round of installing is enough.
+            (nvrtc, cublas) => {
+                let problems: Vec<_> = [nvrtc.err(), cublas.err()].into_iter().flatten().collect();
+                Err(error!(DeviceUnavailable, "{}", problems.join("; ")))
+            }
+        }
     };
     check().map_err(about(ordinal))
-}
-
-fn target(nvrtc: &Nvrtc, (major, minor): (u32, u32)) -> Result<Target> {
-    let (own, (nvrtc_major, nvrtc_minor)) = (major * 10 + minor, nvrtc.version);
-    match nvrtc.architectures.iter().copied().filter(|&known| known <= own).max() {
-        Some(known) if known == own => Ok(Target::Cubin(own)),
-        Some(older) => Ok(Target::Ptx(older)),
-        None => Err(error!(
-            DeviceUnavailable,
-            "NVRTC {nvrtc_major}.{nvrtc_minor} cannot compile for compute capability {major}.{minor}: use the NVRTC of `pip install nvidia-cuda-nvrtc-cu12` in its place"
-        )),
-    }
 }
 
 /// One line for each part, and one for each GPU.
@@ -185,19 +204,19 @@ pub(crate) fn diagnosis() -> String {
     fn line<T>(part: &Result<T, Problem>, describe: impl FnOnce(&T) -> String) -> String {
         part.as_ref().map_or_else(|problem| problem.text.clone(), describe)
     }
-    let origin = |path: &Option<PathBuf>| {
-        path.as_ref().map_or("on the library path".into(), |path| format!("at {}", path.display()))
-    };
+    fn copy(Chosen { library, path }: &Chosen<impl Addition>) -> String {
+        let (major, minor) = library.version();
+        let place =
+            path.as_ref().map_or("on the library path".into(), |path| format!("at {}", path.display()));
+        format!("{major}.{minor}, {place}")
+    }
     let mut report = format!(
         "driver: {}\nNVRTC:  {}\ncuBLAS: {}",
         line(&DRIVER, |Started { version: (major, minor), device_count, .. }| format!(
             "supports CUDA {major}.{minor}, GPUs: {device_count}"
         )),
-        line(&COMPILER, |Nvrtc { version: (major, minor), path, .. }| format!(
-            "{major}.{minor}, {}",
-            origin(path)
-        )),
-        line(&BLAS, |path| format!("found {}", origin(path))),
+        line(&COMPILER, copy),
+        line(&BLAS, copy),
     );
     for ordinal in 0..device_count().max(1) {
         if let Ok(Properties { name, total_memory, compute_capability: (major, minor), .. }) =

@@ -43,12 +43,6 @@ impl InFlight {
     }
 }
 
-/// An event for the copy just queued on `stream`. If none can be had, this waits, since the caller is about
-/// to give up the copy's memory.
-fn end_of_copy(stream: Stream) -> Result<Event> {
-    stream.record().inspect_err(|_| _ = stream.synchronize())
-}
-
 /// A copy on the side stream. Its buffer on the GPU must live until this is dropped.
 struct SideCopy {
     gpu: &'static Gpu,
@@ -57,13 +51,17 @@ struct SideCopy {
 }
 
 impl SideCopy {
-    fn start(gpu: &'static Gpu, bytes: usize, queue: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<Self> {
+    fn start(
+        gpu: &'static Gpu,
+        bytes: usize,
+        mut queue: impl FnMut(&mut [u8]) -> Result<()>,
+    ) -> Result<Self> {
         gpu.in_flight.retire(MAX_IN_FLIGHT)?;
         let mut pinned = gpu.pinned.lease(bytes, 1)?;
         // Queued work may still be writing the source, or using the block that the pool has just handed out.
-        gpu.copies.wait_for(&gpu.compute.record()?)?;
-        queue(&mut pinned.block_mut().bytes_mut()[..bytes])?;
-        let copy = Self { gpu, parts: Some((end_of_copy(gpu.copies)?, pinned)) };
+        gpu.copies.wait_for(&gpu.record(gpu.compute)?)?;
+        gpu.making_room(|| queue(&mut pinned.block_mut().bytes_mut()[..bytes]))?;
+        let copy = Self { gpu, parts: Some((gpu.end_of_copy(gpu.copies)?, pinned)) };
         gpu.queued().map(|()| copy)
     }
 }
@@ -96,6 +94,16 @@ impl Download {
 }
 
 impl Gpu {
+    fn record(&self, stream: Stream) -> Result<Event> {
+        self.making_room(|| stream.record())
+    }
+
+    /// An event for the copy just queued on `stream`. If none can be had, this waits, since the caller is about
+    /// to give up the copy's memory.
+    fn end_of_copy(&self, stream: Stream) -> Result<Event> {
+        self.record(stream).inspect_err(|_| _ = stream.synchronize())
+    }
+
     /// For a copy from pageable memory the driver may wait for the stream, which would stall a training loop
     /// at every batch. So this goes through pinned memory, as long as that is to be had without waiting.
     pub(crate) fn upload(&'static self, from: &[u8], to: Address) -> Result<()> {
@@ -104,25 +112,27 @@ impl Gpu {
             let staged = &mut pinned.block_mut().bytes_mut()[..from.len()];
             staged.copy_from_slice(from);
             // SAFETY: `in_flight` holds the pinned memory until the copy's event has happened.
-            unsafe { self.compute.start_upload(staged, to) }?;
-            let copied = end_of_copy(self.compute)?;
+            self.making_room(|| unsafe { self.compute.start_upload(staged, to) })?;
+            let copied = self.end_of_copy(self.compute)?;
             lock(&self.in_flight.0).push_back((copied, pinned));
         } else {
             // SAFETY: Pinned memory never leaves this module, so `from` is pageable.
-            unsafe { self.compute.start_upload(from, to) }?;
+            self.making_room(|| unsafe { self.compute.start_upload(from, to) })?;
         }
         self.queued()
     }
 
     pub(crate) fn download(&self, from: Address, to: &mut [u8]) -> Result<()> {
-        self.compute.download(from, to)
+        self.making_room(|| self.compute.download(from, to))
     }
 
     pub(crate) fn copy_from(&self, source: &Self, from: Address, to: Address, bytes: usize) -> Result<()> {
+        self.reach(source);
+        source.reach(self);
         // The values must be ready before the copy, and their memory must not be used again until after it.
-        self.compute.wait_for(&source.compute.record()?)?;
-        self.compute.copy_from(source.compute.context, from, to, bytes)?;
-        let copied = end_of_copy(self.compute)?;
+        self.compute.wait_for(&source.record(source.compute)?)?;
+        self.making_room(|| self.compute.copy_from(source.compute.context, from, to, bytes))?;
+        let copied = self.end_of_copy(self.compute)?;
         source.compute.wait_for(&copied).or_else(|_| copied.synchronize())?;
         self.queued()
     }

@@ -6,7 +6,7 @@ use std::ptr::{self, NonNull};
 use cudarc::driver::sys;
 use situ_kernels::cuda::Address;
 
-use super::{BINDING, Handle, Stream, call, check, status_of};
+use super::{Attribute, BINDING, Handle, Stream, attribute, call, check, status_of};
 use crate::Result;
 
 /// `None` where the driver said that memory has run out.
@@ -18,13 +18,16 @@ fn unless_full<T>(result: Result<T>) -> Result<Option<T>> {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Context(pub(super) Handle<sys::CUctx_st>);
+pub(crate) struct Context {
+    pub(super) handle: Handle<sys::CUctx_st>,
+    pub(super) device: sys::CUdevice,
+}
 
 impl Context {
     /// Makes it current on this thread. Other code may have changed that since the last call.
     pub(crate) fn bind(self) -> Result<()> {
         // SAFETY: The context is retained for the life of the process.
-        unsafe { call!(cuCtxSetCurrent(self.0.0)) }
+        unsafe { call!(cuCtxSetCurrent(self.handle.0)) }
     }
 
     /// Waits for all of its streams.
@@ -32,6 +35,22 @@ impl Context {
         self.bind()?;
         // SAFETY: A context is current.
         unsafe { call!(cuCtxSynchronize()) }
+    }
+
+    /// Whether the GPU has no memory of its own, but shares the host's.
+    pub(crate) fn is_integrated(self) -> Result<bool> {
+        attribute(self.device, Attribute::CU_DEVICE_ATTRIBUTE_INTEGRATED).map(|value| value != 0)
+    }
+
+    /// Lets this GPU reach the memory of another directly, if the machine has a path between them.
+    pub(crate) fn enable_access_to(self, peer: Self) -> Result<()> {
+        let mut is_possible = 0;
+        self.bind()?;
+        // SAFETY: The pointer is to a local, and both contexts live as long as the process.
+        unsafe {
+            call!(cuDeviceCanAccessPeer(&mut is_possible, self.device, peer.device))?;
+            if is_possible == 0 { Ok(()) } else { call!(cuCtxEnablePeerAccess(peer.handle.0, 0)) }
+        }
     }
 
     pub(crate) fn free_bytes(self) -> Result<usize> {
@@ -93,10 +112,12 @@ impl Context {
         // The driver reads an ELF header in place, so it is given aligned words.
         let words: Vec<u64> = bytemuck::pod_collect_to_vec(image);
         self.bind()?;
-        // SAFETY: The pointers are to locals. The image is whole, and says its own length.
+        // SAFETY: The pointers are to locals. The image is whole, and says its own length. A module whose function
+        // was not had is of no use to anything else.
         unsafe {
             call!(cuModuleLoadData(&mut module, words.as_ptr().cast()))?;
-            call!(cuModuleGetFunction(&mut function, module, name.as_ptr()))?;
+            call!(cuModuleGetFunction(&mut function, module, name.as_ptr()))
+                .inspect_err(|_| _ = call!(cuModuleUnload(module)))?;
         }
         Ok(Function(Handle(function)))
     }

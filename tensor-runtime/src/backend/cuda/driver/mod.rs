@@ -15,23 +15,20 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 pub(super) use self::context::{Context, Function, Pinned};
 pub(super) use self::stream::{Event, Stream};
 use super::libraries::{Binding, Missing};
+use super::locate::{Candidate, System};
 use super::status::{SUCCESS, Status, Symbol, status_of};
 use crate::error::{Error, Result, error};
 
 #[rustfmt::skip]
-const BINDING: Binding = Binding {
-    name: "the NVIDIA driver",
-    is_present: sys::is_culib_present,
-    library: sys::culib,
-    symbols: &[
-        "cuInit", "cuDriverGetVersion", "cuGetErrorString", "cuDeviceGetCount", "cuDeviceGet", "cuDeviceGetName",
-        "cuDeviceGetAttribute", "cuDeviceTotalMem_v2", "cuDevicePrimaryCtxRetain", "cuCtxSetCurrent",
-        "cuCtxSynchronize", "cuMemGetInfo_v2", "cuMemAlloc_v2", "cuMemFree_v2", "cuMemHostAlloc", "cuMemFreeHost",
-        "cuMemcpyHtoDAsync_v2", "cuMemcpyDtoHAsync_v2", "cuMemcpyPeerAsync", "cuStreamCreate", "cuStreamSynchronize",
-        "cuStreamWaitEvent", "cuEventCreate", "cuEventRecord", "cuEventQuery", "cuEventSynchronize",
-        "cuEventDestroy_v2", "cuModuleLoadData", "cuModuleGetFunction", "cuLaunchKernel",
-    ],
-};
+static BINDING: Binding = Binding::new(&[
+    "cuInit", "cuDriverGetVersion", "cuGetErrorString", "cuDeviceGetCount", "cuDeviceGet", "cuDeviceGetName",
+    "cuDeviceGetAttribute", "cuDeviceTotalMem_v2", "cuDeviceCanAccessPeer", "cuDevicePrimaryCtxRetain",
+    "cuCtxSetCurrent", "cuCtxSynchronize", "cuCtxEnablePeerAccess", "cuMemGetInfo_v2", "cuMemAlloc_v2",
+    "cuMemFree_v2", "cuMemHostAlloc", "cuMemFreeHost", "cuMemcpyHtoDAsync_v2", "cuMemcpyDtoHAsync_v2",
+    "cuMemcpyPeerAsync", "cuStreamCreate", "cuStreamSynchronize", "cuStreamWaitEvent", "cuEventCreate",
+    "cuEventRecord", "cuEventQuery", "cuEventSynchronize", "cuEventDestroy_v2", "cuModuleLoadData",
+    "cuModuleGetFunction", "cuModuleUnload", "cuLaunchKernel",
+]);
 
 const OUT_OF_MEMORY: Status = CUresult::CUDA_ERROR_OUT_OF_MEMORY as Status;
 const NO_DEVICE: Status = CUresult::CUDA_ERROR_NO_DEVICE as Status;
@@ -67,6 +64,12 @@ fn failure(function: &str, status: Status) -> Error {
     }
 }
 
+fn attribute(device: sys::CUdevice, which: Attribute) -> Result<u32> {
+    let mut value = 0;
+    // SAFETY: The pointer is to a local. Only the driver hands out devices, so it is loaded.
+    unsafe { call!(cuDeviceGetAttribute(&mut value, which, device)) }.map(|()| value.unsigned_abs())
+}
+
 /// The loaded library.
 #[derive(Clone, Copy)]
 pub(super) struct Driver(());
@@ -87,7 +90,11 @@ pub struct Properties {
 
 impl Driver {
     pub(super) fn load() -> Result<Self, Missing> {
-        BINDING.load().map(Self)
+        let mut attempts =
+            System::CURRENT.driver_names().iter().map(|name| BINDING.open(&Candidate::alone(name)));
+        let first = attempts.find(|attempt| !matches!(attempt, Err(Missing::Library)));
+        BINDING.keep(first.unwrap_or(Err(Missing::Library))?);
+        Ok(Self(()))
     }
 
     /// The newest CUDA that it runs, as major and minor version.
@@ -120,11 +127,7 @@ impl Driver {
 
     pub(super) fn describe(self, ordinal: usize) -> Result<Properties> {
         let (device, mut name, mut total_memory) = (self.device(ordinal)?, [0_u8; 256], 0);
-        let attribute = |which| {
-            let mut value = 0;
-            // SAFETY: The pointer is to a local.
-            unsafe { call!(cuDeviceGetAttribute(&mut value, which, device)) }.map(|()| value.unsigned_abs())
-        };
+        let attribute = |which| attribute(device, which);
         // SAFETY: Both pointers are to locals, and the length leaves the last byte of `name` zero.
         unsafe {
             call!(cuDeviceGetName(name.as_mut_ptr().cast(), 255, device))?;
@@ -146,7 +149,7 @@ impl Driver {
         let (device, mut context) = (self.device(ordinal)?, ptr::null_mut());
         // SAFETY: The pointer is to a local.
         unsafe { call!(cuDevicePrimaryCtxRetain(&mut context, device)) }?;
-        Ok(Context(Handle(context)))
+        Ok(Context { handle: Handle(context), device })
     }
 }
 

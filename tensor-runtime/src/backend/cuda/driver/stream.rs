@@ -80,7 +80,9 @@ impl Stream {
     pub(crate) fn copy_from(self, source: Context, from: Address, to: Address, bytes: usize) -> Result<()> {
         self.context.bind()?;
         // SAFETY: Both contexts live as long as the process, and the copy touches no host memory of ours.
-        unsafe { call!(cuMemcpyPeerAsync(to, self.context.0.0, from, source.0.0, bytes, self.handle.0)) }
+        unsafe {
+            call!(cuMemcpyPeerAsync(to, self.context.handle.0, from, source.handle.0, bytes, self.handle.0))
+        }
     }
 
     /// An event that happens when the work queued so far is done.

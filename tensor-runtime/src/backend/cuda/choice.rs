@@ -1,0 +1,111 @@
+//! Which copy of NVRTC and of cuBLAS to use: the first that suits the driver and every GPU.
+
+use std::path::PathBuf;
+
+use super::libraries::{Binding, Missing, Opened};
+use super::locate::{Candidate, Environment, Part};
+
+/// A major and a minor number, of CUDA or of a compute capability.
+pub(super) type Version = (u32, u32);
+
+pub(super) const OLDEST_CUDA: u32 = 12;
+pub(super) const NEWEST_CUDA: u32 = 13;
+
+/// The oldest GPUs that the libraries of this major version of CUDA run on.
+pub(super) fn oldest_capability(major: u32) -> Version {
+    if major >= 13 { (7, 5) } else { (5, 0) }
+}
+
+/// Why a library does not suit a machine.
+pub(super) enum Misfit {
+    /// It needs a driver for this version of CUDA.
+    Driver(Version),
+    /// It has no code for the GPU.
+    Gpu,
+}
+
+/// A library that comes apart from the driver, as what is known of one copy.
+pub(super) trait Addition: Sized {
+    const NAME: &str;
+    const PART: Part;
+    /// Its package on PyPI for the newest CUDA.
+    const WHEEL: &str;
+
+    fn binding() -> &'static Binding;
+    /// Asks a file that `binding` has opened about itself. That needs no driver.
+    fn inspect(opened: &Opened) -> Result<Self, Missing>;
+    fn version(&self) -> Version;
+    /// What stands between it and a GPU, under a driver whose major version is no older than its own.
+    fn misfit_with_gpu(&self, driver: Version, capability: Version) -> Option<Misfit>;
+
+    fn misfit(&self, driver: Version, capability: Version) -> Option<Misfit> {
+        let (major, _) = self.version();
+        if major > driver.0 {
+            Some(Misfit::Driver((major, 0)))
+        } else {
+            self.misfit_with_gpu(driver, capability)
+        }
+    }
+}
+
+/// The copy that is in use.
+pub(super) struct Chosen<A> {
+    pub library: A,
+    pub path: Option<PathBuf>,
+}
+
+/// What the libraries have to suit.
+pub(super) struct Machine {
+    pub driver: Version,
+    /// Those of the GPUs that any version runs on.
+    pub capabilities: Vec<Version>,
+}
+
+impl Machine {
+    /// The newest CUDA that the driver and all GPUs run.
+    pub(super) fn major(&self) -> u32 {
+        let has_old_gpu = self.capabilities.iter().any(|&own| own < oldest_capability(NEWEST_CUDA));
+        if has_old_gpu || self.driver.0 < NEWEST_CUDA { OLDEST_CUDA } else { NEWEST_CUDA }
+    }
+
+    /// Loads a library for good. If the user's folders have one, no other takes its place.
+    pub(super) fn choose<A: Addition>(&self) -> Result<Chosen<A>, Missing> {
+        let mut majors = [NEWEST_CUDA, OLDEST_CUDA];
+        majors.sort_by_key(|&major| major != self.major());
+        let environment = Environment::current();
+        let named = environment.named(A::PART, &majors);
+        let candidates = if named.is_empty() { environment.unnamed(A::PART, &majors) } else { named };
+        let (opened, library) = self.best::<A>(&candidates)?;
+        let path = opened.path.clone();
+        A::binding().keep(opened);
+        Ok(Chosen { library, path })
+    }
+
+    /// The first of those that fail the fewest GPUs. Only one is open at a time, since a file would be bound to
+    /// the companions of an earlier one.
+    fn best<A: Addition>(&self, candidates: &[Candidate]) -> Result<(Opened, A), Missing> {
+        let open = |candidate: &Candidate| {
+            let opened = A::binding().open(candidate)?;
+            A::inspect(&opened).map(|library| (opened, library))
+        };
+        let (mut unsuitable, mut defect) = (Vec::new(), None);
+        for candidate in candidates {
+            match open(candidate) {
+                Ok(found) => match self.gpus_failed_by(&found.1) {
+                    0 => return Ok(found),
+                    count => unsuitable.push((count, candidate)),
+                },
+                Err(Missing::Library) => {}
+                Err(other) => defect = defect.or(Some(other)),
+            }
+        }
+        match unsuitable.into_iter().min_by_key(|&(count, _)| count) {
+            Some((_, candidate)) => open(candidate),
+            None => Err(defect.unwrap_or(Missing::Library)),
+        }
+    }
+
+    fn gpus_failed_by(&self, library: &impl Addition) -> usize {
+        self.capabilities.iter().filter(|&&own| library.misfit(self.driver, own).is_some()).count()
+    }
+}
