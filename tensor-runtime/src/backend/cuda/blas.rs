@@ -5,16 +5,13 @@ use std::ptr;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use cudarc::cublas::sys::{
-    self, cublasComputeType_t as Compute, cublasOperation_t as Operation, cublasStatus_t, cudaDataType_t,
-};
 use situ_kernels::cuda::Address;
 use situ_kernels::{DType, Dense, Layout, View};
 
 use super::choice::Version;
 use super::cublas::BINDING;
 use super::driver::{Context, Handle, Stream};
-use super::status::{SUCCESS, Status, status_of};
+use super::sys::{SUCCESS, Status, cublas as sys};
 use crate::error::{Error, Result, error};
 use crate::sync::lock;
 
@@ -32,8 +29,8 @@ const NEARLY_FULL: usize = 256 << 20;
 
 /// Calls a function of cuBLAS in a context, and turns its status into a `Result`.
 macro_rules! call {
-    ($context:expr, $function:ident $arguments:tt) => {
-        match status_of!(BINDING, $function $arguments) {
+    ($context:expr, $function:ident($($argument:expr),* $(,)?)) => {
+        match sys::$function(&BINDING, $($argument),*) {
             SUCCESS => Ok(()),
             status => Err(failure($context, stringify!($function), status)),
         }
@@ -42,21 +39,23 @@ macro_rules! call {
 
 #[cold]
 fn failure(context: Context, function: &str, status: Status) -> Error {
-    use cublasStatus_t::*;
-
     // It starts itself and loads its kernels when they are first needed, and has no one status for lacking the room.
-    let vague = [CUBLAS_STATUS_NOT_INITIALIZED, CUBLAS_STATUS_EXECUTION_FAILED, CUBLAS_STATUS_INTERNAL_ERROR];
-    let is_full = status == CUBLAS_STATUS_ALLOC_FAILED as Status
-        || vague.map(|known| known as Status).contains(&status)
-            && context.free_bytes().is_ok_and(|free| free < NEARLY_FULL);
+    let vague = [
+        sys::CUBLAS_STATUS_NOT_INITIALIZED,
+        sys::CUBLAS_STATUS_EXECUTION_FAILED,
+        sys::CUBLAS_STATUS_INTERNAL_ERROR,
+    ];
+    let is_full = status == sys::CUBLAS_STATUS_ALLOC_FAILED
+        || vague.contains(&status) && context.free_bytes().is_ok_and(|free| free < NEARLY_FULL);
     match is_full {
         true => error!(OutOfMemory, "{function} failed with status {status}"),
         false => error!(Driver, "{function} failed with status {status}"),
     }
 }
 
-/// How cuBLAS, which is column-major, reads the transpose of the last two axes of `layout`, if it can.
-fn transposed(layout: &Layout) -> Option<(Operation, i32)> {
+/// How cuBLAS, which is column-major, reads the transpose of the last two axes of `layout`, if it can: the
+/// operation and the leading dimension.
+fn transposed(layout: &Layout) -> Option<(i32, i32)> {
     let mut axes = layout.axes().rev();
     let ((columns, column_stride), (rows, row_stride)) = (axes.next()?, axes.next()?);
     // The stride of an axis of size 1 means nothing, but cuBLAS still checks the leading dimension.
@@ -64,11 +63,9 @@ fn transposed(layout: &Layout) -> Option<(Operation, i32)> {
         let pitch = if lines == 1 { len } else { pitch };
         ((stride == 1 || len == 1) && pitch >= len).then(|| i32::try_from(pitch).ok())?
     };
-    let as_stored =
-        leading(rows, row_stride, columns, column_stride).map(|pitch| (Operation::CUBLAS_OP_N, pitch));
-    as_stored.or_else(|| {
-        leading(columns, column_stride, rows, row_stride).map(|pitch| (Operation::CUBLAS_OP_T, pitch))
-    })
+    let as_stored = leading(rows, row_stride, columns, column_stride).map(|pitch| (sys::CUBLAS_OP_N, pitch));
+    as_stored
+        .or_else(|| leading(columns, column_stride, rows, row_stride).map(|pitch| (sys::CUBLAS_OP_T, pitch)))
 }
 
 /// The leading axes of `layout` as one: their size and stride.
@@ -77,12 +74,12 @@ fn stack(layout: &Layout) -> Option<(usize, usize)> {
     (merged.rank() == 1).then(|| (merged.shape()[0], merged.strides()[0]))
 }
 
-fn data_type(dtype: DType) -> cudaDataType_t {
+fn data_type(dtype: DType) -> i32 {
     match dtype {
-        DType::F64 => cudaDataType_t::CUDA_R_64F,
-        DType::F16 => cudaDataType_t::CUDA_R_16F,
-        DType::BF16 => cudaDataType_t::CUDA_R_16BF,
-        _ => cudaDataType_t::CUDA_R_32F,
+        DType::F64 => sys::CUDA_R_64F,
+        DType::F16 => sys::CUDA_R_16F,
+        DType::BF16 => sys::CUDA_R_16BF,
+        _ => sys::CUDA_R_32F,
     }
 }
 
@@ -108,14 +105,14 @@ impl Blas {
     fn create(&self) -> Result<Handle<sys::cublasContext>> {
         let (context, mut handle) = (self.stream.context, ptr::null_mut());
         // Otherwise a product that is split along its inner axis may add its parts up in halves.
-        let wide_sums = sys::cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
+        let wide_sums = sys::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
         // SAFETY: The context is current, the pointer is to a local, and the stream is never destroyed. Nothing
         // else has a handle that is destroyed here.
         unsafe {
             call!(context, cublasCreate_v2(&mut handle))?;
-            call!(context, cublasSetStream_v2(handle, self.stream.handle.0.cast()))
+            call!(context, cublasSetStream_v2(handle, self.stream.handle.0))
                 .and_then(|()| call!(context, cublasSetMathMode(handle, wide_sums)))
-                .inspect_err(|_| _ = status_of!(BINDING, cublasDestroy_v2(handle)))?;
+                .inspect_err(|_| _ = sys::cublasDestroy_v2(&BINDING, handle))?;
         }
         Ok(Handle(handle))
     }
@@ -146,13 +143,13 @@ impl Blas {
         let (single, double) = ([1.0_f32, 0.0], [1.0_f64, 0.0]);
         let (compute, [alpha, beta]) = match a.dtype {
             DType::F64 => {
-                (Compute::CUBLAS_COMPUTE_64F, double.each_ref().map(|factor| ptr::from_ref(factor).cast()))
+                (sys::CUBLAS_COMPUTE_64F, double.each_ref().map(|factor| ptr::from_ref(factor).cast()))
             }
             dtype => {
                 let is_fast =
                     dtype == DType::F32 && self.capability >= AMPERE && ALLOW_TF32.load(Ordering::Relaxed);
                 let compute =
-                    if is_fast { Compute::CUBLAS_COMPUTE_32F_FAST_TF32 } else { Compute::CUBLAS_COMPUTE_32F };
+                    if is_fast { sys::CUBLAS_COMPUTE_32F_FAST_TF32 } else { sys::CUBLAS_COMPUTE_32F };
                 (compute, single.each_ref().map(|factor| ptr::from_ref(factor).cast()))
             }
         };
@@ -175,7 +172,7 @@ impl Blas {
                     skip(b.first(), b_stride, b.dtype) as *const _, data_type(b.dtype), b_pitch, b_stride as i64,
                     skip(a.first(), a_stride, a.dtype) as *const _, data_type(a.dtype), a_pitch, a_stride as i64,
                     beta, skip(to.memory, to_stride, to.dtype) as *mut _, data_type(to.dtype), n, to_stride as i64,
-                    MAX_BATCH.min(count - start) as i32, compute, sys::cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT,
+                    MAX_BATCH.min(count - start) as i32, compute, sys::CUBLAS_GEMM_DEFAULT,
                 ))
             };
             result

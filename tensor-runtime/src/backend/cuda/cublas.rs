@@ -1,33 +1,37 @@
 //! cuBLAS as a library: its version, and the GPUs that it runs on.
 #![allow(unsafe_code)]
 
+use std::path::PathBuf;
+
 use super::choice::{Addition, Misfit, Version, oldest_capability};
 use super::libraries::{Binding, Missing, Opened};
 use super::locate::{Candidate, Part, System};
-use super::status::Symbol;
+use super::sys::{Status, cublas as sys, cublas_lt};
 
 /// The first GPUs that need cuBLAS 12.8.
 const BLACKWELL: Version = (10, 0);
 
-#[rustfmt::skip]
-pub(super) static BINDING: Binding = Binding::new(&[
-    "cublasGetProperty", "cublasCreate_v2", "cublasDestroy_v2", "cublasSetStream_v2", "cublasSetMathMode",
-    "cublasGemmStridedBatchedEx",
-]);
+pub(super) static BINDING: Binding = Binding::new(sys::SYMBOLS);
 
 /// What a copy of the library says of itself.
 pub(super) struct Cublas {
     version: Version,
 }
 
-/// The major, minor and patch number that `cublasGetProperty` or `cublasLtGetProperty` gives.
-fn release(opened: &Opened, getter: &'static str) -> [u32; 3] {
-    [0, 1, 2].map(|property| {
+/// The major, minor and patch number that `get_property` gives. A failure leaves zeros.
+fn release(get_property: impl Fn(i32, &mut i32) -> Status) -> [u32; 3] {
+    [sys::MAJOR_VERSION, sys::MINOR_VERSION, sys::PATCH_LEVEL].map(|property| {
         let mut value = 0;
-        // SAFETY: Both take a `libraryPropertyType` and a pointer to an `int`. A failure leaves the zero.
-        unsafe { Symbol::new(getter).get::<unsafe fn(i32, *mut i32)>(opened)(property, &mut value) };
+        get_property(property, &mut value);
         value.unsigned_abs()
     })
+}
+
+/// The release of the cuBLASLt in `file`, if there is one.
+fn release_of_companion(file: PathBuf) -> Option<[u32; 3]> {
+    let opened = Opened::new(&Candidate::alone(file), cublas_lt::SYMBOLS).ok()?;
+    // SAFETY: The pointer is to an integer.
+    Some(release(|property, value| unsafe { cublas_lt::cublasLtGetProperty(&opened, property, value) }))
 }
 
 impl Addition for Cublas {
@@ -40,7 +44,9 @@ impl Addition for Cublas {
     }
 
     fn inspect(opened: &Opened) -> Result<Self, Missing> {
-        let bound @ [major, minor, patch] = release(opened, "cublasGetProperty");
+        // SAFETY: The pointer is to an integer.
+        let bound @ [major, minor, patch] =
+            release(|property, value| unsafe { sys::cublasGetProperty(opened, property, value) });
         if major == 0 {
             return Err(Missing::Defect("has no version, so it is a stub".into()));
         }
@@ -48,9 +54,7 @@ impl Addition for Cublas {
         // or lie earlier on the library path. Its own version is that of the one beside it.
         let beside =
             opened.path.as_ref().map(|path| path.with_file_name(System::CURRENT.cublas_lt_name(major)));
-        let getter = "cublasLtGetProperty";
-        let companion = beside.and_then(|file| Opened::new(&Candidate::alone(file), &[getter]).ok());
-        match companion.map(|companion| release(&companion, getter)) {
+        match beside.and_then(release_of_companion) {
             Some(own @ [a, b, c]) if own != bound => Err(Missing::Defect(format!(
                 "is {a}.{b}.{c}, but is bound to cuBLASLt {major}.{minor}.{patch}"
             ))),

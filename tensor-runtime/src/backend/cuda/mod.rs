@@ -15,7 +15,7 @@ mod locate;
 mod memory;
 mod nvrtc;
 mod operations;
-mod status;
+mod sys;
 mod system;
 mod transfer;
 

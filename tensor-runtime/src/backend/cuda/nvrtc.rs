@@ -4,20 +4,13 @@
 use std::ffi::{CStr, CString};
 use std::ptr;
 
-use cudarc::nvrtc::sys::{self, nvrtcProgram};
-
 use super::choice::{Addition, Misfit, Version};
 use super::libraries::{Binding, Missing, Opened};
 use super::locate::Part;
-use super::status::{SUCCESS, Status, status_of};
+use super::sys::{SUCCESS, Status, nvrtc as sys};
 use crate::error::{Result, ensure, error};
 
-#[rustfmt::skip]
-static BINDING: Binding = Binding::new(&[
-    "nvrtcVersion", "nvrtcGetNumSupportedArchs", "nvrtcGetSupportedArchs", "nvrtcCreateProgram",
-    "nvrtcDestroyProgram", "nvrtcCompileProgram", "nvrtcGetProgramLogSize", "nvrtcGetProgramLog",
-    "nvrtcGetCUBINSize", "nvrtcGetCUBIN", "nvrtcGetPTXSize", "nvrtcGetPTX",
-]);
+static BINDING: Binding = Binding::new(sys::SYMBOLS);
 
 /// What a copy of the library says of itself. Only the chosen one outlives the search.
 pub(super) struct Nvrtc {
@@ -56,8 +49,8 @@ impl Target {
 
 /// Calls a function of NVRTC, and turns its status into a `Result`.
 macro_rules! call {
-    ($function:ident $arguments:tt) => {
-        check(status_of!(BINDING, $function $arguments))
+    ($function:ident($($argument:expr),* $(,)?)) => {
+        check(sys::$function(&BINDING, $($argument),*))
     };
 }
 
@@ -92,10 +85,10 @@ impl Addition for Nvrtc {
         // SAFETY: The pointers are to locals, and the list has the length that NVRTC named. A failure leaves the
         // zeros, which no GPU matches.
         let architectures = unsafe {
-            status_of!(*opened, nvrtcVersion(&mut major, &mut minor));
-            status_of!(*opened, nvrtcGetNumSupportedArchs(&mut count));
+            sys::nvrtcVersion(opened, &mut major, &mut minor);
+            sys::nvrtcGetNumSupportedArchs(opened, &mut count);
             let mut architectures = vec![0; count.unsigned_abs() as usize];
-            status_of!(*opened, nvrtcGetSupportedArchs(architectures.as_mut_ptr()));
+            sys::nvrtcGetSupportedArchs(opened, architectures.as_mut_ptr());
             architectures
         };
         let architectures = architectures.into_iter().map(i32::unsigned_abs).collect();
@@ -159,7 +152,7 @@ impl Nvrtc {
     }
 }
 
-struct Program(nvrtcProgram);
+struct Program(*mut sys::_nvrtcProgram);
 
 impl Drop for Program {
     fn drop(&mut self) {

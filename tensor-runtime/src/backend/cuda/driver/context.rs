@@ -3,10 +3,9 @@
 use std::ffi::CStr;
 use std::ptr::{self, NonNull};
 
-use cudarc::driver::sys;
 use situ_kernels::cuda::Address;
 
-use super::{Attribute, BINDING, Handle, Stream, attribute, call, check, status_of};
+use super::{BINDING, Handle, Stream, attribute, call, check, sys};
 use crate::Result;
 
 /// `None` where the driver said that memory has run out.
@@ -20,7 +19,7 @@ fn unless_full<T>(result: Result<T>) -> Result<Option<T>> {
 #[derive(Clone, Copy)]
 pub(crate) struct Context {
     pub(super) handle: Handle<sys::CUctx_st>,
-    pub(super) device: sys::CUdevice,
+    pub(super) device: i32,
 }
 
 impl Context {
@@ -39,7 +38,7 @@ impl Context {
 
     /// Whether the GPU has no memory of its own, but shares the host's.
     pub(crate) fn is_integrated(self) -> Result<bool> {
-        attribute(self.device, Attribute::CU_DEVICE_ATTRIBUTE_INTEGRATED).map(|value| value != 0)
+        attribute(self.device, sys::CU_DEVICE_ATTRIBUTE_INTEGRATED).map(|value| value != 0)
     }
 
     /// Lets this GPU reach the memory of another directly, if the machine has a path between them.
@@ -102,7 +101,7 @@ impl Context {
         let mut stream = ptr::null_mut();
         self.bind()?;
         // SAFETY: The pointer is to a local.
-        unsafe { call!(cuStreamCreate(&mut stream, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32)) }?;
+        unsafe { call!(cuStreamCreate(&mut stream, sys::CU_STREAM_NON_BLOCKING)) }?;
         Ok(Stream { context: self, handle: Handle(stream) })
     }
 

@@ -1,42 +1,28 @@
 //! The driver's API, behind types that keep its rules.
 //!
 //! Every function here needs a [`Driver`] or something made by one, which shows that the library and all of
-//! its symbols below are loaded. Every call that needs a context binds it first, so any thread may make it.
+//! its symbols are loaded. Every call that needs a context binds it first, so any thread may make it.
 #![allow(unsafe_code)]
 
 mod context;
 mod stream;
 
-use std::ffi::{CStr, c_char};
+use std::ffi::CStr;
 use std::ptr;
-
-use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 
 pub(super) use self::context::{Context, Function, Pinned};
 pub(super) use self::stream::{Event, Stream};
 use super::libraries::{Binding, Missing};
 use super::locate::{Candidate, System};
-use super::status::{SUCCESS, Status, Symbol, status_of};
+use super::sys::{SUCCESS, Status, driver as sys};
 use crate::error::{Error, Result, error};
 
-#[rustfmt::skip]
-static BINDING: Binding = Binding::new(&[
-    "cuInit", "cuDriverGetVersion", "cuGetErrorString", "cuDeviceGetCount", "cuDeviceGet", "cuDeviceGetName",
-    "cuDeviceGetAttribute", "cuDeviceTotalMem_v2", "cuDeviceCanAccessPeer", "cuDevicePrimaryCtxRetain",
-    "cuCtxSetCurrent", "cuCtxSynchronize", "cuCtxEnablePeerAccess", "cuMemGetInfo_v2", "cuMemAlloc_v2",
-    "cuMemFree_v2", "cuMemHostAlloc", "cuMemFreeHost", "cuMemcpyHtoDAsync_v2", "cuMemcpyDtoHAsync_v2",
-    "cuMemcpyPeerAsync", "cuStreamCreate", "cuStreamSynchronize", "cuStreamWaitEvent", "cuEventCreate",
-    "cuEventRecord", "cuEventQuery", "cuEventSynchronize", "cuEventDestroy_v2", "cuModuleLoadData",
-    "cuModuleGetFunction", "cuModuleUnload", "cuLaunchKernel",
-]);
-
-const OUT_OF_MEMORY: Status = CUresult::CUDA_ERROR_OUT_OF_MEMORY as Status;
-const NO_DEVICE: Status = CUresult::CUDA_ERROR_NO_DEVICE as Status;
+static BINDING: Binding = Binding::new(sys::SYMBOLS);
 
 /// Calls a function of the driver, and turns its status into a `Result`.
 macro_rules! call {
     ($function:ident($($argument:expr),*)) => {
-        check(stringify!($function), status_of!(BINDING, $function($($argument),*)))
+        check(stringify!($function), sys::$function(&BINDING, $($argument),*))
     };
 }
 use call;
@@ -47,24 +33,22 @@ fn check(function: &str, status: Status) -> Result<()> {
 
 #[cold]
 fn failure(function: &str, status: Status) -> Error {
-    // cudarc's declaration of this one takes the enum too.
-    type Describe = unsafe fn(Status, *mut *const c_char);
     let mut text = ptr::null();
     // SAFETY: The driver has answered, so it is loaded. On success it points `text` at a static C string.
     let text = unsafe {
-        let describe = Symbol::new("cuGetErrorString").get::<Describe>(&BINDING);
-        (describe(status, &mut text) == SUCCESS).then(|| CStr::from_ptr(text))
+        (sys::cuGetErrorString(&BINDING, status.cast_signed(), &mut text) == SUCCESS)
+            .then(|| CStr::from_ptr(text))
     };
     let text = text.map_or("unknown".into(), CStr::to_string_lossy);
     let message = format!("{function} failed with error {status}: {text}");
     match status {
-        OUT_OF_MEMORY => error!(OutOfMemory, "{message}"),
+        sys::CUDA_ERROR_OUT_OF_MEMORY => error!(OutOfMemory, "{message}"),
         _ => error!(Driver, "{message}")
             .with_hint("the cause may be earlier work; run with SITU_SYNC=1 to stop at its line"),
     }
 }
 
-fn attribute(device: sys::CUdevice, which: Attribute) -> Result<u32> {
+fn attribute(device: i32, which: i32) -> Result<u32> {
     let mut value = 0;
     // SAFETY: The pointer is to a local. Only the driver hands out devices, so it is loaded.
     unsafe { call!(cuDeviceGetAttribute(&mut value, which, device)) }.map(|()| value.unsigned_abs())
@@ -110,15 +94,15 @@ impl Driver {
         let mut count = 0;
         // SAFETY: The flags must be 0, and the pointer is to a local.
         unsafe {
-            match status_of!(BINDING, cuInit(0)) {
-                NO_DEVICE => {}
+            match sys::cuInit(&BINDING, 0) {
+                sys::CUDA_ERROR_NO_DEVICE => {}
                 status => check("cuInit", status).and_then(|()| call!(cuDeviceGetCount(&mut count)))?,
             }
         }
         Ok(count.unsigned_abs() as usize)
     }
 
-    fn device(self, ordinal: usize) -> Result<sys::CUdevice> {
+    fn device(self, ordinal: usize) -> Result<i32> {
         let mut device = 0;
         // SAFETY: The pointer is to a local, and the driver checks the ordinal.
         unsafe { call!(cuDeviceGet(&mut device, ordinal.try_into().unwrap_or(-1))) }?;
@@ -137,10 +121,10 @@ impl Driver {
             name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned(),
             total_memory,
             compute_capability: (
-                attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
-                attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+                attribute(sys::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
+                attribute(sys::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
             ),
-            multiprocessors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,
+            multiprocessors: attribute(sys::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,
         })
     }
 

@@ -3,11 +3,10 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use cudarc::driver::sys;
 use situ_kernels::cuda::{Address, BLOCK, Launch};
 use smallvec::SmallVec;
 
-use super::{BINDING, Context, Function, Handle, SUCCESS, call, check, status_of};
+use super::{BINDING, Context, Function, Handle, SUCCESS, call, check, sys};
 use crate::error::{Result, error};
 
 #[derive(Clone, Copy)]
@@ -90,7 +89,7 @@ impl Stream {
         let mut handle = ptr::null_mut();
         self.context.bind()?;
         // SAFETY: The pointer is to a local.
-        unsafe { call!(cuEventCreate(&mut handle, sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32)) }?;
+        unsafe { call!(cuEventCreate(&mut handle, sys::CU_EVENT_DISABLE_TIMING)) }?;
         let event = Event { context: self.context, handle: Handle(handle) };
         // SAFETY: Event and stream are alive, and belong to the current context.
         unsafe { call!(cuEventRecord(handle, self.handle.0)) }.map(|()| event)
@@ -112,7 +111,7 @@ pub(crate) struct Event {
 impl Event {
     pub(crate) fn has_happened(&self) -> bool {
         // SAFETY: The event is alive.
-        self.context.bind().is_ok() && unsafe { status_of!(BINDING, cuEventQuery(self.handle.0)) } == SUCCESS
+        self.context.bind().is_ok() && unsafe { sys::cuEventQuery(&BINDING, self.handle.0) } == SUCCESS
     }
 
     pub(crate) fn synchronize(&self) -> Result<()> {

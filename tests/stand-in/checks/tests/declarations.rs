@@ -1,0 +1,55 @@
+//! situ's declarations of NVIDIA's functions and constants, beside those that cudarc generated from the headers.
+//! The stand-in cannot show a mistake that it shares with them.
+#![allow(non_camel_case_types, non_snake_case)]
+
+use std::any::{type_name, type_name_of_val};
+
+/// A function's type without module paths, and with each C enum as an `i32`.
+fn plain(signature: &str) -> String {
+    let is_in_path = |c: char| c.is_alphanumeric() || "_:".contains(c);
+    let shorten = |piece: &str| {
+        let path = piece.trim_end_matches(|c| !is_in_path(c));
+        let name = path.rsplit("::").next().unwrap();
+        let is_opaque = name.ends_with("_st") || ["cublasContext", "_nvrtcProgram"].contains(&name);
+        let name = if path.starts_with("cudarc::") && !is_opaque { "i32" } else { name };
+        format!("{name}{}", &piece[path.len()..])
+    };
+    signature.split_inclusive(|c| !is_in_path(c)).map(shorten).collect()
+}
+
+macro_rules! functions {
+    ($(fn $name:ident($($parameter:ident: $type:ty),* $(,)?);)*) => {$(
+        #[test]
+        fn $name() {
+            let generated: unsafe fn($(functions!(@inferred $parameter)),*) -> _ = crate::generated::$name;
+            let declared = crate::type_name::<unsafe fn($($type),*) -> i32>();
+            assert_eq!(crate::plain(declared), crate::plain(crate::type_name_of_val(&generated)));
+        }
+    )*};
+    (@inferred $parameter:ident) => { _ };
+}
+
+macro_rules! constants {
+    ($($enum:ident as $type:ty { $($name:ident = $value:literal,)* })*) => {$(
+        #[test]
+        fn $enum() {
+            $(assert_eq!(crate::generated::$enum::$name as $type, $value, stringify!($name));)*
+        }
+    )*};
+}
+
+mod generated {
+    pub use cudarc::cublas::sys::{cudaDataType_t, libraryPropertyType, *};
+    pub use cudarc::cublaslt::sys::cublasLtGetProperty;
+    pub use cudarc::driver::sys::*;
+    pub use cudarc::nvrtc::sys::*;
+}
+
+#[path = "../../../../tensor-runtime/src/backend/cuda/sys/cublas.rs"]
+mod cublas;
+#[path = "../../../../tensor-runtime/src/backend/cuda/sys/cublas_lt.rs"]
+mod cublas_lt;
+#[path = "../../../../tensor-runtime/src/backend/cuda/sys/driver.rs"]
+mod driver;
+#[path = "../../../../tensor-runtime/src/backend/cuda/sys/nvrtc.rs"]
+mod nvrtc;
