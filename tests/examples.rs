@@ -41,16 +41,25 @@ fn train_reaches_96_percent_with_its_defaults() -> Result<()> {
     Ok(())
 }
 
-#[test]
-fn train_on_the_second_gpu_follows_the_cpu() -> Result<()> {
-    if support::is_present::<Cuda<1>>() {
-        let loss = |device| {
-            train(&["--device", device, "--epochs", "1"])
-                .map(|(printed, _)| number_after("epoch 1: loss ", &printed))
-        };
-        assert!((loss("cuda:1")? - loss("cpu")?).abs() < 1e-3);
+/// With `--device option`, an epoch runs on `D` and gives the loss of the CPU.
+fn train_follows_the_cpu<D: Device>(option: &str) -> Result<()> {
+    if support::is_present::<D>() {
+        let epoch = |device| train(&["--device", device, "--epochs", "1"]).map(|(printed, _)| printed);
+        let (gpu, cpu) = (epoch(option)?, epoch("cpu")?);
+        assert!(gpu.starts_with(&format!("training on {} ", D::open()?)), "{gpu}");
+        assert!((number_after("epoch 1: loss ", &gpu) - number_after("epoch 1: loss ", &cpu)).abs() < 1e-3);
     }
     Ok(())
+}
+
+#[test]
+fn train_on_the_first_gpu_follows_the_cpu() -> Result<()> {
+    train_follows_the_cpu::<Cuda<0>>("cuda")
+}
+
+#[test]
+fn train_on_the_second_gpu_follows_the_cpu() -> Result<()> {
+    train_follows_the_cpu::<Cuda<1>>("cuda:1")
 }
 
 #[test]
