@@ -9,7 +9,10 @@ use public_api::PublicItem;
 
 use crate::in_repository;
 
-const UPDATE: &str = "UPDATE_API=1 cargo test --workspace --test interface -- --ignored";
+const UPDATE: &str = "UPDATE_API=1 cargo test --test interface -- --ignored";
+const LISTING: &str = "tensor-runtime/public-api.txt";
+/// The commit of the last release.
+const RELEASE: &str = "36a956a";
 
 /// These follow from private fields, and situ does not promise them. It does promise `Send` and `Sync`.
 const ACCIDENTAL_TRAITS: [&str; 5] = ["Freeze", "Unpin", "UnsafeUnpin", "UnwindSafe", "RefUnwindSafe"];
@@ -44,7 +47,7 @@ fn public_items() -> Vec<String> {
 #[test]
 #[ignore = "rustdoc's JSON differs between compilers, so .ci/run runs this with its own"]
 fn the_public_interface_is_the_listed_one() {
-    let (path, items) = (in_repository("tensor-runtime/public-api.txt"), public_items());
+    let (path, items) = (in_repository(LISTING), public_items());
     if env::var_os("UPDATE_API").is_some() {
         fs::write(&path, items.join("\n") + "\n").unwrap();
     }
@@ -57,4 +60,18 @@ fn the_public_interface_is_the_listed_one() {
         changes.is_empty(),
         "The public interface has changed:\n{changes}A line with `-` may break users. If this is meant, run\n    {UPDATE}"
     );
+}
+
+#[test]
+#[ignore = "it needs the repository's history, which .ci/run has"]
+fn no_line_of_the_released_listing_is_gone() {
+    let mut git = Command::new("git");
+    let released =
+        git.args(["show", &format!("{RELEASE}:{LISTING}")]).current_dir(in_repository("")).output().unwrap();
+    assert!(released.status.success(), "{}", String::from_utf8_lossy(&released.stderr));
+    let (released, listing) =
+        (String::from_utf8(released.stdout).unwrap(), fs::read_to_string(in_repository(LISTING)).unwrap());
+    let current: HashSet<_> = listing.lines().collect();
+    let gone: Vec<_> = released.lines().filter(|line| !current.contains(line)).collect();
+    assert!(gone.is_empty(), "Programs may depend on these, which were released:\n{}", gone.join("\n"));
 }
