@@ -12,5 +12,6 @@ mod language;
 mod launches;
 mod numbers;
 mod random;
+mod range;
 mod rows;
 mod tensor_form;

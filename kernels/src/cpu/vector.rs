@@ -152,18 +152,24 @@ impl Compute for f64 {
     }
 }
 
-/// Whether any of `values` is NaN, as the gradient of hasty lanes must be checked.
-pub(super) fn has_nan<T: Compute>(values: &[T]) -> bool {
+/// Whether all `values` are finite, as the gradient of hasty lanes must be. It may deny it for values near the largest.
+pub(super) fn are_finite<T: Compute>(values: &[T]) -> bool {
+    let (groups, rest) = values.as_chunks::<{ 4 * MAX_LANES }>();
     let mut found = false;
     autovectorize(
         #[inline(always)]
         || {
-            let (early, late) = values.split_at(values.len() / 2);
-            // One instruction asks about two numbers.
-            found = early.iter().zip(late).fold(false, |found, (a, b)| found | a.partial_cmp(b).is_none());
+            // A sum keeps what is not finite, at one instruction for each vector.
+            let mut sums = [T::ZERO; 4 * MAX_LANES];
+            for group in groups {
+                sums.iter_mut().zip(group).for_each(|(sum, &value)| *sum += value);
+            }
+            let has_others =
+                |values: &[T]| values.iter().fold(false, |found, &x| found | (x * T::ZERO).is_nan());
+            found = has_others(&sums) | has_others(rest);
         },
     );
-    found || values.last().is_some_and(|last| last.is_nan())
+    !found
 }
 
 /// The widest vectors of `T` that the instruction set `S` has.

@@ -6,6 +6,7 @@ use std::ops::Rem;
 
 use super::outlined::operation;
 use super::real::differentiate;
+use super::slope::Ratio;
 use super::{Bool, Cast, Compare, Int, Lanes, Library, Plain, Real};
 
 /// Calls the standard library on the CPU, and CUDA's math library on the GPU.
@@ -58,6 +59,28 @@ impl<L: Lanes> Plain<L> {
         self.number(1.0)
     }
 
+    /// `1 - self²`, without the loss of digits near 1.
+    #[inline(always)]
+    fn one_minus_square(self) -> Self {
+        (self.one() - self) * (self.one() + self)
+    }
+
+    /// `side / (self² + other²)`, without the squares. As in PyTorch, it is 0 at the origin.
+    #[inline(always)]
+    fn angle_slope(self, other: Self, side: Self) -> Ratio<L> {
+        let (radius, zero) = (self.hypot(other), self.number(0.0));
+        let is_flat = radius.eq(zero) | radius.is_infinite();
+        is_flat.select(zero, side / radius).over(is_flat.select(self.one(), radius))
+    }
+
+    /// The slope in the base of `power`, which is `self` to the `exponent`.
+    #[inline(always)]
+    fn power_slope(self, exponent: Self, power: Self) -> Ratio<L> {
+        let lower = self.powf(exponent - self.one());
+        let is_out_of_range = !lower.is_normal() & power.is_normal() & exponent.ne(self.number(0.0));
+        exponent.scale(is_out_of_range.select(power, lower)).over(is_out_of_range.select(self, self.one()))
+    }
+
     /// 1 where `condition` holds, and 0 elsewhere.
     #[inline(always)]
     fn indicator(condition: Bool<L>) -> Self {
@@ -69,28 +92,28 @@ impl<L: Lanes, const N: usize> Real<L, N> {
     unary! {
         abs(x), |_| Plain::indicator(x.gt(x.number(0.0))) - Plain::indicator(x.lt(x.number(0.0)));
         sqrt(x), |y| x.number(0.5) / y;
-        exp(x), |y| y;
-        exp_m1(x), |_| x.exp();
-        ln(x), |_| x.recip();
-        ln_1p(x), |_| (x + x.one()).recip();
-        tanh(x), |y| x.one() - y * y;
-        erf(x), |_| x.number(FRAC_2_SQRT_PI) * (-x * x).exp();
+        exp(x), |y| y.fading();
+        exp_m1(x), |_| x.exp().fading();
+        ln(x), |_| x.one().over(x);
+        ln_1p(x), |_| x.one().over(x + x.one());
+        tanh(x), |y| (x.one() - y * y).fading();
+        erf(x), |_| (x.number(FRAC_2_SQRT_PI) * (-x * x).exp()).fading();
         sin(x), |_| x.cos();
         cos(x), |_| -x.sin();
-        recip(x) = x.one() / x, |y| -y * y;
-        log2(x) = library!("log2($0)", x.log2()), |_| x.number(LOG2_E) / x;
-        log10(x) = library!("log10($0)", x.log10()), |_| x.number(LOG10_E) / x;
-        exp2(x) = library!("exp2($0)", x.exp2()), |y| y * x.number(LN_2);
+        recip(x) = x.one() / x, |y| (-y).over(x);
+        log2(x) = library!("log2($0)", x.log2()), |_| x.number(LOG2_E).over(x);
+        log10(x) = library!("log10($0)", x.log10()), |_| x.number(LOG10_E).over(x);
+        exp2(x) = library!("exp2($0)", x.exp2()), |y| (y * x.number(LN_2)).fading();
         cbrt(x) = library!("cbrt($0)", x.cbrt()), |y| (x.number(3.0) * y * y).recip();
         tan(x) = library!("tan($0)", x.tan()), |y| x.one() + y * y;
-        asin(x) = library!("asin($0)", x.asin()), |_| (x.one() - x * x).sqrt().recip();
-        acos(x) = library!("acos($0)", x.acos()), |_| -(x.one() - x * x).sqrt().recip();
-        atan(x) = library!("atan($0)", x.atan()), |_| (x.one() + x * x).recip();
+        asin(x) = library!("asin($0)", x.asin()), |_| x.one_minus_square().sqrt().recip();
+        acos(x) = library!("acos($0)", x.acos()), |_| -x.one_minus_square().sqrt().recip();
+        atan(x) = library!("atan($0)", x.atan()), |_| x.angle_slope(x.one(), x.one());
         sinh(x) = library!("sinh($0)", x.sinh()), |_| x.cosh();
         cosh(x) = library!("cosh($0)", x.cosh()), |_| x.sinh();
         asinh(x) = library!("asinh($0)", x.asinh()), |_| x.hypot(x.one()).recip();
-        acosh(x) = library!("acosh($0)", x.acosh()), |_| (x * x - x.one()).sqrt().recip();
-        atanh(x) = library!("atanh($0)", x.atanh()), |_| (x.one() - x * x).recip();
+        acosh(x) = library!("acosh($0)", x.acosh()), |_| ((x - x.one()).sqrt() * (x + x.one()).sqrt()).recip();
+        atanh(x) = library!("atanh($0)", x.atanh()), |_| x.one_minus_square().recip();
     }
 
     stepwise!(floor, ceil, trunc, round, round_ties_even);
@@ -130,8 +153,8 @@ impl<L: Lanes, const N: usize> Real<L, N> {
         let (a, b, zero) = (self.plain(), exponent.plain(), self.plain().number(0.0));
         let y = Plain::new(self.lanes(), self.lanes().powf(a.raw(), b.raw()));
         differentiate!(y,
-            self => b.scale(a.powf(b - a.one())),
-            exponent => (a.eq(zero) & b.ge(zero)).select(zero, y * a.ln()),
+            self => a.power_slope(b, y),
+            exponent => (a.eq(zero) & b.ge(zero)).select(zero, y.scale(a.ln())).fading(),
         )
     }
 
@@ -152,8 +175,13 @@ impl<L: Lanes, const N: usize> Real<L, N> {
             square = square * square;
             bits >>= 1;
         }
-        let y = if exponent < 0 { power.recip() } else { power };
-        differentiate!(y, self => x.number(exponent.into()).scale(x.powi_literal(exponent.saturating_sub(1))))
+        let times = x.number(exponent.into());
+        if exponent < 0 {
+            let y = power.recip();
+            differentiate!(y, self => (times * y).over(x))
+        } else {
+            differentiate!(power, self => times.scale(x.powi_literal(exponent - 1)))
+        }
     }
 
     #[inline(always)]
@@ -165,15 +193,16 @@ impl<L: Lanes, const N: usize> Real<L, N> {
     pub fn hypot(self, other: Self) -> Self {
         let (a, b) = (self.plain(), other.plain());
         let y = library!("hypot($0, $1)", a.hypot(b));
-        differentiate!(y, self => a.scale(y.recip()), other => b.scale(y.recip()))
+        let radius = y.eq(y.number(0.0)).select(y.one(), y);
+        differentiate!(y, self => a / radius, other => b / radius)
     }
 
     #[inline(always)]
     pub fn atan2(self, other: Self) -> Self {
         let (a, b) = (self.plain(), other.plain());
         differentiate!(library!("atan2($0, $1)", a.atan2(b)),
-            self => b.scale((a * a + b * b).recip()),
-            other => (-a).scale((a * a + b * b).recip()),
+            self => a.angle_slope(b, b),
+            other => a.angle_slope(b, -a),
         )
     }
 

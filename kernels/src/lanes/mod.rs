@@ -17,6 +17,7 @@ mod math;
 mod outlined;
 mod real;
 mod sequence;
+mod slope;
 mod value;
 
 pub use boolean::Bool;
@@ -54,7 +55,7 @@ pub trait Lanes: Copy {
     /// Whether operations are to be called rather than inlined.
     const IS_OUTLINED: bool = false;
     /// Whether derivatives skip the guards that keep a zero from becoming NaN, which are most of their cost.
-    /// A gradient that is not NaN is right all the same, and any other must be computed again.
+    /// A gradient that is finite is right all the same, and any other must be computed again.
     const IS_HASTY: bool = false;
 
     fn real(self, value: f64) -> Self::Real;

@@ -19,13 +19,18 @@ pub struct Real<L: Lanes, const N: usize> {
 /// A float without derivatives, in which the derivative rules are written.
 pub type Plain<L> = Real<L, 0>;
 
-/// A `Real` from its value and, for each argument, the slope of the value in that argument.
+/// A `Real` from its value and, for each argument, the [`Slope`](super::slope::Slope) of the value in that argument.
 ///
 /// The slopes are not even compiled into a forward pass.
 macro_rules! differentiate {
     ($value:expr $(, $argument:expr => $slope:expr)* $(,)?) => {{
         let result: Real<L, N> = $value.constant();
-        if const { N > 0 } { result$(.depending_on($argument, $slope))* } else { result }
+        if const { N > 0 } {
+            $(let result = $crate::lanes::slope::Slope::chain($slope, result, $argument);)*
+            result
+        } else {
+            result
+        }
     }};
 }
 pub(super) use differentiate;
@@ -102,7 +107,7 @@ impl<L: Lanes, const N: usize> Real<L, N> {
     }
 
     #[inline(always)]
-    fn add_tangent(&mut self, index: usize, term: Plain<L>) {
+    pub(super) fn add_tangent(&mut self, index: usize, term: Plain<L>) {
         let sum = match self.tangent(index) {
             Some(sum) => self.lanes.add(sum.raw, term.raw),
             None => term.raw,
@@ -207,7 +212,8 @@ impl<L: Lanes, const N: usize> Div for Real<L, N> {
     fn div(self, other: Self) -> Self {
         operation!({
             let quotient = Plain::new(self.lanes, self.lanes.div(self.raw, other.raw));
-            differentiate!(quotient, self => other.plain().recip(), other => -quotient / other.plain())
+            let divisor = other.plain();
+            differentiate!(quotient, self => divisor.number(1.0).over(divisor), other => (-quotient).over(divisor))
         })
     }
 }

@@ -16,7 +16,7 @@ use super::reader::{Reader, Region, Stage};
 use super::reduce::add_cyclically;
 use super::scratch::with_scratch;
 use super::simd::MAX_LANES;
-use super::vector::{Compute, has_nan};
+use super::vector::{Compute, are_finite};
 use super::{Dense, Input, View, pieces, threads};
 use crate::program::{ElementCode, Kind};
 use crate::{DType, Precision, Summing};
@@ -85,7 +85,7 @@ pub fn map_pair(code: &ElementCode, precision: Precision, [a, b]: [View<'_>; 2],
 struct Call<'a, T> {
     code: &'a ElementCode,
     run: TileFn,
-    /// What computes a tile again if `run` gave NaN.
+    /// What computes a tile again if `run` gave something that is not finite.
     careful: Option<TileFn>,
     shape: &'a [usize],
     inputs: &'a [Input<'a>],
@@ -200,7 +200,7 @@ impl<T: Compute> Call<'_, T> {
         }
         (self.run)(region.pitch, &columns, &mut targets);
         let is_wrong = |(i, tile): (usize, &&mut [u8])| {
-            wanted >> i & 1 == 1 && has_nan::<T>(&cast_slice(tile)[..region.len])
+            wanted >> i & 1 == 1 && !are_finite::<T>(&cast_slice(tile)[..region.len])
         };
         if let Some(careful) = self.careful.filter(|_| targets.iter().enumerate().any(is_wrong)) {
             careful(region.pitch, &columns, &mut targets);

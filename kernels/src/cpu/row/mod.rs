@@ -11,9 +11,9 @@ use self::passes::Workspace;
 use super::reader::{Reader, Stage};
 use super::scratch::with_scratch;
 use super::simd::MAX_LANES;
-use super::vector::{Compute, has_nan};
+use super::vector::{Compute, are_finite};
 use super::{Input, take_front, threads};
-use crate::program::{Kind, MAX_PORTS, PassCode, RowProgram};
+use crate::program::{Kind, MAX_PORTS, PassCode, RowProgram, VAST};
 use crate::{Precision, RowOutput, RowShape};
 
 /// The most elements in a block. It also bounds how many terms are summed in `f32` before `f64` takes over.
@@ -68,7 +68,7 @@ struct Call<'a, T> {
     width: usize,
     readers: &'a [Reader<'a>],
     code: Code<T>,
-    /// What computes a group again if `code` gave NaN.
+    /// What computes a group again if `code` is not to be trusted with it.
     careful: Option<Code<T>>,
 }
 
@@ -104,7 +104,7 @@ impl<T: Compute> Call<'_, T> {
         if kind == Kind::Row { self.width } else { 1 }
     }
 
-    /// Returns `false` if hasty lanes gave a NaN, and then the outputs are unfinished.
+    /// Returns `false` if hasty lanes meet a vast reduction or give what is not finite. The outputs are then unfinished.
     fn run_group(
         &self,
         rows: std::ops::Range<usize>,
@@ -118,6 +118,11 @@ impl<T: Compute> Call<'_, T> {
             }
         }
         let (reductions, sinks) = (self.program.reductions(), outputs.len().max(2));
+        let is_vast = |result: &T| result.to_f64().abs() > VAST;
+        if self.careful.is_some() && saved[rows.start * reductions..rows.end * reductions].iter().any(is_vast)
+        {
+            return false;
+        }
         const { assert!(MAX_PORTS * MAX_BLOCK_ROWS <= BLOCK, "the numbers of a block fit one buffer") };
         with_scratch(self.readers.len() + sinks + 4, BLOCK * size_of::<f64>(), |mut scratch| {
             let mut stages: Few<_> = self.readers.iter().map(|_| Stage::new(scratch.buffer())).collect();
@@ -143,7 +148,7 @@ impl<T: Compute> Call<'_, T> {
                 let save = take_front(&mut save, count * reductions);
                 save.copy_from_slice(&space.reduced[..save.len()]);
             }
-            let is_wrong = |output: &Output<'_>| matches!(output, RowOutput::Summed(sums) if has_nan::<T>(cast_slice(sums)));
+            let is_wrong = |output: &Output<'_>| matches!(output, RowOutput::Summed(sums) if !are_finite::<T>(cast_slice(sums)));
             self.careful.is_none() || !outputs.iter().any(is_wrong)
         })
     }

@@ -14,7 +14,7 @@ use crate::cpu::pieces;
 use crate::cpu::reader::{Reader, Region, Stage};
 use crate::cpu::reduce::add_cyclically;
 use crate::cpu::simd::MAX_LANES;
-use crate::cpu::vector::{Compute, has_nan};
+use crate::cpu::vector::{Compute, are_finite};
 use crate::program::{Kind, PassCode, Reduction, Sink};
 
 /// The buffers of one task.
@@ -26,7 +26,7 @@ pub(super) struct Workspace<'a, T> {
     pub totals: &'a mut [f64],
     /// For the value that one pass leaves to later ones. Rows of several segments have none.
     pub memory: &'a mut [T],
-    /// Whether hasty lanes have written a NaN.
+    /// Whether hasty lanes have written something that is not finite.
     pub is_suspect: bool,
 }
 
@@ -210,7 +210,7 @@ impl<T: Compute> Call<'_, T> {
         };
         (self.code)(pass)(&block, &mut sinks, space.memory);
         space.is_suspect |= checked != 0
-            && sinks.iter().enumerate().any(|(i, values)| checked >> i & 1 == 1 && has_nan(values));
+            && sinks.iter().enumerate().any(|(i, values)| checked >> i & 1 == 1 && !are_finite(values));
         drop(sinks);
 
         for (i, (&kind, values)) in pass.sinks.iter().zip(&mut space.sinks).enumerate() {

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::{RowPorts, Source};
+use super::{RowPorts, Source, VAST};
 use crate::lanes::{Bool, Compare, Flow, Lanes, Plain, Real};
 use crate::program::frame::Pullback;
 use crate::program::{Body, Frame, Kind, Reduction, Rows};
@@ -65,18 +65,31 @@ impl<'a, B: Body, L: Lanes, P: RowPorts<L>, const N: usize> RowFrame<'a, B, L, P
             Some(stage) if index < stage => {}
             Some(stage) if index == stage => {
                 self.is_tie = is_tie;
-                return Real::input(self.lanes, result.raw(), 0);
+                let input = Real::input(self.lanes, result.raw(), 0);
+                return result.constant().depending_on(input, unit_of(result));
             }
             _ => {
                 let mut share = self.read(Source::Cotangent(index));
                 if reduction != Reduction::Sum {
                     share = is_tie.select(share, Plain::splat(self.lanes, 0.0));
                 }
-                self.pullback.add(term, share.raw());
+                let in_units = term.constant().depending_on(term, unit_of(result).recip());
+                self.pullback.add(in_units, share.raw());
             }
         }
         result.constant()
     }
+}
+
+/// The change in the `result` of a reduction that its cotangent is the response to: 1, unless it is [`VAST`].
+#[inline(always)]
+fn unit_of<L: Lanes>(result: Plain<L>) -> Plain<L> {
+    let one = Plain::splat(result.lanes(), 1.0);
+    if const { L::IS_HASTY } {
+        return one;
+    }
+    let unit = result.abs() * Plain::splat(result.lanes(), VAST.recip());
+    (unit.gt(one) & unit.is_finite()).select(unit, one)
 }
 
 impl<B: Body, L: Lanes, P: RowPorts<L>, const N: usize> Rows<L, N> for RowFrame<'_, B, L, P, N> {

@@ -20,6 +20,10 @@ use crate::cpu::row::{BlockFn, run_block, run_block_on_baseline};
 use crate::cuda::row::trace;
 use crate::lanes::{Cast, Lanes};
 
+/// The size of a reduction from which its gradient is kept in a larger unit. A quotient has the slope `1 / r²` in it,
+/// which would underflow although the gradients of the terms do not. Hasty lanes know only the unit 1.
+pub(crate) const VAST: f64 = (1_u64 << 32) as f64;
+
 /// A value that a pass can read.
 #[derive(Clone, Copy, Debug)]
 pub enum Source {
@@ -27,7 +31,7 @@ pub enum Source {
     Input(usize),
     /// The result of a reduction.
     Reduced(usize),
-    /// The gradient of a reduction, divided by the number of elements that tie for a `max` or `min`.
+    /// The gradient of a reduction in its unit, divided by the number of elements that tie for a `max` or `min`.
     Cotangent(usize),
     /// The number of elements in a row.
     Width,
