@@ -30,7 +30,9 @@ pub fn attention_weights(scores: Row, scale: f32, allowed: Row, query: f32, lead
 #[device_fn(builtin)]
 pub fn layer_norm(x: Row, weight: Row, bias: Row, eps: f32) -> Row {
     let centred = x - x.mean();
-    centred * ((centred * centred).mean() + eps.detach()).sqrt().recip() * weight + bias
+    // A sum is quicker than a mean, and nothing magnifies its rounding here.
+    let variance = (centred * centred).sum() / x.len() as f32;
+    centred * (variance + eps.detach()).sqrt().recip() * weight + bias
 }
 
 /// The sum of squared distances from the mean, over `divisor`.

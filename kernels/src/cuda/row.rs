@@ -234,6 +234,11 @@ KERNEL {name}(
                     emit!(before, "real t{i} = {start};");
                     emit!(keep, "t{i} = y{i};");
                 }
+                (Sink::Fold(Reduction::Mean), _) => {
+                    emit!(before, "f64 t{i} = 0;");
+                    emit!(keep, "t{i} += y{i};");
+                    emit!(after, "t{i} = across_team<TEAM>(t{i}, Sum()) / width;");
+                }
                 (Sink::Fold(reduction), _) => {
                     let kept = if reduction == Reduction::Sum { "total" } else { "real" };
                     emit!(before, "{kept} t{i} = {start};");

@@ -27,7 +27,7 @@ pub trait Rows<L: Lanes, const N: usize> {
     /// The mean of `term` over the row.
     #[inline(always)]
     fn mean(&mut self, term: Real<L, N>) -> Real<L, N> {
-        self.reduce(Reduction::Sum, term) / self.width()
+        self.reduce(Reduction::Mean, term)
     }
 }
 

@@ -42,6 +42,9 @@ impl Kind {
 #[allow(missing_docs, reason = "each variant is the `Row` method of its name")]
 pub enum Reduction {
     Sum,
+    /// Its total is kept in `f64`, so that a row of equal elements has exactly their value as its mean. A norm
+    /// subtracts it from them, and magnifies what is left.
+    Mean,
     Max,
     Min,
 }
@@ -50,10 +53,15 @@ impl Reduction {
     /// The result for no elements.
     pub const fn identity(self) -> f64 {
         match self {
-            Self::Sum => 0.0,
+            Self::Sum | Self::Mean => 0.0,
             Self::Max => f64::NEG_INFINITY,
             Self::Min => f64::INFINITY,
         }
+    }
+
+    /// Whether the result is one of the elements.
+    pub const fn is_extreme(self) -> bool {
+        matches!(self, Self::Max | Self::Min)
     }
 }
 

@@ -5,6 +5,7 @@ mod elementwise;
 mod indexing;
 mod large;
 mod losses;
+mod means;
 mod nets;
 mod reductions;
 mod views;

@@ -87,6 +87,7 @@ impl<P: Pass, T: Compute, const HASTY: bool> Vectorized for BlockLoop<'_, '_, P,
                         ports.fold_latest();
                         start += Vector::<S, T>::LANES;
                     }
+                    ports.carry_means();
                 }
             }
             loop {
@@ -97,6 +98,7 @@ impl<P: Pass, T: Compute, const HASTY: bool> Vectorized for BlockLoop<'_, '_, P,
                     break ports.finish(start);
                 }
                 ports.fold_latest();
+                ports.carry_means();
                 start += Vector::<S, T>::LANES;
             }
         }
@@ -108,6 +110,11 @@ const STRIDE: usize = 2 * MAX_LANES;
 
 /// The vectors that a fold keeps apart, so that no addition waits for the one before it.
 const CHAINS: usize = 4;
+
+/// What the chains of a fold start from. Those of a mean start often, and the compiler drops an addition of -0.
+const fn start_of(reduction: Reduction) -> f64 {
+    if matches!(reduction, Reduction::Mean) { -0.0 } else { reduction.identity() }
+}
 
 /// One row. What is the same along it is copied here, where the compiler can see that no store changes
 /// it, and so lifts its square roots and divisions out of the loop.
@@ -123,6 +130,8 @@ struct Row<'a, P, S: Simd, T: Compute> {
     /// What each sink was given last.
     latest: [Floats<S, T>; MAX_PORTS],
     folded: [[Floats<S, T>; CHAINS]; MAX_PORTS],
+    /// The total so far, if the pass is a mean. That is always its only sink.
+    total: [S::F64s; 2],
     /// Whether a `max` or `min` has met NaN, which its instruction may drop.
     met_nan: <Vector<S, T> as Lanes>::Mask,
     /// This row of each `Sink::Row`, and this row's number in the others.
@@ -163,7 +172,7 @@ impl<'a, P: Pass, S: Simd, T: Compute> Row<'a, P, S, T> {
                 _ => &mut sink[row..=row],
             };
             if let Sink::Fold(reduction) = P::SINKS[i] {
-                latest[i] = lanes.real(reduction.identity());
+                latest[i] = lanes.real(start_of(reduction));
                 folded[i] = [latest[i]; _];
             }
         }
@@ -179,6 +188,7 @@ impl<'a, P: Pass, S: Simd, T: Compute> Row<'a, P, S, T> {
             cotangents,
             latest,
             folded,
+            total: [S::F64s::splat(lanes.0, 0.0); 2],
             met_nan,
             sinks,
             memory,
@@ -188,11 +198,11 @@ impl<'a, P: Pass, S: Simd, T: Compute> Row<'a, P, S, T> {
 
     #[inline(always)]
     fn fold(&mut self, reduction: Reduction, a: Floats<S, T>, b: Floats<S, T>) -> Floats<S, T> {
-        if reduction != Reduction::Sum {
+        if reduction.is_extreme() {
             self.met_nan = self.met_nan | b.is_nan();
         }
         match reduction {
-            Reduction::Sum => a + b,
+            Reduction::Sum | Reduction::Mean => a + b,
             Reduction::Max => a.max(b),
             Reduction::Min => a.min(b),
         }
@@ -211,6 +221,26 @@ impl<'a, P: Pass, S: Simd, T: Compute> Row<'a, P, S, T> {
                     [b, c, d, next]
                 };
             }
+        }
+    }
+
+    /// Moves the chains of a mean, which hold at most a vector each, to its total. Equal elements add up exactly in
+    /// pairs, and widening each vector would take longer than the rest of the pass.
+    #[inline(always)]
+    fn carry_means(&mut self) {
+        if const { matches!(P::SINKS, [Sink::Fold(Reduction::Mean)]) } {
+            let [a, b, c, d] = self.folded[0];
+            self.add_to_total((a + b) + (c + d));
+            self.folded[0] = [self.lanes.real(start_of(Reduction::Mean)); CHAINS];
+        }
+    }
+
+    #[inline(always)]
+    fn add_to_total(&mut self, terms: Floats<S, T>) {
+        let [low, high] = T::widen::<S>(terms);
+        self.total[0] = self.total[0] + low;
+        if const { Vector::<S, T>::LANES > S::F64s::LEN } {
+            self.total[1] = self.total[1] + high;
         }
     }
 
@@ -235,6 +265,10 @@ impl<'a, P: Pass, S: Simd, T: Compute> Row<'a, P, S, T> {
             self.sinks[i][0] = match P::SINKS[i] {
                 Sink::Row => continue,
                 Sink::Once => self.latest[i].to_array()[0],
+                Sink::Fold(Reduction::Mean) => {
+                    self.add_to_total(is_element.select(self.latest[i], self.lanes.real(0.0)));
+                    T::from_f64((self.total[0] + self.total[1]).reduce_sum() / end)
+                }
                 Sink::Fold(reduction) => {
                     let last = is_element.select(self.latest[i], self.lanes.real(reduction.identity()));
                     let [a, b, c, d] = self.folded[i];
@@ -242,7 +276,7 @@ impl<'a, P: Pass, S: Simd, T: Compute> Row<'a, P, S, T> {
                     let all = self.fold(reduction, early, late);
                     let all = self.fold(reduction, all, last);
                     match reduction {
-                        Reduction::Sum => all.reduce_sum(),
+                        Reduction::Sum | Reduction::Mean => all.reduce_sum(),
                         _ if self.met_nan.any() => T::from_f64(f64::NAN),
                         Reduction::Max => all.reduce_max(),
                         Reduction::Min => all.reduce_min(),

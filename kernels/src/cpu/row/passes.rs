@@ -215,7 +215,7 @@ impl<T: Compute> Call<'_, T> {
 
         for (i, (&kind, values)) in pass.sinks.iter().zip(&mut space.sinks).enumerate() {
             if kind != Sink::Row {
-                fold(kind, first_column == 0, &values[..rows], &mut space.totals[i * MAX_BLOCK_ROWS..]);
+                fold(kind, columns, &values[..rows], &mut space.totals[i * MAX_BLOCK_ROWS..]);
                 continue;
             }
             match outputs.get_mut(i).filter(|output| !is_direct(output)) {
@@ -231,12 +231,15 @@ impl<T: Compute> Call<'_, T> {
     }
 }
 
-/// Joins the numbers from one segment of each row to those from the segments before it.
-fn fold<T: Compute>(sink: Sink, is_first: bool, values: &[T], totals: &mut [f64]) {
+/// Joins the numbers from some `columns` of each row to those from the columns before them.
+fn fold<T: Compute>(sink: Sink, columns: &Range<usize>, values: &[T], totals: &mut [f64]) {
     for (total, value) in totals.iter_mut().zip(values.iter().map(|value| value.to_f64())) {
         *total = match sink {
-            _ if is_first => value,
+            _ if columns.start == 0 => value,
             Sink::Fold(Reduction::Sum) => *total + value,
+            Sink::Fold(Reduction::Mean) => {
+                (*total * columns.start as f64 + value * columns.len() as f64) / columns.end as f64
+            }
             Sink::Fold(Reduction::Max) if value.beats::<true>(*total) => value,
             Sink::Fold(Reduction::Min) if value.beats::<false>(*total) => value,
             _ => *total,

@@ -69,10 +69,14 @@ impl<'a, B: Body, L: Lanes, P: RowPorts<L>, const N: usize> RowFrame<'a, B, L, P
                 return result.constant().depending_on(input, unit_of(result));
             }
             _ => {
-                let mut share = self.read(Source::Cotangent(index));
-                if reduction != Reduction::Sum {
-                    share = is_tie.select(share, Plain::splat(self.lanes, 0.0));
-                }
+                let cotangent = self.read(Source::Cotangent(index));
+                let share = match reduction {
+                    Reduction::Sum => cotangent,
+                    Reduction::Mean => cotangent / self.read(Source::Width),
+                    Reduction::Max | Reduction::Min => {
+                        is_tie.select(cotangent, Plain::splat(self.lanes, 0.0))
+                    }
+                };
                 let in_units = term.constant().depending_on(term, unit_of(result).recip());
                 self.pullback.add(in_units, share.raw());
             }

@@ -250,7 +250,7 @@ impl<B: Body, const STAGE: usize> Pass for Cotangent<B, STAGE> {
     const INPUTS: &'static [Kind] = Stages::<B>::BACKWARD_INPUTS;
     const REDUCTIONS: usize = B::REDUCTIONS.len();
     const SINKS: &'static [Sink] = match reduction_at::<B>(STAGE) {
-        Reduction::Sum => &[SUM],
+        Reduction::Sum | Reduction::Mean => &[SUM],
         Reduction::Max | Reduction::Min => &[SUM, SUM],
     };
     const IS_BACKWARD: bool = true;

@@ -102,6 +102,7 @@ impl Lowering<'_> {
     fn reduction(&mut self, row: &Expr, name: &str) -> Lowered {
         let (Support(kernels), rows, term) = (self.support, hidden("rows"), hidden("term"));
         let variant = match name {
+            "mean" => quote!(Mean),
             "max" => quote!(Max),
             "min" => quote!(Min),
             _ => quote!(Sum),
