@@ -13,6 +13,7 @@ mod harness;
 mod integers;
 mod labels;
 mod modules;
+mod non_finite;
 mod operations;
 mod optimizers;
 mod pitfalls;

@@ -17,14 +17,21 @@ pub fn log_softmax(x: Row) -> Row {
 }
 
 /// The softmax of the scores that may be seen: those that `allowed` marks, up to `lead` past the query.
-/// A row in which none may is all zeros.
-#[device_fn(builtin)]
+/// A row in which none may, or all are -∞, is all zeros.
+#[device_fn(builtin, no_gradient)]
 pub fn attention_weights(scores: Row, scale: f32, allowed: Row, query: f32, lead: f32) -> Row {
     let is_seen = (allowed != 0.0) & (scores.position() <= query + lead);
-    let scaled = is_seen.select(scores * scale.detach(), f32::NEG_INFINITY);
-    let powers = is_seen.select((scaled - scaled.max().detach()).exp(), 0.0);
+    let scaled = is_seen.select(scores * scale, f32::NEG_INFINITY);
+    let largest = scaled.max();
+    let powers = (scaled - (largest == f32::NEG_INFINITY).select(0.0, largest)).exp();
     let total = powers.sum();
     powers * (total == 0.0).select(0.0, total.recip())
+}
+
+/// From the `gradients` of the results of `attention_weights` to those of its scores.
+#[device_fn(builtin, no_gradient)]
+pub fn attention_slopes(weights: Row, gradients: Row, scale: f32) -> Row {
+    weights * scale * (gradients - (weights * gradients).sum())
 }
 
 #[device_fn(builtin)]

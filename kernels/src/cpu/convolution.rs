@@ -15,7 +15,7 @@ use super::product::{
 };
 use super::scratch::{MAX_ROOM, with_room};
 use super::simd::MAX_LANES;
-use super::vector::Compute;
+use super::vector::{Compute, are_finite};
 use super::{Dense, View, pieces, threads};
 use crate::{Convolution, DType, Window};
 
@@ -32,6 +32,14 @@ pub fn convolves(Convolution { window, inputs, .. }: &Convolution) -> bool {
         ((window.kernel[0] - 1) * window.dilation[0] + 1, window.image[1] + 2 * window.padding[1]);
     let pixels = rows.saturating_mul(width).saturating_add(DEPTH).saturating_mul(CHANNELS.max(*inputs));
     window.stride == [1, 1] && window.output[1] >= width / 3 && pixels <= MAX_ROOM / size_of::<f64>() / 2
+}
+
+/// Whether more padding would add only zeros to a convolution with the contiguous `filters`.
+pub fn ignores_padding(filters: View<'_>) -> bool {
+    match filters.dtype {
+        DType::F64 => are_finite::<f64>(filters.elements()),
+        _ => are_finite::<f32>(filters.elements()),
+    }
 }
 
 /// How the pixels under some rows of windows are laid out.

@@ -43,13 +43,6 @@ impl<'a, T> Grid<'a, T> {
         unsafe { std::slice::from_raw_parts_mut(self.corner.add(row * self.pitch), self.columns) }
     }
 
-    pub(super) fn fill(&mut self, value: T)
-    where
-        T: Copy,
-    {
-        (0..self.rows).for_each(|row| self.row(row).fill(value));
-    }
-
     /// The same elements, where generic code knows their type.
     #[cfg(target_arch = "x86_64")]
     pub(super) fn cast<U: 'static>(self) -> Grid<'a, U>

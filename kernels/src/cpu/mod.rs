@@ -28,7 +28,7 @@ mod vector;
 mod window;
 
 pub use attention::{attend, attends, attention_gradients};
-pub use convolution::{convolve, convolves, filter_gradient_parts, filter_gradients};
+pub use convolution::{convolve, convolves, filter_gradient_parts, filter_gradients, ignores_padding};
 pub use copy::copy;
 pub use element::{map, map_pair};
 pub use index::{gather, scatter_add};

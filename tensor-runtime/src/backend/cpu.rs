@@ -203,6 +203,10 @@ impl Fused for CpuBackend {
         cpu::convolves(sizes)
     }
 
+    fn ignores_padding(&self, filters: View<'_>) -> bool {
+        cpu::ignores_padding(read(filters))
+    }
+
     fn convolve(
         &self,
         sizes: &Convolution,

@@ -136,6 +136,7 @@ pub(crate) trait Fused {
     fn affine(&self, a: View<'_>, b: View<'_>, bias: View<'_>, to: Dense<'_>);
 
     fn convolves(&self, sizes: &Convolution) -> bool;
+    fn ignores_padding(&self, filters: View<'_>) -> bool;
     fn convolve(
         &self,
         sizes: &Convolution,

@@ -103,9 +103,10 @@ pub(crate) fn map_rows(
 ) -> Result<Vec<Raw>> {
     let (program, call) = (&kernel.forward, Call::new(&kernel.forward, place, precision, args)?);
     let results: Few<_> = program.outputs.iter().map(|_| Wanted::Each(dtype)).collect();
-    if args.iter().all(|arg| arg.tracked().is_none()) {
+    let Some(backward) = kernel.backward.as_ref().filter(|_| args.iter().any(|arg| arg.tracked().is_some()))
+    else {
         return call.run(program, args, Reduced::Forget, &results);
-    }
+    };
     let rows = call.leading().iter().product();
     let mut reduced = Raw::unset(place, &[rows, program.reductions()], precision.dtype())?;
     let mut results = call.run(program, args, Reduced::Save(reduced.dense().memory), &results)?;
@@ -125,7 +126,7 @@ pub(crate) fn map_rows(
     let rule = move |grads: &[Option<Raw>]| {
         let upstream = grads.iter().map(|grad| Arg::from(grad.as_ref()));
         let args: Few<_> = saved.iter().map(Saved::arg).chain(upstream).collect();
-        call.run(&kernel.backward, &args, Reduced::Saved(&reduced.storage.buffer), &wanted)
+        call.run(backward, &args, Reduced::Saved(&reduced.storage.buffer), &wanted)
     };
     record(&mut results, args.iter().filter_map(|arg| arg.tracked()), true, Box::new(rule));
     Ok(results)

@@ -1,6 +1,9 @@
 //! Attention, one head and a few queries at a time, so that scores never leave the cache.
 //!
 //! The backward pass computes the weights again instead of keeping them.
+//!
+//! The keys that a causal mask hides from a whole block of queries are skipped. Their weights are zeros, which would
+//! still pass on a NaN or an infinity. So if a result shows one, it is computed again in full, as other devices do.
 
 mod weights;
 
@@ -12,7 +15,7 @@ use super::matmul::FMAS_PER_ELEMENT;
 use super::product::{Addend, Matrix, Right, Stack, left_room};
 use super::scratch::{MAX_ROOM, with_room};
 use super::simd::MAX_LANES;
-use super::vector::Compute;
+use super::vector::{Compute, are_finite};
 use super::{Dense, View, pieces, threads};
 use crate::{Attention, DType};
 
@@ -49,6 +52,8 @@ struct Heads<'a> {
     values: Stack<'a>,
     mask: Option<Stack<'a>>,
     is_causal: bool,
+    /// Whether hidden keys are skipped.
+    skips: bool,
     interleaved: usize,
     /// The numbers of queries and of keys.
     count: usize,
@@ -71,6 +76,7 @@ impl<'a> Heads<'a> {
             values,
             mask,
             is_causal: operands.is_causal,
+            skips: operands.is_causal && QUERIES < count && count <= len,
             interleaved: operands.interleaved,
             count,
             len,
@@ -92,7 +98,7 @@ impl<'a> Heads<'a> {
         per_key.saturating_mul(self.len).saturating_mul(self.queries.len())
     }
 
-    /// Puts the weights of some queries into `scores`, unless they see no key.
+    /// Puts the weights of some queries into `scores`.
     fn weigh<T: Compute>(
         &self,
         head: usize,
@@ -100,9 +106,9 @@ impl<'a> Heads<'a> {
         keys: &mut Right<'_, T>,
         room: &mut [T],
         scores: &mut [T],
-    ) -> Option<Block<T>> {
-        let (rows, len, pitch) =
-            (queries.len(), Some(self.seen(queries.end - 1)).filter(|&len| len > 0)?, self.pitch);
+    ) -> Block<T> {
+        let len = if self.skips { self.seen(queries.end - 1) } else { self.len };
+        let (rows, pitch) = (queries.len(), self.pitch);
         keys.multiply(
             self.queries.get(head).rows(queries.clone()),
             room,
@@ -119,7 +125,7 @@ impl<'a> Heads<'a> {
         }
         let block = Block { rows, len, pitch, scale: T::from_f64((self.width as f64).sqrt().recip()) };
         block.normalize(scores, |row| self.seen(queries.start + row));
-        Some(block)
+        block
     }
 
     /// Splits the matrices of `shape` in `to` into blocks of `height` rows, each with its head and its first row.
@@ -134,12 +140,26 @@ impl<'a> Heads<'a> {
             .map(move |(index, [row, column], block)| (index * self.interleaved + column / width, row, block))
     }
 
+    /// Whether row number `row` is finite in each matrix of `shape` in `results`.
+    fn is_finite_at<T: Compute>(&self, results: &[T], [rows, width]: [usize; 2], row: usize) -> bool {
+        results.chunks_exact(self.interleaved * width).skip(row).step_by(rows).all(are_finite)
+    }
+
     /// The elements of room for any left factor, or a row of the mask.
     fn left_room<T>(&self) -> usize {
         left_room::<T>(QUERIES.max(self.width).max(self.value_width)).max(self.len)
     }
 
-    fn forward<T: Compute>(&self, to: &mut [T]) {
+    fn forward<T: Compute>(mut self, to: &mut [T]) {
+        self.attend_all(to);
+        // The last query meets every value.
+        if self.skips && !self.is_finite_at(to, [self.count, self.value_width], self.count - 1) {
+            self.skips = false;
+            self.attend_all(to);
+        }
+    }
+
+    fn attend_all<T: Compute>(&self, to: &mut [T]) {
         let Self { count, len, width, value_width, pitch, .. } = *self;
         // Later queries see more keys, so a head that is split at all is split finely.
         let parts = match threads::wanted(self.cost()).div_ceil(self.queries.len()) {
@@ -158,22 +178,33 @@ impl<'a> Heads<'a> {
                 let mut keys = Right::new(self.keys.get(head).transposed(), count, for_keys);
                 let mut values = Right::new(self.values.get(head), count, for_values);
                 for rows in pieces(to.rows(), QUERIES) {
-                    let mut to = to.take_rows(QUERIES);
-                    match self.weigh(head, first + rows.start..first + rows.end, &mut keys, room, scores) {
-                        Some(block) => values.multiply(
-                            Matrix::of(scores, [block.rows, block.len], pitch),
-                            room,
-                            Addend::Zero,
-                            to,
-                        ),
-                        None => to.fill(T::ZERO),
-                    }
+                    let block =
+                        self.weigh(head, first + rows.start..first + rows.end, &mut keys, room, scores);
+                    let weights = Matrix::of(scores, [block.rows, block.len], pitch);
+                    values.multiply(weights, room, Addend::Zero, to.take_rows(QUERIES));
                 }
             });
         });
     }
 
-    fn backward<T: Compute>(&self, upstream: &Stack<'_>, [of_queries, of_keys, of_values]: [&mut [T]; 3]) {
+    fn backward<T: Compute>(mut self, upstream: &Stack<'_>, [of_queries, of_keys, of_values]: [&mut [T]; 3]) {
+        let Self { count, len, width, .. } = self;
+        self.pull_back_all(upstream, [of_queries, of_keys, of_values]);
+        // The last query meets every key and value, and the first key every query and its gradient.
+        if self.skips
+            && !(self.is_finite_at(of_queries, [count, width], count - 1)
+                && self.is_finite_at(of_keys, [len, width], 0))
+        {
+            self.skips = false;
+            self.pull_back_all(upstream, [of_queries, of_keys, of_values]);
+        }
+    }
+
+    fn pull_back_all<T: Compute>(
+        &self,
+        upstream: &Stack<'_>,
+        [of_queries, of_keys, of_values]: [&mut [T]; 3],
+    ) {
         let Self { count, len, width, value_width, .. } = *self;
         let tasks = self
             .blocks(of_queries, [count, width], count)
@@ -212,11 +243,8 @@ impl<'a> Heads<'a> {
                 for first in (0..count).step_by(QUERIES).rev() {
                     let rows = first..count.min(first + QUERIES);
                     let addend = if rows.end == count { Addend::Zero } else { Addend::Result };
-                    let mut of_queries = of_queries.part(rows.clone(), 0..width);
-                    let Some(block) = self.weigh(head, rows.clone(), &mut turned_keys, room, weights) else {
-                        of_queries.fill(T::ZERO);
-                        continue;
-                    };
+                    let of_queries = of_queries.part(rows.clone(), 0..width);
+                    let block = self.weigh(head, rows.clone(), &mut turned_keys, room, weights);
                     let (shape, upstream) = ([block.rows, block.len], upstream.rows(rows.clone()));
                     turned_values.multiply(upstream, room, Addend::Zero, Grid::new(slopes, shape, pitch));
                     block.pull_back(weights, slopes);

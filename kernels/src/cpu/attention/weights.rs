@@ -70,6 +70,10 @@ impl<T: Compute, F: Fn(usize) -> usize> Vectorized for Normalize<'_, T, F> {
             for vector in self.scores[span(i)].chunks_exact_mut(lanes) {
                 (Floats::<S, T>::load(simd, vector) * factor).store(vector);
             }
+            // As in any softmax, NaN reaches the whole row, and not only the vectors that were computed.
+            if total.is_nan() {
+                self.scores[i * pitch..][..len].fill(total);
+            }
         }
     }
 }

@@ -148,7 +148,7 @@ pub struct RowKernel {
     /// From the parameters to the results.
     pub forward: RowProgram,
     /// From the parameters and the results' gradients to the parameters' gradients.
-    pub backward: RowProgram,
+    pub backward: Option<RowProgram>,
 }
 
 /// The passes `$pass<B, 0>`, `$pass<B, 1>` and so on, one for each reduction. The others are never compiled.
@@ -176,26 +176,30 @@ impl<B: Body> Stages<B> {
 impl RowKernel {
     /// Compiles a body of `N` parameters.
     pub const fn new<B: Body, const N: usize>() -> Self {
-        Self {
-            forward: RowProgram {
-                name: B::NAME,
-                inputs: B::INPUTS,
-                outputs: B::OUTPUTS,
-                is_backward: false,
-                id: TypeId::of::<Results<B>>,
-                stages: Stages::<B>::FORWARD,
-                last: PassCode::of::<B, Results<B>>(),
-            },
-            backward: RowProgram {
-                name: B::NAME,
-                inputs: Stages::<B>::BACKWARD_INPUTS,
-                outputs: B::INPUTS,
-                is_backward: true,
-                id: TypeId::of::<Gradients<B, N>>,
-                stages: Stages::<B>::BACKWARD,
-                last: PassCode::of::<B, Gradients<B, N>>(),
-            },
-        }
+        let backward = RowProgram {
+            name: B::NAME,
+            inputs: Stages::<B>::BACKWARD_INPUTS,
+            outputs: B::INPUTS,
+            is_backward: true,
+            id: TypeId::of::<Gradients<B, N>>,
+            stages: Stages::<B>::BACKWARD,
+            last: PassCode::of::<B, Gradients<B, N>>(),
+        };
+        Self { backward: Some(backward), ..Self::without_gradient::<B>() }
+    }
+
+    /// Compiles only the forward program.
+    pub const fn without_gradient<B: Body>() -> Self {
+        let forward = RowProgram {
+            name: B::NAME,
+            inputs: B::INPUTS,
+            outputs: B::OUTPUTS,
+            is_backward: false,
+            id: TypeId::of::<Results<B>>,
+            stages: Stages::<B>::FORWARD,
+            last: PassCode::of::<B, Results<B>>(),
+        };
+        Self { forward, backward: None }
     }
 }
 

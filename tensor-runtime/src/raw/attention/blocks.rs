@@ -8,7 +8,6 @@ use situ_kernels::builtin::rows;
 use super::{Attention, Visibility};
 use crate::Result;
 use crate::raw::{Arg, Binary, Raw, args};
-use crate::scope::with_gradients;
 
 /// Fewer queries than this make poor matrix products.
 const LEAST_BLOCK: usize = 32;
@@ -21,6 +20,10 @@ impl Attention {
 
     fn count(&self, of: &Raw) -> usize {
         of.shape()[self.axis()]
+    }
+
+    fn scale(&self) -> f64 {
+        (self.queries.shape()[self.axis() + 1].max(1) as f64).sqrt().recip()
     }
 
     fn block(&self) -> usize {
@@ -41,8 +44,7 @@ impl Attention {
     /// How much each of `queries`, which begin at `start`, takes from each of the first `keys`.
     fn weights(&self, queries: &Raw, keys: &Raw, start: usize) -> Result<Raw> {
         let (axis, count) = (self.axis(), self.count(queries));
-        let scores = queries.multiply(&keys.transposed(), None, self.rounding)?;
-        let scale = (queries.shape()[axis + 1].max(1) as f64).sqrt().recip();
+        let scores = queries.product(&keys.transposed(), self.rounding)?;
         let (mask, lead) = match &self.visibility {
             Visibility::All => (None, f64::INFINITY),
             Visibility::Causal => (None, self.count(&self.keys) as f64 - self.count(&self.queries) as f64),
@@ -51,12 +53,17 @@ impl Attention {
         let numbers = Layout::strided(&[count], &[1], start);
         let args = args![
             &scores,
-            scale,
+            self.scale(),
             mask.as_ref().map_or(1.0.into(), Arg::Tensor),
             Arg::Offsets(&numbers),
             lead
         ];
         scores.apply_to_rows(rows::attention_weights::kernel(), &args)
+    }
+
+    /// From the `gradients` of `weights` to those of their scores. It frees both.
+    fn pull_back(&self, weights: Raw, gradients: Raw) -> Result<Raw> {
+        weights.apply_to_rows(rows::attention_slopes::kernel(), &args![&weights, &gradients, self.scale()])
     }
 
     pub(super) fn in_blocks(&self) -> Result<Raw> {
@@ -72,15 +79,16 @@ impl Attention {
         let mut sums: [Option<Raw>; 2] = [None, None];
         let of_queries = Raw::in_pieces(axis, self.count(&self.queries), self.block(), |start, count| {
             let ([keys, values], upstream) = (self.seen(start + count), upstream.part(axis, start, count));
-            let inputs = [self.queries.part(axis, start, count), keys].map(|x| x.requires_grad());
-            let weights = with_gradients(|| self.weights(&inputs[0], &inputs[1], start))?;
-            let of_values = weights.detach().transposed().product(&upstream, self.rounding)?;
-            let grads = weights.backward_with(&upstream.product(&values.transposed(), self.rounding)?)?;
-            let [of_queries, of_keys] = inputs.map(|x| grads[&x.origin().expect("set above").id()].clone());
+            let queries = self.queries.part(axis, start, count);
+            let weights = self.weights(&queries, &keys, start)?;
+            let of_values = weights.transposed().product(&upstream, self.rounding)?;
+            let of_scores =
+                self.pull_back(weights, upstream.product(&values.transposed(), self.rounding)?)?;
+            let of_keys = of_scores.transposed().product(&queries, self.rounding)?;
             for (sum, term) in sums.iter_mut().zip([of_keys, of_values]) {
                 *sum = Some(self.add_to_start(sum.take(), term)?);
             }
-            Ok(of_queries)
+            of_scores.product(&keys, self.rounding)
         })?;
         let [of_keys, of_values] = sums.map(|sum| sum.expect("there is always a first piece"));
         Ok([of_queries, of_keys, of_values])

@@ -117,18 +117,15 @@ impl Plan {
 
     fn gradient_of_images(&self, upstream: &Raw, filters: &Raw) -> Result<Raw> {
         let Convolution { window, groups, inputs, outputs } = self.0.sizes;
-        match self
-            .0
-            .sizes
-            .transposed()
-            .and_then(|sizes| Some((Self::kernels(&sizes, upstream, filters)?, sizes)))
+        if let Some(sizes) = self.0.sizes.transposed()
+            && let Some(fused) = Self::kernels(&sizes, upstream, filters)
+            // The transposed convolution has padding of its own, which an infinite weight would turn into NaN.
+            && fused.ignores_padding(self.prepared(filters)?.view())
         {
-            Some((fused, sizes)) => {
-                let swapped = filters.reshape(&[groups, outputs, inputs, window.taps()])?.swap_axes(1, 2);
-                self.convolve(fused, &sizes, [upstream, &swapped], true, None)
-            }
-            None => self.0.gradient_of_images(upstream, filters),
+            let swapped = filters.reshape(&[groups, outputs, inputs, window.taps()])?.swap_axes(1, 2);
+            return self.convolve(fused, &sizes, [upstream, &swapped], true, None);
         }
+        self.0.gradient_of_images(upstream, filters)
     }
 
     fn gradient_of_filters(&self, upstream: &Raw, images: &Raw) -> Result<Raw> {
