@@ -1,5 +1,7 @@
 //! The sizes that the hand-written kernels work with, the same on every device.
 
+use crate::{Dims, Layout};
+
 /// A shape seen from one of its axes, as `[outer, len, inner]`.
 #[derive(Clone, Copy, Debug)]
 pub struct Axis {
@@ -44,10 +46,22 @@ pub enum Fold {
 pub struct Indexing {
     /// The table, seen from the indexed axis.
     pub table: Axis,
+    /// The number of that axis.
+    pub axis: usize,
     /// The number of picks along that axis.
     pub count: usize,
     /// Whether each picked element has its own id. Otherwise `count` ids pick whole slices.
     pub per_element: bool,
+}
+
+impl Indexing {
+    /// Where each picked element would lie in `table` if its id were 0, and the distance that each id adds to that.
+    pub(crate) fn origins(&self, table: &Layout) -> (Layout, usize) {
+        let (mut shape, mut strides) = (Dims::from_slice(table.shape()), Dims::from_slice(table.strides()));
+        shape[self.axis] = self.count;
+        let stride = std::mem::take(&mut strides[self.axis]);
+        (Layout::strided(&shape, &strides, table.offset()).merged(), stride)
+    }
 }
 
 /// A window that slides over images. Each pair is height, then width.

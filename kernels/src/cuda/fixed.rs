@@ -6,14 +6,14 @@ use super::{
     Address, Arguments, BLOCK, Dense, ENOUGH_THREADS, Launch, View, WARP, c_type, index_type,
     needs_wide_index,
 };
-use crate::{Axis, DType, Fold, Indexing, Window};
+use crate::{Axis, DType, Fold, Indexing, Layout, Window};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Routine {
     Sum { team: usize, abreast: usize },
     Search { team: usize, largest: bool },
     Cumsum { team: usize },
-    Gather,
+    Gather { rank: usize },
     ScatterAdd,
     Unfold,
     Fold,
@@ -33,7 +33,7 @@ impl Variant {
         let name = match self.routine {
             Routine::Sum { .. } | Routine::Search { .. } => "reduce",
             Routine::Cumsum { .. } => "cumsum",
-            Routine::Gather => "gather",
+            Routine::Gather { .. } => "gather",
             Routine::ScatterAdd => "scatter_add",
             Routine::Unfold => "unfold",
             Routine::Fold => "fold",
@@ -55,7 +55,10 @@ impl Variant {
                 reduce,
             ),
             Routine::Cumsum { team } => (format!("#define TEAM {team}\n"), include_str!("source/cumsum.cu")),
-            Routine::Gather => (String::new(), include_str!("source/gather.cu")),
+            Routine::Gather { rank } => {
+                let axes: String = (0..rank).map(|axis| format!(" DO({axis})")).collect();
+                (format!("#define EACH_AXIS(DO){axes}\n"), include_str!("source/gather.cu"))
+            }
             Routine::ScatterAdd => (String::new(), include_str!("source/scatter_add.cu")),
             Routine::Unfold => ("#define UNFOLD 1\n".into(), window),
             Routine::Fold => ("#define FOLD 1\n".into(), window),
@@ -177,7 +180,7 @@ pub fn reduce(fold: Fold, from: View<'_>, partials: Option<Partials>, to: Dense)
     };
     let (parts, dtype, places) =
         (reduce_parts(fold, axis), wide(from.dtype), if wants_places { places } else { 0 });
-    let layout = &crate::Layout::contiguous(&[axis.outer, parts, axis.inner]);
+    let layout = &Layout::contiguous(&[axis.outer, parts, axis.inner]);
     vec![
         step(from, 0, parts, (Dense { memory: values, dtype }, places), 1),
         step(View { memory: values, dtype, layout }, places, 1, result, divisor),
@@ -192,20 +195,25 @@ pub fn cumsum(from: View<'_>, axis: Axis, reversed: bool, to: Dense) -> Launch {
     launch(Routine::Cumsum { team }, [from.dtype, to.dtype], from.layout.len(), lines * team, arguments)
 }
 
-/// Picks `[outer, count, inner]` elements from `table`. All operands are contiguous.
+/// Picks `[outer, count, inner]` elements from `table`, which is read where it lies. The ids are contiguous.
 pub fn gather(table: View<'_>, ids: View<'_>, indexing: Indexing, to: Dense) -> Launch {
-    let Indexing { table: Axis { outer, len, inner }, count, per_element } = indexing;
-    let total = outer * count * inner;
+    /// The axes that a contiguous table may need. With never fewer, all such tables share one kernel.
+    const LEAST_RANK: usize = 3;
+    let Indexing { table: Axis { inner, .. }, count, per_element, .. } = indexing;
+    let (origins, stride) = indexing.origins(table.layout);
+    let (rank, total) = (origins.rank().max(LEAST_RANK), origins.len());
     let arguments = with_sizes(
         smallvec![table.first(), ids.first(), to.memory],
-        [len, count, inner, per_element.into(), total],
+        [stride, count, inner, per_element.into(), total],
     );
-    launch(Routine::Gather, [ids.dtype, bits(to.dtype)], table.layout.len(), total, arguments)
+    let axes = origins.axes().rev().chain(std::iter::repeat((1, 0))).take(rank);
+    let arguments = axes.fold(arguments, |arguments, axis| with_sizes::<2>(arguments, axis.into()));
+    launch(Routine::Gather { rank }, [ids.dtype, bits(to.dtype)], table.layout.span(), total, arguments)
 }
 
 /// Adds `[outer, count, inner]` values to `table`, in the order of the ids. All operands are contiguous.
 pub fn scatter_add(values: View<'_>, ids: View<'_>, indexing: Indexing, table: Dense) -> Launch {
-    let Indexing { table: Axis { outer, len, inner }, count, per_element } = indexing;
+    let Indexing { table: Axis { outer, len, inner }, count, per_element, .. } = indexing;
     // More parts than ids would only add threads that find nothing to do.
     let part_len = len.div_ceil((ENOUGH_THREADS / (outer * inner)).clamp(1, count));
     let parts = len.div_ceil(part_len);

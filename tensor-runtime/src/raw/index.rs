@@ -122,6 +122,7 @@ impl Raw {
     fn indexing(&self, axis: usize, ids: &Self, per_element: bool) -> Indexing {
         Indexing {
             table: Axis::of(self.shape(), axis),
+            axis,
             count: ids.shape()[if per_element { axis } else { 0 }],
             per_element,
         }
@@ -129,10 +130,10 @@ impl Raw {
 
     /// The elements or slices at checked ids.
     pub(super) fn pick(&self, axis: usize, ids: &Self, per_element: bool) -> Result<Self> {
-        let (table, ids) = (self.detach().contiguous()?, ids.contiguous()?);
+        let ids = ids.contiguous()?;
         let (indexing, shape) = (self.indexing(axis, &ids, per_element), Dims::from_slice(self.shape()));
         let gather =
-            |to: crate::backend::Dense<'_>| self.backend().gather(table.view(), ids.view(), indexing, to);
+            |to: crate::backend::Dense<'_>| self.backend().gather(self.view(), ids.view(), indexing, to);
         let picked =
             self.filled(&resized(&shape, axis, indexing.count), self.dtype, gather)?.bounded(self.bounds());
         Ok(picked
