@@ -39,7 +39,7 @@ fn check_products<T: Pod + From<u8> + Into<f64>>(dtype: DType) {
             let (a, b) = (Matrix::<T>::new([m, k], transposed[0]), Matrix::<T>::new([k, n], transposed[1]));
             let mut result = Matrix::<T>::new([m, n], false);
             let to = Dense { memory: cast_slice_mut(&mut result.elements), dtype };
-            cpu::matmul(a.view(dtype), b.view(dtype), None, to);
+            cpu::matmul(a.view(dtype), b.view(dtype), None, to).unwrap();
             for (row, column) in (0..m * n).map(|place| (place / n, place % n)) {
                 let expected: f64 = (0..k).map(|term| a.at(row, term) * b.at(term, column)).sum();
                 assert_eq!(result.at(row, column), expected, "{:?}, {transposed:?}", [m, k, n]);
@@ -60,7 +60,8 @@ fn check_tiny_stacks<T: Pod + From<u8> + Into<f64>>(dtype: DType) {
             View { layout: &right, ..b.view(dtype) },
             None,
             to,
-        );
+        )
+        .unwrap();
         for (row, column) in (0..COUNT * m * n).map(|place| (place / n, place % n)) {
             let expected: f64 = (0..k).map(|term| a.at(row, term) * b.at(row / m * k + term, column)).sum();
             assert_eq!(result.at(row, column), expected, "{:?}", [m, k, n]);

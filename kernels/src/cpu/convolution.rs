@@ -13,7 +13,7 @@ use super::matmul::FMAS_PER_ELEMENT;
 use super::product::{
     Addend, Matrix, Panels, ROWS, Right, Strip, Terms, multiply_strip, packed, panel_width, strips,
 };
-use super::scratch::{MAX_ROOM, with_room};
+use super::scratch::{MAX_ROOM, Shortage, list, reserve_room, with_room};
 use super::simd::MAX_LANES;
 use super::vector::{Compute, are_finite};
 use super::{Dense, View, pieces, threads};
@@ -96,7 +96,7 @@ pub fn convolve(
     is_flipped: bool,
     bias: Option<View<'_>>,
     to: Dense<'_>,
-) {
+) -> Result<(), Shortage> {
     macro_rules! run {
         ($type:ty) => {
             correlate::<$type>(
@@ -119,12 +119,14 @@ fn correlate<T: Compute>(
     is_flipped: bool,
     bias: Option<&[T]>,
     to: &mut [T],
-) {
+) -> Result<(), Shortage> {
     let Convolution { window, groups, inputs, outputs } = *sizes;
     let (taps, positions, width) = (window.taps(), window.positions(), window.output[1]);
     let band = Band::new(window, (BAND_PIXELS / inputs.max(4 * ROWS)).max(DEPTH / 4) / width);
-    let runs: Vec<_> =
-        (0..taps).map(|tap| [if is_flipped { taps - 1 - tap } else { tap }, band.offset(tap)]).collect();
+    let runs = list((0..taps).map(|tap| [if is_flipped { taps - 1 - tap } else { tap }, band.offset(tap)]))?;
+    let columns_of = |rows: usize| ((rows - 1) * band.pitch + width).next_multiple_of(lanes::<T>());
+    let rooms = [inputs * band.plane, ROWS * columns_of(band.rows)];
+    reserve_room::<T>(&rooms)?;
 
     let count = to.len() / (outputs * positions);
     let cost = to.len().saturating_mul(inputs * taps) / FMAS_PER_ELEMENT + to.len();
@@ -132,10 +134,10 @@ fn correlate<T: Compute>(
     let parts = threads::wanted(cost).div_ceil(count * window.output[0].div_ceil(band.rows));
     let size = [outputs.div_ceil(parts).next_multiple_of(ROWS), band.rows * width];
     let tasks = Grid::blocks_of_each(to, [outputs, positions], size);
-    threads::for_each_if_worth(cost, tasks.into_iter(), |(index, [first_output, first_window], mut to)| {
+    threads::for_each_if_worth(cost, tasks, |(index, [first_output, first_window], mut to)| {
         let rows = first_window / width..(first_window + to.columns()) / width;
-        let columns = ((rows.len() - 1) * band.pitch + width).next_multiple_of(lanes::<T>());
-        with_room([inputs * band.plane, ROWS * columns], |[planes, sums]| {
+        let columns = columns_of(rows.len());
+        with_room(rooms, |[planes, sums]| {
             band.stage(&images[index * inputs * window.pixels()..], rows, planes);
             for strip in strips(to.rows()) {
                 let first = index % groups * outputs + first_output;
@@ -167,6 +169,7 @@ fn correlate<T: Compute>(
             }
         });
     });
+    Ok(())
 }
 
 /// Adds `bias` to the first `width` of every `pitch` sums, and stores those.
@@ -195,14 +198,24 @@ pub fn filter_gradient_parts(sizes: &Convolution, batch: usize) -> usize {
 
 /// From the images of [`convolve`] and the gradient of its result, to `[parts, groups, inputs × taps, outputs]`:
 /// what each part of the batch adds to the gradient of the filters.
-pub fn filter_gradients(sizes: &Convolution, images: View<'_>, upstream: View<'_>, to: Dense<'_>) {
+pub fn filter_gradients(
+    sizes: &Convolution,
+    images: View<'_>,
+    upstream: View<'_>,
+    to: Dense<'_>,
+) -> Result<(), Shortage> {
     match to.dtype {
         DType::F64 => accumulate::<f64>(sizes, images.elements(), upstream.elements(), to.elements()),
         _ => accumulate::<f32>(sizes, images.elements(), upstream.elements(), to.elements()),
     }
 }
 
-fn accumulate<T: Compute>(sizes: &Convolution, images: &[T], upstream: &[T], to: &mut [T]) {
+fn accumulate<T: Compute>(
+    sizes: &Convolution,
+    images: &[T],
+    upstream: &[T],
+    to: &mut [T],
+) -> Result<(), Shortage> {
     let Convolution { window, groups, inputs, outputs } = *sizes;
     let (taps, positions, width) = (window.taps(), window.positions(), window.output[1]);
     let batch = upstream.len() / (groups * outputs * positions);
@@ -211,44 +224,43 @@ fn accumulate<T: Compute>(sizes: &Convolution, images: &[T], upstream: &[T], to:
     // Here the windows are the terms, with a run for each row of them, and each tap of a channel is a row.
     let runs: Vec<_> =
         (0..band.rows).map(|row| [row * band.pitch, row * width * panel_width::<T>()]).collect();
-    let starts: Vec<_> = (0..inputs.min(CHANNELS) * taps)
-        .map(|row| row / taps * band.plane + band.offset(row % taps))
-        .collect();
+    let starts =
+        list((0..inputs.min(CHANNELS) * taps).map(|row| row / taps * band.plane + band.offset(row % taps)))?;
+    let rooms = |channels: usize, columns: usize| {
+        [channels * band.plane, Right::<T>::room([band.rows * width, columns])]
+    };
+    reserve_room::<T>(&rooms(inputs.min(CHANNELS), outputs.min(2 * CHANNELS)))?;
 
     let cost = upstream.len().saturating_mul(inputs * taps) / FMAS_PER_ELEMENT + upstream.len();
     let tasks = Grid::blocks_of_each(to, [inputs * taps, outputs], [CHANNELS * taps, 2 * CHANNELS]);
-    threads::for_each_if_worth(cost, tasks.into_iter(), |(index, [first_row, first_output], mut to)| {
+    threads::for_each_if_worth(cost, tasks, |(index, [first_row, first_output], mut to)| {
         let (first_image, columns, mut addend) = (index / groups * per_part, to.columns(), Addend::Zero);
-        with_room(
-            [to.rows() / taps * band.plane, Right::<T>::room([band.rows * width, columns])],
-            |[planes, room]| {
-                for image in (first_image..batch.min(first_image + per_part))
-                    .map(|image| image * groups + index % groups)
-                {
-                    let gradients = Matrix::of(
-                        &upstream[(image * outputs + first_output) * positions..],
-                        [columns, positions],
-                        positions,
+        with_room(rooms(to.rows() / taps, columns), |[planes, room]| {
+            for image in
+                (first_image..batch.min(first_image + per_part)).map(|image| image * groups + index % groups)
+            {
+                let gradients = Matrix::of(
+                    &upstream[(image * outputs + first_output) * positions..],
+                    [columns, positions],
+                    positions,
+                );
+                for rows in pieces(window.output[0], band.rows) {
+                    let right =
+                        packed(gradients.columns(rows.start * width..rows.end * width).transposed(), room);
+                    let terms = Terms { runs: &runs[..rows.len()], len: width };
+                    band.stage(
+                        &images[(image * inputs + first_row / taps) * window.pixels()..],
+                        rows,
+                        planes,
                     );
-                    for rows in pieces(window.output[0], band.rows) {
-                        let right = packed(
-                            gradients.columns(rows.start * width..rows.end * width).transposed(),
-                            room,
-                        );
-                        let terms = Terms { runs: &runs[..rows.len()], len: width };
-                        band.stage(
-                            &images[(image * inputs + first_row / taps) * window.pixels()..],
-                            rows,
-                            planes,
-                        );
-                        for strip in strips(to.rows()) {
-                            let left = Strip::new(planes, strip.clone(), |row| starts[row], 1);
-                            multiply_strip(&left, &right, terms, addend, to.part(strip, 0..columns));
-                        }
-                        addend = Addend::Result;
+                    for strip in strips(to.rows()) {
+                        let left = Strip::new(planes, strip.clone(), |row| starts[row], 1);
+                        multiply_strip(&left, &right, terms, addend, to.part(strip, 0..columns));
                     }
+                    addend = Addend::Result;
                 }
-            },
-        );
+            }
+        });
     });
+    Ok(())
 }

@@ -4,7 +4,6 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use super::native::{Working, store, with_bits};
 use super::reader::{Reader, Region, Stage, for_each_run};
-use super::scratch::with_scratch;
 use super::transpose::transpose;
 use super::{Dense, Input, threads};
 use crate::{DType, Layout, Scalar};
@@ -68,13 +67,16 @@ fn convert<W: Working>(reader: &Reader<'_>, first: usize, mut to: Dense<'_>) {
     if to.dtype == W::DTYPE {
         return reader.read::<W>(first, to.elements());
     }
-    with_scratch(1, TILE * size_of::<W>(), |mut scratch| {
-        let mut stage = Stage::new(scratch.buffer());
-        for start in (0..to.len()).step_by(TILE) {
-            let tile = to.take(TILE);
-            store::<W>(stage.show(reader, Region::run(first + start, tile.len(), tile.len())), tile);
-        }
-    });
+    if let Some(stored) = reader.borrow::<W>(first, to.len()) {
+        return store(stored, to);
+    }
+    // On the stack, so that a copy cannot run out of memory.
+    let mut buffer = [W::ZERO; TILE];
+    let mut stage = Stage::new(cast_slice_mut(&mut buffer));
+    for start in (0..to.len()).step_by(TILE) {
+        let tile = to.take(TILE);
+        store::<W>(stage.show(reader, Region::run(first + start, tile.len(), tile.len())), tile);
+    }
 }
 
 /// The rows of a transposed matrix that are filled together, so that each cache line read is used up.

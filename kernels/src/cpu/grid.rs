@@ -92,20 +92,22 @@ impl<'a, T> Grid<'a, T> {
         elements: &'a mut [T],
         shape: [usize; 2],
         [height, width]: [usize; 2],
-    ) -> Vec<(usize, [usize; 2], Self)> {
-        let mut blocks = Vec::new();
-        for (index, matrix) in elements.chunks_exact_mut(shape[0] * shape[1]).enumerate() {
-            let mut matrix = Self::new(matrix, shape, shape[1]);
-            for row in (0..shape[0]).step_by(height) {
-                let mut band = matrix.take_rows(height);
-                blocks.extend(
-                    (0..shape[1])
-                        .step_by(width)
-                        .map(|column| (index, [row, column], band.take_columns(width))),
-                );
+    ) -> impl ExactSizeIterator<Item = (usize, [usize; 2], Self)> {
+        let mut matrices = elements.chunks_exact_mut(shape[0] * shape[1]).enumerate();
+        let count = matrices.len() * shape[0].div_ceil(height) * shape[1].div_ceil(width);
+        // What is left of the current matrix, and of its current band of rows.
+        let [mut matrix, mut band] = [(); 2].map(|()| Self::new(&mut [], [0, 0], 0));
+        let (mut index, mut row) = (0, 0);
+        (0..count).map(move |_| {
+            if band.columns == 0 {
+                if matrix.rows == 0 {
+                    let next = matrices.next().expect("the blocks were counted");
+                    (index, matrix) = (next.0, Self::new(next.1, shape, shape[1]));
+                }
+                (row, band) = (shape[0] - matrix.rows, matrix.take_rows(height));
             }
-        }
-        blocks
+            (index, [row, shape[1] - band.columns], band.take_columns(width))
+        })
     }
 }
 

@@ -8,7 +8,7 @@ use super::product::{
     Addend, BAND, FEW_ROWS, FEW_TERMS, Matrix, ROWS, Right, Stack, add_scaled_rows, left_room, multiply_tiny,
     panel_width,
 };
-use super::scratch::with_room;
+use super::scratch::{Shortage, reserve_room, with_room};
 use super::vector::Compute;
 use super::{Dense, View, pieces, threads};
 use crate::DType;
@@ -28,7 +28,7 @@ fn most_terms() -> usize {
 
 /// `a` is `[.., m, k]` and `b` is `[.., k, n]`, with equal leading axes and `k > 0`. `bias` is a contiguous `[n]`.
 /// It and `to` have the type that the factors compute in.
-pub fn matmul(a: View<'_>, b: View<'_>, bias: Option<View<'_>>, to: Dense<'_>) {
+pub fn matmul(a: View<'_>, b: View<'_>, bias: Option<View<'_>>, to: Dense<'_>) -> Result<(), Shortage> {
     let (a, b) = (Stack::new(a), Stack::new(b));
     match to.dtype {
         DType::F64 => multiply::<f64>(&a, &b, bias.map(|bias| bias.elements()), to.elements()),
@@ -36,7 +36,12 @@ pub fn matmul(a: View<'_>, b: View<'_>, bias: Option<View<'_>>, to: Dense<'_>) {
     }
 }
 
-fn multiply<T: Compute>(a: &Stack<'_>, b: &Stack<'_>, bias: Option<&[T]>, to: &mut [T]) {
+fn multiply<T: Compute>(
+    a: &Stack<'_>,
+    b: &Stack<'_>,
+    bias: Option<&[T]>,
+    to: &mut [T],
+) -> Result<(), Shortage> {
     // A single column has the same memory as a single row, which is the shape that the loops are made for.
     let is_turned = b.shape()[1] == 1 && bias.is_none();
     let factors = |index| match (a.get(index), b.get(index)) {
@@ -46,13 +51,14 @@ fn multiply<T: Compute>(a: &Stack<'_>, b: &Stack<'_>, bias: Option<&[T]>, to: &m
     let (first_a, first_b) = factors(0);
     let (count, [m, k], n) = (a.len(), first_a.shape, first_b.shape[1]);
     let blocking = Blocking::new::<T>(m, first_b);
+    reserve_room::<T>(&blocking.rooms::<T>())?;
 
     // A product with few rows or columns is bound by reading the other operand, not by arithmetic.
     let cost = (m * n).saturating_mul(k) / FMAS_PER_ELEMENT + (m + n).saturating_mul(k) / 2;
     let parts = threads::wanted(cost).min(threads::count().div_ceil(count));
     if parts == 1 {
         let per_task = threads::task_size(count, cost);
-        return threads::for_each(to.chunks_mut(per_task * m * n).enumerate(), |(task, to)| {
+        threads::for_each(to.chunks_mut(per_task * m * n).enumerate(), |(task, to)| {
             let factors = |i| factors(task * per_task + i);
             let done = if bias.is_none() { multiply_tiny(factors, to) } else { 0 };
             blocking.with_rooms(|rooms| {
@@ -62,17 +68,20 @@ fn multiply<T: Compute>(a: &Stack<'_>, b: &Stack<'_>, bias: Option<&[T]>, to: &m
                 }
             });
         });
+        return Ok(());
     }
     let size = blocking.task_size::<T>(first_a, n, parts);
     if count == 1 && n <= size[1].min(blocking.columns) && k <= blocking.depth {
-        return blocking.multiply_in_bands(first_a, first_b, bias, parts, to);
+        blocking.multiply_in_bands(first_a, first_b, bias, parts, to);
+        return Ok(());
     }
     let tasks = Grid::blocks_of_each(to, [m, n], size);
-    threads::for_each(tasks.into_iter(), |(index, [row, column], to)| {
+    threads::for_each(tasks, |(index, [row, column], to)| {
         let (a, b) = factors(index);
         let (a, b) = (a.rows(row..row + to.rows()), b.columns(column..column + to.columns()));
         blocking.with_rooms(|rooms| blocking.multiply(a, b, bias.map(|bias| &bias[column..]), rooms, to));
     });
+    Ok(())
 }
 
 /// The size of a block of the right factor.
@@ -111,10 +120,13 @@ impl Blocking {
         [m.div_ceil(down).next_multiple_of(ROWS), n.div_ceil(across).next_multiple_of(panel_width::<T>())]
     }
 
+    /// The elements of room for the left and the right factor.
+    fn rooms<T: Compute>(&self) -> [usize; 2] {
+        [left_room::<T>(self.depth), Right::<T>::room([self.depth, self.columns])]
+    }
+
     fn with_rooms<T: Compute>(&self, work: impl FnOnce(&mut [&mut [T]; 2])) {
-        with_room([left_room::<T>(self.depth), Right::<T>::room([self.depth, self.columns])], |mut rooms| {
-            work(&mut rooms)
-        });
+        with_room(self.rooms::<T>(), |mut rooms| work(&mut rooms));
     }
 
     /// Shares out a product whose right factor is one block. Each thread packs that once, and so can take small
@@ -130,7 +142,7 @@ impl Blocking {
         let (m, n) = (a.shape[0], b.shape[1]);
         let height =
             m.div_ceil(parts).next_multiple_of(ROWS).min(m.div_ceil(8 * parts).next_multiple_of(BAND));
-        threads::hand_out(Grid::blocks_of_each(to, [m, n], [height, n]).into_iter(), |tasks| {
+        threads::hand_out(Grid::blocks_of_each(to, [m, n], [height, n]), |tasks| {
             let Some(first) = tasks.next() else { return };
             self.with_rooms(|[left_room, right_room]| {
                 let mut right = Right::for_its_type(b, m, right_room);

@@ -26,16 +26,18 @@ mod threads;
 mod transpose;
 mod vector;
 mod window;
+mod workers;
 
 pub use attention::{attend, attends, attention_gradients};
 pub use convolution::{convolve, convolves, filter_gradient_parts, filter_gradients, ignores_padding};
 pub use copy::copy;
-pub use element::{map, map_pair};
+pub use element::{map, map_pair, reserve_for_map};
 pub use index::{gather, scatter_add};
 pub use isa::instruction_set;
 pub use matmul::matmul;
 pub use reduce::{cumsum, reduce};
 pub use row::{map_rows, row_group};
+pub use scratch::Shortage;
 pub use window::{fold, max_pool, unfold};
 
 type View<'a> = crate::View<'a, &'a [u8]>;

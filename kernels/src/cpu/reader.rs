@@ -79,7 +79,7 @@ impl<'a> Reader<'a> {
 
     /// Elements `start..start + len`, if they are stored just like that.
     #[inline]
-    fn borrow<W: Working>(&self, start: usize, len: usize) -> Option<&'a [W]> {
+    pub(super) fn borrow<W: Working>(&self, start: usize, len: usize) -> Option<&'a [W]> {
         match *self {
             Self::Contiguous { memory, dtype } if dtype == W::DTYPE => {
                 Some(&cast_slice(memory)[start..][..len])

@@ -9,7 +9,7 @@ use super::column_sums::{RUN, add_columns};
 use super::isa::autovectorize;
 use super::native::{Native, Working, store, with_native};
 use super::reader::{Reader, Region, Stage};
-use super::scratch::with_scratch;
+use super::scratch::{Buffers, Shortage, list};
 use super::simd::MAX_LANES;
 use super::vector::Compute;
 use super::{Dense, View, threads};
@@ -114,7 +114,7 @@ impl<W: Working, const LARGEST: bool> Folder<W> for Position<LARGEST> {
 }
 
 /// Reduces the middle axis of `from`, whose layout is `[outer, len, inner]`.
-pub fn reduce(fold: Fold, from: View<'_>, to: Dense<'_>) {
+pub fn reduce(fold: Fold, from: View<'_>, to: Dense<'_>) -> Result<(), Shortage> {
     let (reader, axis) = (Reader::of_view(from, from.layout.shape()), Axis::of(from.layout.shape(), 1));
     match from.dtype {
         DType::F32 | DType::F16 | DType::BF16 => reduce_as::<f32>(fold, &reader, axis, to),
@@ -123,9 +123,10 @@ pub fn reduce(fold: Fold, from: View<'_>, to: Dense<'_>) {
     }
 }
 
-fn reduce_as<W: Working>(fold: Fold, reader: &Reader<'_>, axis: Axis, to: Dense<'_>) {
+fn reduce_as<W: Working>(fold: Fold, reader: &Reader<'_>, axis: Axis, to: Dense<'_>) -> Result<(), Shortage> {
     let divisor = if fold == Fold::Mean { axis.len } else { 1 };
-    let call = Call::<W> { reader, axis, divisor, working: PhantomData };
+    let buffers = Buffers::reserve(1, TILE * size_of::<W>())?;
+    let call = Call::<W> { reader, axis, divisor, buffers, working: PhantomData };
     match fold {
         Fold::Sum | Fold::Mean => call.run::<Sum>(to),
         Fold::Max => call.run::<Extreme<true>>(to),
@@ -139,16 +140,17 @@ struct Call<'a, W> {
     reader: &'a Reader<'a>,
     axis: Axis,
     divisor: usize,
+    buffers: Buffers,
     working: PhantomData<W>,
 }
 
 impl<W: Working> Call<'_, W> {
-    fn run<F: Folder<W>>(&self, mut to: Dense<'_>) {
+    fn run<F: Folder<W>>(&self, mut to: Dense<'_>) -> Result<(), Shortage> {
         let (outputs, len) = (to.len(), self.axis.len);
         let has_few_outputs = outputs <= if self.axis.inner == 1 { MAX_LANES } else { TILE };
         if has_few_outputs {
             let part = len.div_ceil((outputs * len / threads::GRAIN).clamp(1, MAX_PARTS));
-            let mut states = vec![F::START; outputs * len.div_ceil(part)];
+            let mut states = list(std::iter::repeat_n(F::START, outputs * len.div_ceil(part)))?;
             threads::for_each(states.chunks_mut(outputs).enumerate(), |(i, states)| {
                 self.accumulate::<F>(0, i * part..len.min((i + 1) * part), states);
             });
@@ -156,7 +158,8 @@ impl<W: Working> Call<'_, W> {
             for part in rest.chunks(outputs) {
                 first.iter_mut().zip(part).for_each(|(state, &more)| *state = F::merge(*state, more));
             }
-            return self.finish::<F>(first, to);
+            self.finish::<F>(first, to);
+            return Ok(());
         }
         let per_task = threads::task_size(outputs, len).max(self.axis.inner.min(TILE / 2));
         let tasks = (0..outputs).step_by(per_task).map(|first| (first, to.take(per_task)));
@@ -170,6 +173,7 @@ impl<W: Working> Call<'_, W> {
                 self.finish::<F>(&states, tile);
             }
         });
+        Ok(())
     }
 
     fn finish<F: Folder<W>>(&self, states: &[F::State], to: Dense<'_>) {
@@ -179,7 +183,7 @@ impl<W: Working> Call<'_, W> {
     /// Adds the indices `along` of the axis to the `states` of the outputs from `first` on.
     fn accumulate<F: Folder<W>>(&self, mut first: usize, along: Range<usize>, mut states: &mut [F::State]) {
         let Axis { len, inner, .. } = self.axis;
-        with_scratch(1, TILE * size_of::<W>(), |mut scratch| {
+        self.buffers.with(|mut scratch| {
             let mut stage = Stage::new(scratch.buffer());
             while !states.is_empty() {
                 let (outer, column) = (first / inner, first % inner);

@@ -12,6 +12,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
+use super::{scratch, workers};
+
 /// The elements of simple work that are worth a task. Below two of these, one thread is faster.
 pub(super) const GRAIN: usize = 1 << 15;
 
@@ -33,12 +35,14 @@ type Work<'a> = dyn Fn(usize) + Sync + 'a;
 struct Job {
     /// Helpers hold the read lock while they work. The owner empties it before the borrow ends.
     work: RwLock<Option<&'static Work<'static>>>,
+    /// The bytes of scratch memory that a helper must have.
+    scratch: usize,
     panic: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
 /// The number of threads that may share a loop.
 pub(super) fn count() -> usize {
-    rayon::current_num_threads()
+    if workers::exist() { rayon::current_num_threads() } else { 1 }
 }
 
 /// The threads that are worth having for as much work as `cost` simple elements.
@@ -71,10 +75,13 @@ pub(super) fn for_each<I: ExactSizeIterator<Item: Send>>(items: I, work: impl Fn
 
 /// Calls `work` on each thread that joins in, with the items that fall to it as it asks for them.
 pub(super) fn hand_out<T: Send>(
-    items: impl Iterator<Item = T>,
+    mut items: impl ExactSizeIterator<Item = T>,
     work: impl Fn(&mut dyn Iterator<Item = T>) + Sync,
 ) {
-    let items: Vec<_> = items.map(|item| Mutex::new(Some(item))).collect();
+    let Ok(items) = scratch::list(items.by_ref().map(|item| Mutex::new(Some(item)))) else {
+        // Alone, this thread needs no list.
+        return work(&mut items);
+    };
     hand_out_indices(items.len(), &|indices| {
         work(&mut indices.filter_map(|index| lock(&items[index]).take()))
     });
@@ -116,7 +123,11 @@ fn share(helpers: usize, work: &Work<'_>) {
     // SAFETY: The reference is only reachable through `job.work`, and only used under its read lock.
     // `Withdraw` takes the write lock and removes it before this function returns or unwinds.
     let borrowed = unsafe { std::mem::transmute::<&Work<'_>, &'static Work<'static>>(work) };
-    let job = Arc::new(Job { work: RwLock::new(Some(borrowed)), panic: Mutex::new(None) });
+    let job = Arc::new(Job {
+        work: RwLock::new(Some(borrowed)),
+        scratch: scratch::reserved(),
+        panic: Mutex::new(None),
+    });
     {
         let _withdraw = Withdraw(&job);
         *lock(&LATEST) = Some(Arc::clone(&job));
@@ -151,6 +162,7 @@ fn help(seat: usize) {
         if let Some(job) = &job
             && let Ok(guard) = job.work.try_read()
             && let Some(work) = *guard
+            && scratch::reserve(job.scratch).is_ok()
             && let Err(panic) = catch_unwind(AssertUnwindSafe(|| work(seat)))
         {
             *lock(&job.panic) = Some(panic);

@@ -1,10 +1,11 @@
 //! The processor: buffers become slices, and the kernels run at once.
 
+use situ_kernels::cpu::Shortage;
 use situ_kernels::{self as kernels, Axis, Convolution, DType, Fold, Indexing, Layout, Reduced, Window, cpu};
 
 use super::{Attention, Backend, Buffer, Dense, Few, Fused, Input, Map, MapRows, RowOutput, View};
 use crate::Result;
-use crate::memory::{Accounts, HOST, HostBuffer};
+use crate::memory::{Accounts, HOST, HostBuffer, outside_pool};
 
 pub(crate) struct CpuBackend;
 
@@ -18,7 +19,10 @@ fn write(dense: Dense<'_>) -> kernels::Dense<&mut [u8]> {
 
 /// Calls `work` with `inputs`. A large transpose is first turned in blocks, if there is room, since the loops
 /// would read it several times more slowly than that takes.
-fn with_inputs(inputs: &[Input<'_>], work: impl FnOnce(&[kernels::Input<'_, &[u8]>])) {
+fn with_inputs(
+    inputs: &[Input<'_>],
+    mut work: impl FnMut(&[kernels::Input<'_, &[u8]>]) -> Result<(), Shortage>,
+) -> Result<()> {
     let turn = |(index, input): (usize, &Input<'_>)| match *input {
         Input::View(view) if view.layout.is_crosswise() => Some((index, copied(view, view.dtype).ok()?)),
         _ => None,
@@ -28,7 +32,7 @@ fn with_inputs(inputs: &[Input<'_>], work: impl FnOnce(&[kernels::Input<'_, &[u8
     for (index, copy) in &turned {
         all[*index] = kernels::Input::View(copy.view());
     }
-    work(&all);
+    outside_pool(|| work(&all))
 }
 
 /// Contiguous elements that a kernel needs for a moment.
@@ -97,11 +101,12 @@ impl Backend for CpuBackend {
         }
         let mut slices: Few<_> =
             outputs.iter_mut().map(|output| Some(write(output.as_mut()?.reborrow()))).collect();
-        with_inputs(inputs, |inputs| cpu::map(code, precision, shape, inputs, summing, &mut slices));
-        Ok(())
+        with_inputs(inputs, |inputs| cpu::map(code, precision, shape, inputs, summing, &mut slices))
     }
 
     fn map_all(&self, calls: &mut [(Map<'_>, Few<Option<Dense<'_>>>)]) -> Result<()> {
+        // Some calls write in place, so none may fail once one has been made.
+        outside_pool(|| calls.iter().try_for_each(|(call, _)| cpu::reserve_for_map(call.code, call.shape)))?;
         calls.iter_mut().try_for_each(|(call, outputs)| self.map(call, outputs))
     }
 
@@ -112,25 +117,23 @@ impl Backend for CpuBackend {
     fn map_rows(
         &self,
         call: &MapRows<'_>,
-        reduced: Reduced<&Buffer, &mut Buffer>,
+        mut reduced: Reduced<&Buffer, &mut Buffer>,
         outputs: &mut [RowOutput<'_>],
     ) -> Result<()> {
         let mut slices: Few<_> =
             outputs.iter_mut().map(|output| output.with_memory(|buffer| buffer.host_mut())).collect();
-        let reduced = match reduced {
-            Reduced::Forget => Reduced::Forget,
-            Reduced::Save(buffer) => Reduced::Save(buffer.host_mut()),
-            Reduced::Saved(buffer) => Reduced::Saved(buffer.host()),
-        };
         with_inputs(call.inputs, |inputs| {
+            let reduced = match &mut reduced {
+                Reduced::Forget => Reduced::Forget,
+                Reduced::Save(buffer) => Reduced::Save(buffer.host_mut()),
+                Reduced::Saved(buffer) => Reduced::Saved(buffer.host()),
+            };
             cpu::map_rows(call.program, call.precision, call.shape, inputs, reduced, &mut slices)
-        });
-        Ok(())
+        })
     }
 
-    fn reduce(&'static self, fold: Fold, from: View<'_>, to: Dense<'_>) -> Result<()> {
-        cpu::reduce(fold, read(from), write(to));
-        Ok(())
+    fn reduce(&'static self, fold: Fold, from: View<'_>, mut to: Dense<'_>) -> Result<()> {
+        outside_pool(|| cpu::reduce(fold, read(from), write(to.reborrow())))
     }
 
     fn cumsum(&self, from: View<'_>, axis: Axis, reversed: bool, to: Dense<'_>) -> Result<()> {
@@ -156,14 +159,15 @@ impl Backend for CpuBackend {
         true
     }
 
-    fn matmul(&self, a: View<'_>, b: View<'_>, to: Dense<'_>) -> Result<()> {
+    fn matmul(&self, a: View<'_>, b: View<'_>, mut to: Dense<'_>) -> Result<()> {
         let dtype = to.dtype.precision().dtype();
         if dtype == to.dtype {
-            cpu::matmul(read(a), read(b), None, write(to));
-            return Ok(());
+            return outside_pool(|| cpu::matmul(read(a), read(b), None, write(to.reborrow())));
         }
         let mut wide = Temporary::new(&[to.memory.len() / to.dtype.size()], dtype)?;
-        cpu::matmul(read(a), read(b), None, kernels::Dense { memory: wide.buffer.bytes_mut(), dtype });
+        outside_pool(|| {
+            cpu::matmul(read(a), read(b), None, kernels::Dense { memory: wide.buffer.bytes_mut(), dtype })
+        })?;
         cpu::copy(kernels::Input::View(wide.view()), &wide.layout, write(to));
         Ok(())
     }
@@ -195,8 +199,8 @@ impl Backend for CpuBackend {
 }
 
 impl Fused for CpuBackend {
-    fn affine(&self, a: View<'_>, b: View<'_>, bias: View<'_>, to: Dense<'_>) {
-        cpu::matmul(read(a), read(b), Some(read(bias)), write(to));
+    fn affine(&self, a: View<'_>, b: View<'_>, bias: View<'_>, mut to: Dense<'_>) -> Result<()> {
+        outside_pool(|| cpu::matmul(read(a), read(b), Some(read(bias)), write(to.reborrow())))
     }
 
     fn convolves(&self, sizes: &Convolution) -> bool {
@@ -214,28 +218,52 @@ impl Fused for CpuBackend {
         filters: View<'_>,
         is_flipped: bool,
         bias: Option<View<'_>>,
-        to: Dense<'_>,
-    ) {
-        cpu::convolve(sizes, read(images), read(filters), is_flipped, bias.map(read), write(to));
+        mut to: Dense<'_>,
+    ) -> Result<()> {
+        outside_pool(|| {
+            cpu::convolve(
+                sizes,
+                read(images),
+                read(filters),
+                is_flipped,
+                bias.map(read),
+                write(to.reborrow()),
+            )
+        })
     }
 
     fn filter_gradient_parts(&self, sizes: &Convolution, batch: usize) -> usize {
         cpu::filter_gradient_parts(sizes, batch)
     }
 
-    fn filter_gradients(&self, sizes: &Convolution, images: View<'_>, upstream: View<'_>, to: Dense<'_>) {
-        cpu::filter_gradients(sizes, read(images), read(upstream), write(to));
+    fn filter_gradients(
+        &self,
+        sizes: &Convolution,
+        images: View<'_>,
+        upstream: View<'_>,
+        mut to: Dense<'_>,
+    ) -> Result<()> {
+        outside_pool(|| cpu::filter_gradients(sizes, read(images), read(upstream), write(to.reborrow())))
     }
 
     fn attends(&self, len: usize, width: usize) -> bool {
         cpu::attends(len, width)
     }
 
-    fn attend(&self, operands: Attention<'_>, to: Dense<'_>) {
-        cpu::attend(&operands.with_memory(Buffer::host), write(to));
+    fn attend(&self, operands: Attention<'_>, mut to: Dense<'_>) -> Result<()> {
+        let operands = operands.with_memory(Buffer::host);
+        outside_pool(|| cpu::attend(&operands, write(to.reborrow())))
     }
 
-    fn attention_gradients(&self, operands: Attention<'_>, upstream: View<'_>, to: [Dense<'_>; 3]) {
-        cpu::attention_gradients(&operands.with_memory(Buffer::host), read(upstream), to.map(write));
+    fn attention_gradients(
+        &self,
+        operands: Attention<'_>,
+        upstream: View<'_>,
+        to: [Dense<'_>; 3],
+    ) -> Result<()> {
+        let (operands, mut to) = (operands.with_memory(Buffer::host), to.map(write));
+        outside_pool(|| {
+            cpu::attention_gradients(&operands, read(upstream), to.each_mut().map(|to| to.reborrow()))
+        })
     }
 }

@@ -133,7 +133,7 @@ pub(crate) trait Backend: Sync {
 /// that their operands compute in.
 pub(crate) trait Fused {
     /// `matmul`, plus a contiguous `bias` for each column.
-    fn affine(&self, a: View<'_>, b: View<'_>, bias: View<'_>, to: Dense<'_>);
+    fn affine(&self, a: View<'_>, b: View<'_>, bias: View<'_>, to: Dense<'_>) -> Result<()>;
 
     fn convolves(&self, sizes: &Convolution) -> bool;
     fn ignores_padding(&self, filters: View<'_>) -> bool;
@@ -145,11 +145,22 @@ pub(crate) trait Fused {
         is_flipped: bool,
         bias: Option<View<'_>>,
         to: Dense<'_>,
-    );
+    ) -> Result<()>;
     fn filter_gradient_parts(&self, sizes: &Convolution, batch: usize) -> usize;
-    fn filter_gradients(&self, sizes: &Convolution, images: View<'_>, upstream: View<'_>, to: Dense<'_>);
+    fn filter_gradients(
+        &self,
+        sizes: &Convolution,
+        images: View<'_>,
+        upstream: View<'_>,
+        to: Dense<'_>,
+    ) -> Result<()>;
 
     fn attends(&self, len: usize, width: usize) -> bool;
-    fn attend(&self, operands: Attention<'_>, to: Dense<'_>);
-    fn attention_gradients(&self, operands: Attention<'_>, upstream: View<'_>, to: [Dense<'_>; 3]);
+    fn attend(&self, operands: Attention<'_>, to: Dense<'_>) -> Result<()>;
+    fn attention_gradients(
+        &self,
+        operands: Attention<'_>,
+        upstream: View<'_>,
+        to: [Dense<'_>; 3],
+    ) -> Result<()>;
 }

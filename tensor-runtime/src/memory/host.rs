@@ -3,8 +3,9 @@
 use std::sync::LazyLock;
 
 use bytemuck::allocation::try_zeroed_slice_box;
+use situ_kernels::cpu::Shortage;
 
-use super::{Lease, Pool, Supply};
+use super::{Accounts, Lease, Pool, Supply};
 use crate::Result;
 
 /// A cache line, which is also the widest vector.
@@ -106,15 +107,30 @@ impl HostBuffer {
     }
 }
 
+/// Calls `work`, which takes memory outside the pool. If the system refuses that, the cache gives way and it is
+/// called once more.
+#[inline]
+pub(crate) fn outside_pool(mut work: impl FnMut() -> Result<(), Shortage>) -> Result<()> {
+    work().or_else(|_| try_again(&mut work))
+}
+
+#[cold]
+fn try_again(work: &mut dyn FnMut() -> Result<(), Shortage>) -> Result<()> {
+    HOST.empty_cache()?;
+    work().map_err(|Shortage { bytes }| HOST.refusal(bytes, 1))
+}
+
 /// An empty `Vec` that can take `len` items, or an error where `Vec::with_capacity` would abort.
 pub(crate) fn vec_with_room<T>(len: usize) -> Result<Vec<T>> {
     let mut items = Vec::new();
-    let fits = MACHINE_BYTES.is_none_or(|total| len.saturating_mul(size_of::<T>()) <= total);
-    if fits && items.try_reserve_exact(len).is_ok() { Ok(items) } else { Err(refusal(len, size_of::<T>())) }
+    reserve(len, size_of::<T>(), &mut || items.try_reserve_exact(len).is_ok())?;
+    Ok(items)
 }
 
-/// Not generic, so that users' crates do not compile the wording of the error.
-#[cold]
-fn refusal(count: usize, size: usize) -> crate::Error {
-    HOST.refusal(count, size)
+/// Has `attempt` take `count` items of `size` bytes. Not generic, so that users' crates do not compile it.
+fn reserve(count: usize, size: usize, attempt: &mut dyn FnMut() -> bool) -> Result<()> {
+    match count.checked_mul(size).filter(|&bytes| MACHINE_BYTES.is_none_or(|total| bytes <= total)) {
+        Some(bytes) => outside_pool(|| if attempt() { Ok(()) } else { Err(Shortage { bytes }) }),
+        None => Err(HOST.refusal(count, size)),
+    }
 }

@@ -108,7 +108,7 @@ impl Raw {
         if let (Some(bias), Some(fused)) = (&bias, self.backend().fused()) {
             let bias = bias.cast(self.wide_type())?.contiguous()?;
             return self
-                .written(&shape, bias.dtype, |to| fused.affine(a.view(), b.view(), bias.view(), to))?
+                .filled(&shape, bias.dtype, |to| fused.affine(a.view(), b.view(), bias.view(), to))?
                 .cast(self.dtype);
         }
         let dtype = if a.dtype == self.dtype { self.dtype } else { self.wide_type() };

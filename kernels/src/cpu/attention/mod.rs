@@ -13,7 +13,7 @@ use self::weights::Block;
 use super::grid::Grid;
 use super::matmul::FMAS_PER_ELEMENT;
 use super::product::{Addend, Matrix, Right, Stack, left_room};
-use super::scratch::{MAX_ROOM, with_room};
+use super::scratch::{MAX_ROOM, Shortage, reserve_room, with_room};
 use super::simd::MAX_LANES;
 use super::vector::{Compute, are_finite};
 use super::{Dense, View, pieces, threads};
@@ -30,7 +30,7 @@ pub fn attends(len: usize, width: usize) -> bool {
 }
 
 /// Writes `[.., queries, width of the values]`, in the type that the operands compute in.
-pub fn attend(operands: &Attention<'_, &[u8]>, to: Dense<'_>) {
+pub fn attend(operands: &Attention<'_, &[u8]>, to: Dense<'_>) -> Result<(), Shortage> {
     match to.dtype {
         DType::F64 => Heads::new(operands).forward::<f64>(to.elements()),
         _ => Heads::new(operands).forward::<f32>(to.elements()),
@@ -38,7 +38,11 @@ pub fn attend(operands: &Attention<'_, &[u8]>, to: Dense<'_>) {
 }
 
 /// From the gradient of the result of [`attend`] to those of the queries, the keys and the values.
-pub fn attention_gradients(operands: &Attention<'_, &[u8]>, upstream: View<'_>, to: [Dense<'_>; 3]) {
+pub fn attention_gradients(
+    operands: &Attention<'_, &[u8]>,
+    upstream: View<'_>,
+    to: [Dense<'_>; 3],
+) -> Result<(), Shortage> {
     let (heads, upstream) = (Heads::new(operands), Stack::new(upstream));
     match to[0].dtype {
         DType::F64 => heads.backward::<f64>(&upstream, to.map(Dense::elements)),
@@ -136,7 +140,6 @@ impl<'a> Heads<'a> {
         height: usize,
     ) -> impl ExactSizeIterator<Item = (usize, usize, Grid<'t, T>)> {
         Grid::blocks_of_each(to, [rows, self.interleaved * width], [height, width])
-            .into_iter()
             .map(move |(index, [row, column], block)| (index * self.interleaved + column / width, row, block))
     }
 
@@ -150,16 +153,17 @@ impl<'a> Heads<'a> {
         left_room::<T>(QUERIES.max(self.width).max(self.value_width)).max(self.len)
     }
 
-    fn forward<T: Compute>(mut self, to: &mut [T]) {
-        self.attend_all(to);
+    fn forward<T: Compute>(mut self, to: &mut [T]) -> Result<(), Shortage> {
+        self.attend_all(to)?;
         // The last query meets every value.
         if self.skips && !self.is_finite_at(to, [self.count, self.value_width], self.count - 1) {
             self.skips = false;
-            self.attend_all(to);
+            self.attend_all(to)?;
         }
+        Ok(())
     }
 
-    fn attend_all<T: Compute>(&self, to: &mut [T]) {
+    fn attend_all<T: Compute>(&self, to: &mut [T]) -> Result<(), Shortage> {
         let Self { count, len, width, value_width, pitch, .. } = *self;
         // Later queries see more keys, so a head that is split at all is split finely.
         let parts = match threads::wanted(self.cost()).div_ceil(self.queries.len()) {
@@ -173,6 +177,7 @@ impl<'a> Heads<'a> {
             Right::<T>::room([width, len]),
             Right::<T>::room([len, value_width]),
         ];
+        reserve_room::<T>(&rooms)?;
         threads::for_each_if_worth(self.cost(), tasks, |(head, first, mut to)| {
             with_room(rooms, |[room, scores, for_keys, for_values]| {
                 let mut keys = Right::new(self.keys.get(head).transposed(), count, for_keys);
@@ -185,27 +190,34 @@ impl<'a> Heads<'a> {
                 }
             });
         });
+        Ok(())
     }
 
-    fn backward<T: Compute>(mut self, upstream: &Stack<'_>, [of_queries, of_keys, of_values]: [&mut [T]; 3]) {
+    fn backward<T: Compute>(
+        mut self,
+        upstream: &Stack<'_>,
+        [of_queries, of_keys, of_values]: [&mut [T]; 3],
+    ) -> Result<(), Shortage> {
         let Self { count, len, width, .. } = self;
-        self.pull_back_all(upstream, [of_queries, of_keys, of_values]);
+        self.pull_back_all(upstream, [of_queries, of_keys, of_values])?;
         // The last query meets every key and value, and the first key every query and its gradient.
         if self.skips
             && !(self.is_finite_at(of_queries, [count, width], count - 1)
                 && self.is_finite_at(of_keys, [len, width], 0))
         {
             self.skips = false;
-            self.pull_back_all(upstream, [of_queries, of_keys, of_values]);
+            self.pull_back_all(upstream, [of_queries, of_keys, of_values])?;
         }
+        Ok(())
     }
 
     fn pull_back_all<T: Compute>(
         &self,
         upstream: &Stack<'_>,
         [of_queries, of_keys, of_values]: [&mut [T]; 3],
-    ) {
+    ) -> Result<(), Shortage> {
         let Self { count, len, width, value_width, .. } = *self;
+        reserve_room::<T>(&self.backward_rooms::<T>())?;
         let tasks = self
             .blocks(of_queries, [count, width], count)
             .zip(self.blocks(of_keys, [len, width], len))
@@ -217,13 +229,14 @@ impl<'a> Heads<'a> {
                 self.pull_back(head, upstream.get(head), [of_queries, of_keys, of_values]);
             },
         );
+        Ok(())
     }
 
-    fn pull_back<T: Compute>(&self, head: usize, upstream: Matrix<'_>, gradients: [Grid<'_, T>; 3]) {
-        let Self { count, len, width, value_width, pitch, .. } = *self;
-        let [mut of_queries, mut of_keys, mut of_values] = gradients;
+    /// The elements of each buffer of `pull_back`.
+    fn backward_rooms<T: Compute>(&self) -> [usize; 7] {
+        let Self { len, width, value_width, pitch, .. } = *self;
         let right = Right::<T>::room;
-        let rooms = [
+        [
             self.left_room::<T>(),
             QUERIES * pitch,
             QUERIES * pitch,
@@ -231,9 +244,14 @@ impl<'a> Heads<'a> {
             right([value_width, len]),
             right([len, width]),
             right([QUERIES, width.max(value_width)]),
-        ];
+        ]
+    }
+
+    fn pull_back<T: Compute>(&self, head: usize, upstream: Matrix<'_>, gradients: [Grid<'_, T>; 3]) {
+        let Self { count, width, pitch, .. } = *self;
+        let [mut of_queries, mut of_keys, mut of_values] = gradients;
         with_room(
-            rooms,
+            self.backward_rooms::<T>(),
             |[room, weights, slopes, for_turned_keys, for_turned_values, for_keys, for_block]| {
                 let mut turned_keys = Right::new(self.keys.get(head).transposed(), count, for_turned_keys);
                 let mut turned_values =

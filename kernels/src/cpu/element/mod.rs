@@ -14,7 +14,7 @@ pub(crate) use self::tile::{TileFn, run_tile, run_tile_on_baseline};
 use super::native::{Working, store};
 use super::reader::{Reader, Region, Stage};
 use super::reduce::add_cyclically;
-use super::scratch::with_scratch;
+use super::scratch::{Buffers, Shortage};
 use super::simd::MAX_LANES;
 use super::vector::{Compute, are_finite};
 use super::{Dense, Input, View, pieces, threads};
@@ -34,15 +34,17 @@ pub fn map(
     inputs: &[Input<'_>],
     summing: Option<Summing>,
     outputs: &mut [Option<Dense<'_>>],
-) {
+) -> Result<(), Shortage> {
+    let buffers = reserve(code, shape)?;
     if let (Some(run), Precision::Single, [Some(to)]) = (code.converting, precision, &mut *outputs)
         && run(inputs, to.reborrow())
     {
-        return;
+        return Ok(());
     }
     match (precision, code.double) {
         (Precision::Double, Some(run)) => {
-            Call::<f64> { code, run, careful: None, shape, inputs, summing, real: PhantomData }.run(outputs)
+            Call::<f64> { code, run, careful: None, shape, inputs, summing, buffers, real: PhantomData }
+                .run(outputs)
         }
         _ => Call::<f32> {
             code,
@@ -51,10 +53,23 @@ pub fn map(
             shape,
             inputs,
             summing,
+            buffers,
             real: PhantomData,
         }
         .run(outputs),
     }
+    Ok(())
+}
+
+/// Gets the memory that [`map`] works in. After that, such a call cannot fail on this thread.
+pub fn reserve_for_map(code: &ElementCode, shape: &[usize]) -> Result<(), Shortage> {
+    reserve(code, shape).map(drop)
+}
+
+#[inline]
+fn reserve(code: &ElementCode, shape: &[usize]) -> Result<Buffers, Shortage> {
+    let tile = shape.iter().product::<usize>().min(TILE).next_multiple_of(MAX_LANES);
+    Buffers::reserve(code.inputs.len() + code.outputs.len(), tile * size_of::<i64>())
 }
 
 /// `map` of two operands to one, if all three are a few whole vectors of `f32` as they lie. Otherwise it does nothing
@@ -90,6 +105,8 @@ struct Call<'a, T> {
     shape: &'a [usize],
     inputs: &'a [Input<'a>],
     summing: Option<Summing>,
+    /// A tile for each input and output.
+    buffers: Buffers,
     real: PhantomData<T>,
 }
 
@@ -124,8 +141,7 @@ impl<T: Compute> Call<'_, T> {
     }
 
     fn run_task(&self, first: usize, len: usize, outputs: &mut [Option<Dense<'_>>]) {
-        let buffer_bytes = len.min(TILE).next_multiple_of(MAX_LANES) * size_of::<i64>();
-        with_scratch(self.inputs.len() + outputs.len(), buffer_bytes, |mut scratch| {
+        self.buffers.with(|mut scratch| {
             let mut feeds = Few::new();
             for input in self.inputs {
                 let origin = match *input {

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 pub(crate) use self::block::{BlockFn, run_block, run_block_on_baseline};
 use self::passes::Workspace;
 use super::reader::{Reader, Stage};
-use super::scratch::with_scratch;
+use super::scratch::{Buffers, Shortage};
 use super::simd::MAX_LANES;
 use super::vector::{Compute, are_finite};
 use super::{Input, take_front, threads};
@@ -40,7 +40,8 @@ pub fn map_rows(
     inputs: &[Input<'_>],
     reduced: Reduced<'_>,
     outputs: &mut [Output<'_>],
-) {
+) -> Result<(), Shortage> {
+    let buffers = Buffers::reserve(inputs.len() + sinks_for(outputs) + 4, BLOCK * size_of::<f64>())?;
     let shape_of = |kind| if kind == Kind::Row { shape.shape } else { shape.leading() };
     let readers: Few<_> =
         inputs.iter().zip(program.inputs).map(|(x, &kind)| Reader::new(x, shape_of(kind))).collect();
@@ -49,14 +50,20 @@ pub fn map_rows(
         Precision::Single => {
             let careful: Code<f32> = |pass| pass.careful.unwrap_or(pass.single);
             let careful = program.last.careful.and(Some(careful));
-            Call::<f32> { program, width, readers, code: |pass| pass.single, careful }
+            Call::<f32> { program, width, readers, buffers, code: |pass| pass.single, careful }
                 .run(shape, reduced, outputs);
         }
         Precision::Double => {
-            Call::<f64> { program, width, readers, code: |pass| pass.double, careful: None }
+            Call::<f64> { program, width, readers, buffers, code: |pass| pass.double, careful: None }
                 .run(shape, reduced, outputs);
         }
     }
+    Ok(())
+}
+
+/// The most sinks of any pass. That of an extreme's gradient has two.
+fn sinks_for(outputs: &[Output<'_>]) -> usize {
+    outputs.len().max(2)
 }
 
 /// Picks one of the loops of a pass.
@@ -67,6 +74,8 @@ struct Call<'a, T> {
     program: &'a RowProgram,
     width: usize,
     readers: &'a [Reader<'a>],
+    /// One for each input, and those of a `Workspace`.
+    buffers: Buffers,
     code: Code<T>,
     /// What computes a group again if `code` is not to be trusted with it.
     careful: Option<Code<T>>,
@@ -117,14 +126,14 @@ impl<T: Compute> Call<'_, T> {
                 sums.fill(0);
             }
         }
-        let (reductions, sinks) = (self.program.reductions(), outputs.len().max(2));
+        let (reductions, sinks) = (self.program.reductions(), sinks_for(outputs));
         let is_vast = |result: &T| result.to_f64().abs() > VAST;
         if self.careful.is_some() && saved[rows.start * reductions..rows.end * reductions].iter().any(is_vast)
         {
             return false;
         }
         const { assert!(MAX_PORTS * MAX_BLOCK_ROWS <= BLOCK, "the numbers of a block fit one buffer") };
-        with_scratch(self.readers.len() + sinks + 4, BLOCK * size_of::<f64>(), |mut scratch| {
+        self.buffers.with(|mut scratch| {
             let mut stages: Few<_> = self.readers.iter().map(|_| Stage::new(scratch.buffer())).collect();
             let mut space = Workspace {
                 sinks: (0..sinks).map(|_| cast_slice_mut(scratch.buffer())).collect(),

@@ -145,12 +145,12 @@ impl Attention {
         if self.interleaved > 1 { x.swap_axes(x.rank() - 3, x.rank() - 2) } else { x }
     }
 
-    fn with_operands<R>(&self, work: impl FnOnce(backend::Attention<'_>) -> R) -> Result<R> {
+    fn with_operands(&self, work: impl FnOnce(backend::Attention<'_>) -> Result<()>) -> Result<()> {
         let operands = [self.rounded(&self.queries)?, self.rounded(&self.keys)?, self.rounded(&self.values)?];
         let [queries, keys, values] = operands.each_ref().map(Raw::view);
         let mask = if let Visibility::Masked(mask) = &self.visibility { Some(mask.view()) } else { None };
         let is_causal = matches!(self.visibility, Visibility::Causal);
-        Ok(work(backend::Attention { queries, keys, values, mask, is_causal, interleaved: self.interleaved }))
+        work(backend::Attention { queries, keys, values, mask, is_causal, interleaved: self.interleaved })
     }
 
     fn forward(&self) -> Result<Raw> {

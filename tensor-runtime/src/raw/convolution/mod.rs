@@ -92,20 +92,9 @@ impl Plan {
         let (images, filters, [height, width]) =
             (self.prepared(images)?, self.prepared(filters)?, sizes.window.output);
         let bias = bias.map(|bias| bias.detach().contiguous()).transpose()?;
-        images.written(
-            &[images.shape()[0], sizes.groups * sizes.outputs, height, width],
-            images.dtype,
-            |to| {
-                fused.convolve(
-                    sizes,
-                    images.view(),
-                    filters.view(),
-                    is_flipped,
-                    bias.as_ref().map(Raw::view),
-                    to,
-                );
-            },
-        )
+        images.filled(&[images.shape()[0], sizes.groups * sizes.outputs, height, width], images.dtype, |to| {
+            fused.convolve(sizes, images.view(), filters.view(), is_flipped, bias.as_ref().map(Raw::view), to)
+        })
     }
 
     fn forward(&self, images: &Raw, filters: &Raw, bias: Option<&Raw>) -> Result<Raw> {
@@ -136,7 +125,7 @@ impl Plan {
         let (upstream, images) = (self.prepared(upstream)?, self.prepared(images)?);
         let parts = fused.filter_gradient_parts(sizes, images.shape()[0]);
         let shape = [parts, sizes.groups, sizes.inputs * sizes.window.taps(), sizes.outputs];
-        let of_each = images.written(&shape, images.dtype, |to| {
+        let of_each = images.filled(&shape, images.dtype, |to| {
             fused.filter_gradients(sizes, images.view(), upstream.view(), to)
         })?;
         Ok(of_each.folded(Fold::Sum, 0..1, of_each.dtype)?.transposed())
