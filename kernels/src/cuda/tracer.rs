@@ -93,6 +93,7 @@ fn cast_for(signed: bool) -> &'static str {
 /// Methods that declare a variable of some C type with a formatted value.
 macro_rules! declarations {
     ($($c_type:ident $name:ident($($argument:ident $(: $type:ty)?),*) = $($format:expr),+;)*) => {$(
+        #[inline(never)]
         fn $name(self, $($argument: declarations!(@type $($type)?)),*) -> Var {
             self.declare(stringify!($c_type), format_args!($($format),+))
         }
@@ -105,6 +106,9 @@ impl Lanes for Tracer<'_> {
     type Real = Var;
     type Int = Var;
     type Mask = Var;
+
+    // A body is traced once, so its speed is not worth the time that inlining adds to every build.
+    const IS_OUTLINED: bool = true;
 
     // Signed overflow is undefined in C, so integers are added and multiplied as unsigned ones.
     declarations! {
