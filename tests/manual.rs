@@ -36,6 +36,18 @@ fn the_readme_quotes_a_pinned_mistake_with_the_compilers_answer_and_its_fix() {
 }
 
 #[test]
+fn the_troubleshooting_page_has_the_compilers_bare_messages_by_their_text() {
+    let page = include_str!("../docs/troubleshooting.md");
+    let answers = [
+        (include_str!("compile_errors/mistakes/sum_of_products.stderr"), "cannot add `"),
+        (include_str!("compile_errors/mistakes/f32_on_the_left.stderr"), "cannot multiply `f32` by `&"),
+    ];
+    for (answer, words) in answers {
+        assert!(answer.contains(words) && page.contains(words), "{words}");
+    }
+}
+
+#[test]
 fn every_page_with_rust_is_a_doctest() {
     for (path, _) in pages().iter().filter(|(_, text)| text.contains("```rust")) {
         let name = path.file_name().unwrap().display();
@@ -100,6 +112,8 @@ mod pytorch_table {
         Tensor::<Cuda<1>>::zeros([2, 3])?;
         Tensor::<Cpu, i64>::from_slice(&[1, 2], [2])?;
         situ::manual_seed(0);
+        let state = situ::random_state();
+        situ::set_random_state(state);
         _ = (x.to::<Auto>()?, x.to::<D>()?, x.to_async::<D>()?.wait()?);
         _ = (x.cast::<i64>()?, x.cast::<f16>()?, x.to_vec()?, x.item()?);
         _ = (x.reshape([2, x.len() / 2])?, x.broadcast_to([4, 3])?);
@@ -128,7 +142,8 @@ mod pytorch_table {
         loss.backward()?.get(&x)?;
         optimizer.step(&mut model, &loss.backward()?)?;
         let mut gradients = loss.backward()?;
-        gradients.clip_norm(1.0)?;
+        gradients.clip_norm_of(&model, 1.0)?;
+        situ::without_init(|| nn::Linear::<D>::new(4, 2))?;
         situ::no_grad(|| model.forward(&x))?;
         situ::autocast::<bf16, _>(|| model.forward(&x))?;
         model.set_training(false);

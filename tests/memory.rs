@@ -18,6 +18,8 @@ on_every_device!(
     a_graph_is_held_only_while_it_is_needed,
     an_unshared_tensor_is_written_in_place,
     training_takes_no_more_memory_as_it_goes_on,
+    a_backward_pass_that_ran_out_of_memory_says_so_when_tried_again,
+    the_gradients_of_many_parts_are_added_in_one_tensor,
 );
 
 const MIB: usize = 1 << 20;
@@ -232,5 +234,49 @@ fn training_takes_no_more_memory_as_it_goes_on<D: Device>() -> Result<()> {
     };
     let warm = train(3)?;
     assert_eq!(train(200)?, warm);
+    Ok(())
+}
+
+fn a_backward_pass_that_ran_out_of_memory_says_so_when_tried_again<D: Device>() -> Result<()> {
+    let _alone = Alone::<D>::enter()?;
+    let x = of_bytes::<D>(MIB)?.requires_grad();
+    let loss = x.sin()?.sum_all()?.exp()?;
+    // Enough for the gradient of `exp`, and not for that of `sin`.
+    D::empty_cache()?;
+    D::set_memory_limit(Some(D::memory()?.reserved + MIB / 2))?;
+    assert_refused(loss.backward());
+    D::set_memory_limit(None)?;
+    let message = loss.backward().unwrap_err().to_string();
+    assert!(message.contains("first backward pass") && message.contains("forward pass again"), "{message}");
+    Ok(())
+}
+
+/// Padding each part to the whole would take a second tensor of that size, and the square of the time.
+fn the_gradients_of_many_parts_are_added_in_one_tensor<D: Device>() -> Result<()> {
+    const STEPS: usize = 16;
+    let _alone = Alone::<D>::enter()?;
+    let x = Tensor::<D>::ones([64, STEPS, 16])?.requires_grad();
+    let mut loss = Tensor::<D>::scalar(0.0)?;
+    for step in 0..STEPS {
+        let (narrowed, picked) =
+            (x.narrow(1, step, 1)?, x.index_select(1, Tensor::<D, i64>::full([1], step as i64))?);
+        loss = (loss + narrowed.mul(step)?.sum_all()? + picked.sum_all()?)?;
+    }
+    D::reset_peak_memory()?;
+    let (before, gradient) = (D::memory()?.allocated, loss.backward()?.get(&x)?);
+    assert!(D::memory()?.peak - before < 6 * x.len(), "{}", D::memory()?);
+    let expected = (0..x.len()).map(|i| (i / 16 % STEPS + 1) as f32);
+    assert!(gradient.to_vec()?.into_iter().eq(expected));
+    Ok(())
+}
+
+#[test]
+fn the_cache_gives_back_what_is_not_used_again() -> Result<()> {
+    let _alone = Alone::<Cpu>::enter()?;
+    drop(Tensor::<Cpu, u8>::zeros([80 * MIB])?);
+    for round in 0..50_000 {
+        drop(of_bytes::<Cpu>(if round % 1000 == 0 { MIB } else { 64 })?);
+    }
+    assert_eq!(Cpu::memory()?.reserved, MIB + 64);
     Ok(())
 }

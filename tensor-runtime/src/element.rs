@@ -58,7 +58,8 @@ pub trait Float: Numeric {}
 #[diagnostic::on_unimplemented(
     message = "labels and indices are integers, but these are `{Self}`",
     label = "not integers",
-    note = "cast them with `.cast::<i64>()?`"
+    note = "cast whole numbers with `.cast::<i64>()?`, and take `.argmax(-1)?` of one-hot rows",
+    note = "a mask is no list of indices: write `mask.select(a, b)`"
 )]
 pub trait Integer: Numeric {}
 

@@ -9,7 +9,7 @@ use situ_kernels::builtin::{float, rows, update};
 use situ_kernels::{DType, Fold, Precision};
 
 use crate::error::{AtCaller, Result, ensure, error};
-use crate::raw::{Binary, Raw, args, compute, map_rows};
+use crate::raw::{Arg, Binary, Raw, args, binary, compute, map_rows};
 use crate::{Device, Float, Of, On, Tensor};
 
 /// The gradients of parameters and of [`requires_grad`](Tensor::requires_grad) tensors, each on its own device.
@@ -35,7 +35,7 @@ pub struct Gradients(BTreeMap<u64, Raw>);
 
 /// What the gradient of `tensor` is filed under.
 fn key(tensor: &Raw) -> Result<u64> {
-    tensor.origin().filter(|origin| origin.is_kept()).map(|origin| origin.id()).ok_or_else(|| {
+    tensor.key().ok_or_else(|| {
         error!(Autograd, "no gradient is kept for this {tensor:?}: it is neither a trainable parameter nor a result of `requires_grad`")
     })
 }
@@ -45,8 +45,16 @@ impl Gradients {
         Self(by_id)
     }
 
-    pub(crate) fn of(&self, tensor: &Raw) -> Option<&Raw> {
-        self.0.get(&tensor.origin()?.id())
+    /// The gradient of `tensor`, on its device. That of an `f16` tensor is `f32` once it has been scaled.
+    #[track_caller]
+    pub(crate) fn of(&self, tensor: &Raw) -> Result<Option<Raw>> {
+        let (gradient, location) = (tensor.key().and_then(|key| self.0.get(&key)), Location::caller());
+        // It is elsewhere only if `tensor` is a copy that `on` has made.
+        gradient.map(|gradient| gradient.to(tensor.place(), location)).transpose()
+    }
+
+    pub(crate) fn contains(&self, tensor: &Raw) -> bool {
+        tensor.key().is_some_and(|key| self.0.contains_key(&key))
     }
 
     /// The gradient of `tensor`, which may be a [`Param`](crate::Param).
@@ -56,7 +64,9 @@ impl Gradients {
     #[track_caller]
     pub fn get<D: Device, E: Float>(&self, tensor: &Tensor<D, E>) -> Result<Tensor<D, E>> {
         let missing = || error!(Autograd, "this {tensor:?} has no gradient: it took no part in the result");
-        Tensor::wrap(key(&tensor.raw()).and_then(|key| self.0.get(&key).cloned().ok_or_else(missing)))
+        let raw = tensor.raw();
+        key(&raw).at_caller()?;
+        Tensor::wrap(self.of(&raw).and_then(|gradient| gradient.ok_or_else(missing)?.cast(E::DTYPE)))
     }
 
     /// Replaces the gradient of `tensor`, or gives it one.
@@ -94,7 +104,13 @@ impl Gradients {
         for (&key, term) in &more.borrow().0 {
             match sums.entry(key) {
                 Entry::Occupied(mut sum) => {
-                    *sum.get_mut() = sum.get().binary(Binary::Add, term).at_caller()?
+                    let (place, wider) = (
+                        sum.get().place(),
+                        std::cmp::max_by_key(sum.get().dtype(), term.dtype(), |dtype| dtype.size()),
+                    );
+                    let term = term.to(place, Location::caller()).at_caller()?;
+                    *sum.get_mut() =
+                        binary(Binary::Add, place, wider, sum.get().into(), (&term).into()).at_caller()?;
                 }
                 Entry::Vacant(place) => _ = place.insert(term.clone()),
             }
@@ -105,19 +121,30 @@ impl Gradients {
 
     /// Multiplies every gradient by `factor`.
     ///
+    /// Gradients of `f16` are then kept in `f32`, where small ones survive. That is what an optimizer sees, and
+    /// [`named`](Self::named); [`get`](Self::get) rounds them.
+    ///
     /// # Errors
     /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if there is no room for the products.
     #[track_caller]
     pub fn scale(&mut self, factor: f64) -> Result<()> {
-        self.replace_each(|gradient| gradient.binary(Binary::Mul, factor)).at_caller()
+        self.replace(&self.keys(), |gradient| scaled(gradient, factor.into())).at_caller()
     }
 
-    fn replace_each(&mut self, new: impl Fn(&Raw) -> Result<Raw>) -> Result<()> {
-        self.0 = self.0.iter().map(|(&key, gradient)| Ok((key, new(gradient)?))).collect::<Result<_>>()?;
+    fn keys(&self) -> Vec<u64> {
+        self.0.keys().copied().collect()
+    }
+
+    fn replace(&mut self, keys: &[u64], new: impl Fn(&Raw) -> Result<Raw>) -> Result<()> {
+        let replaced = keys.iter().map(|key| Ok((*key, new(&self.0[key])?))).collect::<Result<Vec<_>>>()?;
+        self.0.extend(replaced);
         Ok(())
     }
 
     /// Scales all gradients alike, so that their joint Euclidean norm is at most `max`.
+    ///
+    /// That is all that the loss came from: other models too, and inputs that require a gradient. For the parameters
+    /// of one model, use [`clip_norm_of`](Self::clip_norm_of).
     ///
     /// It reads nothing back. If the gradients are on several devices, one number travels to and from each.
     ///
@@ -125,25 +152,41 @@ impl Gradients {
     /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if `max` is negative.
     #[track_caller]
     pub fn clip_norm(&mut self, max: f64) -> Result<()> {
-        let location = Location::caller();
-        let mut clip = || {
-            ensure!(max >= 0.0, InvalidArgument, "clip_norm: the norm must not be negative, but is {max}");
-            let sums = self.on_each_device(Binary::Add, sum_of_squares)?;
-            let Some((first, others)) = sums.split_first() else { return Ok(()) };
-            let total = others.iter().try_fold(first.clone(), |total, sum| {
-                total.binary(Binary::Add, &sum.to(first.place(), location)?)
-            })?;
-            let factor = total.apply(update::clip_factor::kernel(), args![&total, max])?;
-            let factors =
-                sums.iter().map(|sum| factor.to(sum.place(), location)).collect::<Result<Vec<_>>>()?;
-            self.replace_each(|gradient| {
-                match factors.iter().find(|factor| factor.place() == gradient.place()) {
-                    Some(factor) if !gradient.is_empty() => gradient.binary(Binary::Mul, factor),
-                    _ => Ok(gradient.clone()),
-                }
-            })
-        };
-        clip().at_caller()
+        let keys = self.keys();
+        self.squared_norm(&keys).and_then(|squares| self.clip(&keys, squares.as_ref(), max)).at_caller()
+    }
+
+    /// The keys of those of `tensors` that have a gradient.
+    pub(crate) fn keys_of(&self, tensors: impl Iterator<Item = Raw>) -> Vec<u64> {
+        tensors.filter(|tensor| self.contains(tensor)).filter_map(|tensor| tensor.key()).collect()
+    }
+
+    /// The sum of the squares under `keys`, as an `f64`, unless they have no elements.
+    #[track_caller]
+    pub(crate) fn squared_norm(&self, keys: &[u64]) -> Result<Option<Raw>> {
+        let (sums, location) = (self.on_each_device(keys, Binary::Add, sum_of_squares)?, Location::caller());
+        let Some((first, others)) = sums.split_first() else { return Ok(None) };
+        let add = |total: Raw, sum: &Raw| total.binary(Binary::Add, &sum.to(first.place(), location)?);
+        others.iter().try_fold(first.clone(), add).map(Some)
+    }
+
+    /// Brings the gradients under `keys`, whose `squared_norm` is `squares`, down to the norm `max`.
+    #[track_caller]
+    pub(crate) fn clip(&mut self, keys: &[u64], squares: Option<&Raw>, max: f64) -> Result<()> {
+        ensure!(max >= 0.0, InvalidArgument, "clip_norm: the norm must not be negative, but is {max}");
+        let Some(squares) = squares else { return Ok(()) };
+        let mut factors = vec![squares.apply(update::clip_factor::kernel(), args![squares, max])?];
+        for gradient in keys.iter().map(|key| &self.0[key]).filter(|gradient| !gradient.is_empty()) {
+            if factors.iter().all(|factor| factor.place() != gradient.place()) {
+                factors.push(factors[0].to(gradient.place(), Location::caller())?);
+            }
+        }
+        self.replace(keys, |gradient| {
+            match factors.iter().find(|factor| factor.place() == gradient.place()) {
+                Some(factor) => scaled(gradient, factor.into()),
+                None => Ok(gradient.clone()),
+            }
+        })
     }
 
     /// Whether no gradient holds an infinity or NaN. This reads one value back from each device.
@@ -156,7 +199,7 @@ impl Gradients {
             compute(float::is_finite::kernel(), x.place(), x.dtype().precision(), &args![x], DType::Bool)?
                 .reduce_all("all_finite", Fold::Min)
         };
-        for verdict in self.on_each_device(Binary::Minimum, is_finite).at_caller()? {
+        for verdict in self.on_each_device(&self.keys(), Binary::Minimum, is_finite).at_caller()? {
             let mut flag = [0];
             verdict.read_into(&mut flag).at_caller()?;
             if flag == [0] {
@@ -167,9 +210,14 @@ impl Gradients {
     }
 
     /// One scalar for each device: `measure` of each gradient there that is not empty, joined by `join`.
-    fn on_each_device(&self, join: Binary, measure: impl Fn(&Raw) -> Result<Raw>) -> Result<Vec<Raw>> {
+    fn on_each_device(
+        &self,
+        keys: &[u64],
+        join: Binary,
+        measure: impl Fn(&Raw) -> Result<Raw>,
+    ) -> Result<Vec<Raw>> {
         let mut totals: Vec<Raw> = Vec::new();
-        for gradient in self.0.values().filter(|gradient| !gradient.is_empty()) {
+        for gradient in keys.iter().map(|key| &self.0[key]).filter(|gradient| !gradient.is_empty()) {
             let value = measure(gradient)?;
             match totals.iter_mut().find(|total| total.place() == value.place()) {
                 Some(total) => *total = total.binary(join, &value)?,
@@ -178,6 +226,12 @@ impl Gradients {
         }
         Ok(totals)
     }
+}
+
+/// `f16` has too little range for what is scaled down, so that becomes `f32`.
+fn scaled(gradient: &Raw, factor: Arg<'_>) -> Result<Raw> {
+    let dtype = if gradient.dtype() == DType::F16 { DType::F32 } else { gradient.dtype() };
+    binary(Binary::Mul, gradient.place(), dtype, gradient.into(), factor)
 }
 
 /// As an `f64`, without a temporary of the gradient's size.

@@ -36,14 +36,14 @@
 //! | Devices and their memory | [`Device`], [`Auto`], [`cuda`], [`diagnose`] |
 //! | Gradients | [`Tensor::backward`], [`Gradients`], [`no_grad`] |
 //! | Models | [`trait@Module`], [`Param`], [`nn`] |
-//! | Training | [`optim`], [`data`], [`autocast`] |
+//! | Training | [`optim`], [`data`], [`autocast`], [`Scope`] for threads |
 //! | Kernels of your own | [`macro@device_fn`], [`Row`], [`gradcheck`] |
-//! | Files | [`StateDict`], [`io`] |
+//! | Files | [`StateDict`], [`io`], [`without_init`], [`random_state`] |
 //!
 //! # Features
 //!
-//! `cuda-bindings` is on by default, and picks the version of cudarc's bindings. Turn it off only if your program uses
-//! cudarc too and names its own. No build needs CUDA.
+//! `cuda-bindings` is on by default, and picks the version of cudarc's bindings for a program that uses cudarc too.
+//! Turn it off only to name your own. No build needs CUDA.
 #![warn(missing_debug_implementations)]
 
 // Lets the macros name this crate from inside it.
@@ -70,7 +70,6 @@ mod raw;
 mod scope;
 mod sync;
 mod tensor;
-mod transfer;
 
 pub use half::{bf16, f16};
 #[doc = include_str!("module/derive_module.md")]
@@ -90,10 +89,9 @@ pub use self::memory::Memory;
 pub use self::module::{Forward, Module, MoveTo, NamedParam, StateDict, ToDevice};
 pub use self::operand::{Of, On};
 pub use self::optim::Optimizer;
-pub use self::raw::manual_seed;
-pub use self::scope::{NoGrad, no_grad};
+pub use self::raw::{manual_seed, random_state, set_random_state};
+pub use self::scope::{NoGrad, Scope, Transfer, no_grad, record_transfers, without_init};
 pub use self::tensor::{Buffer, Param, Pending, Tensor, autocast};
-pub use self::transfer::{Transfer, record_transfers};
 
 /// What most programs need: `use situ::prelude::*;`.
 pub mod prelude {
@@ -111,6 +109,6 @@ pub mod __private {
 
     pub use crate::function::probe;
     pub use crate::function::support::{Becomes, dtype, map_elements, map_rows, typed};
-    pub use crate::module::{Mover, Visitor};
-    pub use crate::transfer::Resident;
+    pub use crate::module::{Mover, Visitor, overlooked};
+    pub use crate::scope::Resident;
 }

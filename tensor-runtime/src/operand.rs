@@ -1,7 +1,7 @@
 //! What an operation accepts as its other side, and the compile errors when that is on the wrong device.
 
 use half::{bf16, f16};
-use situ_kernels::Scalar;
+use situ_kernels::{DType, Scalar};
 
 use crate::element::Sealed;
 use crate::raw::{Arg, Raw};
@@ -74,7 +74,9 @@ use sealed::{At, Suits};
 #[diagnostic::on_unimplemented(
     message = "element type mismatch: the operation works on `{E}`, but this is a `{Self}`",
     label = "not of `{E}`",
-    note = "convert a tensor with `.cast::<{E}>()?`"
+    // A cast to `{E}` would compile, but may cut off fractions or turn a mask inside out.
+    note = "types never promote: cast the integer or narrower tensor to the float type, as in `bytes.cast::<f32>()? / 255.0`",
+    note = "a mask is `true` where it keeps: make one by comparing, with `.eq(0.0)?` from 0 and -inf, or `.gt(0)?` from 1 and 0"
 )]
 pub trait Of<E>: Located {}
 
@@ -89,6 +91,8 @@ pub(crate) enum Held<'a> {
     /// A parameter's value at this moment. The box keeps all operands small enough to be moved for nothing.
     Snapshot(Box<Raw>),
     Number(Scalar),
+    /// A `u64` or `usize`, which may be beyond every element type.
+    Unsigned(u64),
 }
 
 impl Operand<'_> {
@@ -98,6 +102,28 @@ impl Operand<'_> {
             Held::Borrowed(tensor) => Arg::Tensor(tensor),
             Held::Snapshot(tensor) => Arg::Tensor(tensor),
             Held::Number(number) => Arg::Number(*number),
+            Held::Unsigned(number) => Arg::Number(Scalar::Int(number.cast_signed())),
+        }
+    }
+
+    /// `arg`, for an operation that may store it in a result of `dtype`. A finite number that would wrap or become
+    /// infinite there is the nearest one that fits.
+    pub(crate) fn stored_as(&self, dtype: DType) -> Arg<'_> {
+        let (whole, real) = match self.0 {
+            Held::Number(Scalar::Int(number)) => (i128::from(number), number as f64),
+            Held::Unsigned(number) => (i128::from(number), number as f64),
+            Held::Number(Scalar::Real(number)) if number.is_finite() => (number as i128, number),
+            _ => return self.arg(),
+        };
+        let largest = match dtype {
+            DType::F16 => f16::MAX.into(),
+            DType::BF16 => bf16::MAX.into(),
+            DType::F32 => f32::MAX.into(),
+            _ => f64::MAX,
+        };
+        match dtype.integer_range() {
+            Some((min, max)) => (whole.clamp(min.into(), max.into()) as i64).into(),
+            None => real.clamp(-largest, largest).into(),
         }
     }
 }
@@ -161,17 +187,17 @@ impl<E, T: Of<E> + ?Sized> Of<E> for &T {}
 impl<E, T: Of<E> + ?Sized> Of<E> for &mut T {}
 
 macro_rules! numbers {
-    ($([$($bound:tt)*] $element:ty: $($type:ty),+ => |$number:ident| $scalar:expr;)*) => {$(
-        numbers!(@each [$($bound)*] $element, |$number| $scalar, $($type),+);
+    ($([$($bound:tt)*] $element:ty: $($type:ty),+ => |$number:ident| $held:expr;)*) => {$(
+        numbers!(@each [$($bound)*] $element, |$number| $held, $($type),+);
     )*};
-    (@each $bound:tt $element:ty, |$number:ident| $scalar:expr, $($type:ty),+) => {$(
+    (@each $bound:tt $element:ty, |$number:ident| $held:expr, $($type:ty),+) => {$(
         impl Located for $type {
             type Home = Anywhere;
 
             #[inline]
             fn untyped(&self) -> Result<Operand<'_>> {
                 let $number = *self;
-                Ok(Operand(Held::Number($scalar)))
+                Ok(Operand($held))
             }
         }
         numbers!(@of $bound $element, $type);
@@ -183,10 +209,11 @@ macro_rules! numbers {
 }
 
 numbers! {
-    [E: Float] E: f32, f64 => |number| number.to_scalar();
-    [E: Numeric] E: i64, i32, u32, u8 => |number| number.to_scalar();
-    [E: Numeric] E: i8, i16, u16, u64, isize, usize => |number| Scalar::Int(number as i64);
-    [] f16: f16 => |number| number.to_scalar();
-    [] bf16: bf16 => |number| number.to_scalar();
-    [] bool: bool => |number| number.to_scalar();
+    [E: Float] E: f32, f64 => |number| Held::Number(number.to_scalar());
+    [E: Numeric] E: i64, i32, u32, u8 => |number| Held::Number(number.to_scalar());
+    [E: Numeric] E: i8, i16, u16, isize => |number| Held::Number(Scalar::Int(number as i64));
+    [E: Numeric] E: u64, usize => |number| Held::Unsigned(number as u64);
+    [] f16: f16 => |number| Held::Number(number.to_scalar());
+    [] bf16: bf16 => |number| Held::Number(number.to_scalar());
+    [] bool: bool => |number| Held::Number(number.to_scalar());
 }

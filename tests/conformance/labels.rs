@@ -4,7 +4,7 @@ use situ::ErrorKind::{IndexOutOfRange, Shape};
 use situ::options::CrossEntropyOptions;
 use situ::{Device, Result, Tensor, record_transfers};
 
-use crate::harness::{assert_close, assert_fails, vector};
+use crate::harness::{Random, assert_close, assert_fails, vector};
 use crate::support::on_every_device;
 
 on_every_device!(
@@ -17,6 +17,10 @@ on_every_device!(
     ignored_labels_add_nothing,
     no_way_of_making_ids_escapes_the_check,
     ids_with_known_bounds_are_not_read_back,
+    bounds_survive_arithmetic,
+    arithmetic_never_hides_a_bad_id,
+    a_check_that_must_read_takes_a_few_bytes,
+    classes_on_another_axis_get_the_permutation,
 );
 
 fn labels_that_count_from_one_get_a_hint<D: Device>() -> Result<()> {
@@ -129,5 +133,90 @@ fn ids_with_known_bounds_are_not_read_back<D: Device>() -> Result<()> {
     });
     assert_eq!(transfers, []);
     assert_close(&result?, &[3_f64.ln()]);
+    Ok(())
+}
+
+fn bounds_survive_arithmetic<D: Device>() -> Result<()> {
+    let (table, ids) = (Tensor::<D>::arange(1001)?, Tensor::<D, i64>::arange(1000)?);
+    let padded = vector::<D, i64>(&[-99, 1, 3])?;
+    let (result, transfers) = record_transfers(|| {
+        let made = [
+            &ids + 1,
+            999 - &ids,
+            ids.div(2)? * 2,
+            ids.div(2)? + ids.div(3)?,
+            ids.sub(500)?.abs(),
+            ids.neg()?.relu(),
+            ids.mul(7)?.clamp(0, 1000),
+            ids.gt(5)?.select(&ids, 1000),
+        ];
+        made.into_iter().try_for_each(|ids| table.index_select(0, ids).map(drop))?;
+        Tensor::<D>::zeros([3, 3])?
+            .cross_entropy_with(padded - 1, CrossEntropyOptions::new().ignore_index(-100))
+    });
+    assert_eq!(transfers, []);
+    assert_close(&result?, &[3_f64.ln()]);
+    Ok(())
+}
+
+fn arithmetic_never_hides_a_bad_id<D: Device>() -> Result<()> {
+    const NUMBERS: [i32; 9] = [0, 1, 2, 3, 5, -1, -2, i32::MAX, i32::MIN];
+    let (table, mut random) = (Tensor::<D>::zeros([6])?, Random(1));
+    for _ in 0..if D::open()? == situ::DeviceId::Cpu { 3000 } else { 100 } {
+        let mut draw = || vector::<D, i32>(&[(); 3].map(|()| NUMBERS[random.below(9).min(random.below(9))]));
+        let (mut ids, other) = (draw()?, draw()?);
+        for _ in 0..=random.below(2) {
+            let number = NUMBERS[random.below(9)];
+            ids = match random.below(13) {
+                0 => &ids + number,
+                1 => i64::from(number) - &ids,
+                2 => &ids * number,
+                3 => &ids / number,
+                4 => &ids + &other,
+                5 => &ids * &other,
+                6 => &ids / &other,
+                7 => ids.clamp(&other, number),
+                8 => ids.abs(),
+                9 => ids.neg(),
+                10 => ids.sign(),
+                11 => ids.maximum(&other)?.relu(),
+                _ => other.gt(1)?.select(&ids, number),
+            }?;
+        }
+        let values = ids.to_vec()?;
+        assert_eq!(
+            table.index_select(0, &ids).is_ok(),
+            values.iter().all(|id| (0..6).contains(id)),
+            "{values:?}"
+        );
+    }
+    Ok(())
+}
+
+fn a_check_that_must_read_takes_a_few_bytes<D: Device>() -> Result<()> {
+    let ids = Tensor::<D>::arange(1000)?.cast::<i64>()?.to::<situ::Auto>()?.reshape([10, 100])?;
+    let bytes_read = |len| {
+        let (result, transfers) =
+            record_transfers(|| Tensor::<situ::Auto>::zeros([len])?.index_select(0, &ids));
+        (
+            result.err().map(|error| error.to_string()),
+            transfers.iter().map(|transfer| transfer.bytes).sum::<usize>(),
+        )
+    };
+    assert_eq!(bytes_read(1000), (None, 16));
+    let (error, bytes) = bytes_read(998);
+    assert!(bytes == 32 && error.is_some_and(|text| text.contains("index 998 at position 998 ([9, 98])")));
+
+    let (logits, labels) = (Tensor::<D>::zeros([3, 2])?, vector::<D, f32>(&[-100., 1., -1.])?.cast::<i64>()?);
+    let options = CrossEntropyOptions::new().ignore_index(-100);
+    assert_fails(logits.cross_entropy_with(&labels, options), IndexOutOfRange, &["label -1 at position 2"]);
+    Ok(())
+}
+
+fn classes_on_another_axis_get_the_permutation<D: Device>() -> Result<()> {
+    let (logits, labels) = (Tensor::<D>::zeros([2, 3, 4, 5])?, Tensor::<D, i64>::zeros([2, 4, 5])?);
+    assert_fails(logits.cross_entropy(&labels), Shape, &["must be last", "logits.permute([0, 2, 3, 1])?"]);
+    assert_close(&logits.permute([0, 2, 3, 1])?.cross_entropy(&labels)?, &[3_f64.ln()]);
+    assert_fails(logits.cross_entropy(logits.cast::<i64>()), Shape, &["argmax(-1)"]);
     Ok(())
 }

@@ -19,6 +19,7 @@ mod optimizers;
 mod pitfalls;
 mod properties;
 mod reference;
+mod stored_numbers;
 #[path = "../support/mod.rs"]
 mod support;
 mod transfers;

@@ -179,8 +179,8 @@ fn a_failed_load_changes_nothing<D: Device>() -> Result<()> {
     assert_fails(model.load_state_dict(&given), Format, &["lacks `second`"]);
     given.insert("second", Tensor::<D>::ones([2])?);
     assert_fails(model.load_state_dict(&given), Shape, &["`second`", "[]", "[2]"]);
-    given.insert("second", Tensor::<D, i64>::scalar(1)?);
-    assert_fails(model.load_state_dict(&given), Format, &["`second`", "i64", "f32"]);
+    let mut counter = [Buffer::new(Tensor::<D, i64>::scalar(1)?)];
+    assert_fails(counter.load_state_dict(&state(&[("0", 0.5)])?), Format, &["`0`", "i64", "f32"]);
     given.insert("second", Tensor::<D, f64>::scalar(6.)?);
     given.insert("third", Tensor::<D>::scalar(7.)?);
     assert_fails(model.assign(&given), Format, &["`third`"]);

@@ -93,7 +93,7 @@ fn a_bad_id_is_refused_before_any_launch_and_costs_no_context() -> Result<()> {
 }
 
 #[test]
-fn bounds_spare_the_read_of_ids_until_arithmetic_hides_them() -> Result<()> {
+fn bounds_spare_the_read_of_ids_until_real_numbers_hide_them() -> Result<()> {
     let Some(stand_in) = stand_in() else { return Ok(()) };
     let (logits, given) =
         (Tensor::<Gpu>::randn([4, 4])?, Tensor::<Cpu, u8>::from_slice(&[3, 0, 1, 2], [4])?.cuda::<0>()?);
@@ -103,13 +103,14 @@ fn bounds_spare_the_read_of_ids_until_arithmetic_hides_them() -> Result<()> {
         Tensor::randint(0..4, [4])?,
         Tensor::concat(&[&Tensor::arange(2)?, &given.narrow(0, 2, 2)?.cast()?], 0)?,
         Tensor::arange(4)?.index_select(0, &given)?,
+        Tensor::<Gpu, i64>::arange(4)?.mul(-1)?.add(3)?,
     ];
     for labels in &bounded {
         assert_eq!(warm(stand_in, || logits.cross_entropy(labels))?.downloads, 0);
     }
-    let computed = (&bounded[0] + 0)?;
+    let computed = bounded[0].cast::<f32>()?.cast::<i64>()?;
     let (loss, transfers) = record_transfers(|| logits.cross_entropy(&computed));
-    assert_eq!((loss?.rank(), transfers.len(), transfers[0].bytes), (0, 1, 32));
+    assert_eq!((loss?.rank(), transfers.len(), transfers[0].bytes), (0, 1, 16));
     Ok(())
 }
 

@@ -4,6 +4,8 @@
 mod support;
 
 mod arguments;
+mod conditions;
+mod effects;
 mod elements;
 mod gradients;
 mod harness;

@@ -1,11 +1,11 @@
-//! A panic inside a scope leaves its thread as it was before the scope.
+//! A panic inside a scope leaves its thread as it was before the scope, and a `Scope` takes them all to another.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use situ::data::{Dataset, Loader};
 use situ::options::AdamWOptions;
 use situ::prelude::*;
-use situ::{ErrorKind, NoGrad, bf16, f16};
+use situ::{ErrorKind, NoGrad, Scope, bf16, f16};
 
 /// The scopes of this thread, as operations show them.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -14,10 +14,19 @@ struct Scopes {
     /// A product that `bf16` rounds to 1, and `f16` to 1 + 2⁻⁹.
     product: f32,
     is_resident: bool,
+    draws: bool,
 }
 
 const EXACT: f32 = 1.0 + 1.0 / 512.0 + 1.0 / 65_536.0;
-const NONE: Scopes = Scopes { records_gradients: true, product: EXACT, is_resident: false };
+const NONE: Scopes = Scopes { records_gradients: true, product: EXACT, is_resident: false, draws: true };
+
+/// Leaves the generator where it was.
+fn draws() -> Result<bool> {
+    let generator = situ::random_state();
+    let drawn = Tensor::<Cpu>::rand([4])?.sum_all()?.item()?;
+    situ::set_random_state(generator);
+    Ok(drawn > 0.0)
+}
 
 fn scopes() -> Result<Scopes> {
     let x = Tensor::<Cpu>::full([1, 1], EXACT)?.requires_grad();
@@ -26,6 +35,7 @@ fn scopes() -> Result<Scopes> {
         records_gradients: product.backward().is_ok(),
         product: product.item()?,
         is_resident: x.to::<Auto>().is_err_and(|error| error.kind() == ErrorKind::Transfer),
+        draws: draws()?,
     })
 }
 
@@ -38,7 +48,7 @@ type Enter = fn(&dyn Fn());
 type Change = fn(&mut Scopes);
 
 /// Each way into a scope, and what it changes.
-const SCOPES: [(Enter, Change); 6] = [
+const SCOPES: [(Enter, Change); 7] = [
     (|work| situ::no_grad(work), |scopes| scopes.records_gradients = false),
     (
         |work| {
@@ -50,6 +60,7 @@ const SCOPES: [(Enter, Change); 6] = [
     (|work| situ::autocast::<bf16, _>(work), |scopes| scopes.product = 1.0),
     (|work| situ::autocast::<f16, _>(work), |scopes| scopes.product = 1.0 + 1.0 / 512.0),
     (|work| resident(&Tensor::<Cpu>::ones([]).unwrap(), work), |scopes| scopes.is_resident = true),
+    (|work| situ::without_init(work), |scopes| scopes.draws = false),
     (|work| _ = situ::record_transfers(work), |_| {}),
 ];
 
@@ -92,6 +103,36 @@ fn a_panic_ends_the_scopes_that_it_passes_and_no_others() {
             assert_scopes(&[]);
         }
     }
+}
+
+#[test]
+fn a_scope_replaces_all_of_another_threads_own() {
+    for (enter_here, here) in SCOPES {
+        for (enter_there, there) in SCOPES {
+            enter_here(&|| {
+                let scope = Scope::current();
+                let task = move || {
+                    // As a worker is when it steals a task.
+                    enter_there(&|| {
+                        scope.enter(|| assert_scopes(&[here]));
+                        survive(|| scope.enter(give_up));
+                        assert_scopes(&[there]);
+                    });
+                };
+                std::thread::spawn(task).join().unwrap();
+            });
+        }
+    }
+}
+
+#[test]
+fn a_scope_takes_the_recorder_along() {
+    let upload = || drop(Tensor::<Auto, u8>::from_slice(&[0; 3], [3]).unwrap());
+    let ((), transfers) = situ::record_transfers(|| {
+        let scope = Scope::current();
+        std::thread::spawn(move || (upload(), scope.enter(upload))).join().unwrap();
+    });
+    assert_eq!(Vec::from_iter(transfers.iter().map(|transfer| transfer.bytes)), [3]);
 }
 
 #[test]

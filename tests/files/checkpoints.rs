@@ -17,6 +17,7 @@ on_every_device!(
     tied_weights_stay_tied,
     a_resumed_run_equals_an_unbroken_one,
     optimizer_state_from_the_cpu_is_matched_by_name,
+    the_kept_states_of_two_models_in_turn_resume_or_are_refused,
 );
 
 const ODD_NAME: &str = "a \"quoted\"\\naïve\nname";
@@ -121,6 +122,13 @@ struct Swapped<D: Device> {
     first: Param<D>,
 }
 
+/// The same names, for integers.
+#[derive(Module)]
+struct Counts<D: Device> {
+    first: Tensor<D, i64>,
+    second: Tensor<D, i64>,
+}
+
 fn loss<D: Device>(first: &Tensor<D>, second: &Tensor<D>) -> Result<Tensor<D>> {
     (first * first * second)?.sum_all()
 }
@@ -143,10 +151,11 @@ fn a_failed_load_changes_nothing<D: Device>() -> Result<()> {
     state.save(&path)?;
     assert_refused(model.load(&path), ErrorKind::Shape, &path, &["`second`", "[2]", "[3, 1]"]);
 
-    state.insert("second", Tensor::<Cpu, i64>::zeros([2])?);
+    state.insert("second", Tensor::<Cpu>::full([2], 0.5)?);
     state.save(&path)?;
-    assert_refused(model.load(&path), ErrorKind::Format, &path, &["`second`", "`i64`", "`f32`"]);
-    assert_eq!(model.values()?, before);
+    let mut counts = Counts::<D> { first: Tensor::ones([2])?, second: Tensor::ones([2])? };
+    assert_refused(counts.load(&path), ErrorKind::Format, &path, &["`second`", "`i64`", "`f32`"]);
+    assert_eq!((model.values()?, counts.first.to_vec()?), (before, vec![1, 1]));
 
     let mut optimizer = optim::AdamW::<D>::new(0.25);
     assert_refused(optimizer.load(&path), ErrorKind::Format, &path, &["learning_rate"]);
@@ -230,6 +239,22 @@ fn optimizer_state_from_the_cpu_is_matched_by_name<D: Device>() -> Result<()> {
     for (value, expected) in values.into_iter().zip(model.values()?) {
         assert!((value - expected).abs() < 1e-6, "{value} is not {expected}");
     }
+    Ok(())
+}
+
+/// Each file is of one SGD, at 0.1 with a momentum of 0.9, that stepped two weights of 1 in turn with gradients of 1 and
+/// -1. Only the last has fingerprints.
+fn the_kept_states_of_two_models_in_turn_resume_or_are_refused<D: Device>() -> Result<()> {
+    let step_from = |file: &str, weight: f32, gradient: f32| {
+        let mut optimizer = optim::Sgd::<D>::with(0.0, situ::options::SgdOptions::new().momentum(0.9));
+        optimizer.load(fixture(&format!("version-1-sgd-{file}.safetensors")))?;
+        let mut model = nn::Linear::from_parts(Param::new(Tensor::<D>::full([1, 1], weight)?), None)?;
+        let gradients = model.weight.mul(gradient)?.backward()?;
+        optimizer.step(&mut model, &gradients).and_then(|()| model.weight.item())
+    };
+    assert!((step_from("even", 0.71, 1.0)? - 0.439).abs() < 1e-6);
+    assert_eq!(step_from("uneven", 1.1, -1.0).unwrap_err().kind(), ErrorKind::InvalidArgument);
+    assert!((step_from("fingerprints", 1.1, -1.0)? - 1.29).abs() < 1e-6);
     Ok(())
 }
 

@@ -1,7 +1,7 @@
 """Writes the files under fixtures/ with NumPy, safetensors, PyTorch and the Hub's library themselves.
 
 The tests know the values: unless it says otherwise, each array counts from 0 in row-major order.
-version-1.safetensors is not written here. It is the kept checkpoint of that format, and must never change.
+version-1*.safetensors are not written here. They are the kept checkpoints of that format, and must never change.
 """
 
 import gzip

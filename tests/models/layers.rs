@@ -17,6 +17,7 @@ on_every_device!(
     embedding_matches_pytorch,
     batch_norm_matches_pytorch,
     batch_norm_of_halves_survives_squares_that_overflow_them,
+    batch_norm_trains_on_an_empty_batch,
     dropout_zeroes_its_share_and_scales_values_and_gradients_alike,
     dropout_can_take_whole_channels,
     dropout_does_nothing_in_evaluation,
@@ -108,6 +109,22 @@ fn batch_norm_matches_pytorch<D: Device>() -> Result<()> {
 fn batch_norm_of_halves_survives_squares_that_overflow_them<D: Device>() -> Result<()> {
     let x = Tensor::<D, f16>::from_slice(&[400.0, 1000.0].map(f16::from_f32), [2, 1, 1, 1])?; // 300² > 65,504
     assert_eq!(values(&nn::BatchNorm2d::<D, f16>::new(1)?.forward(&x)?)?, [-1.0, 1.0]);
+    Ok(())
+}
+
+fn batch_norm_trains_on_an_empty_batch<D: Device>() -> Result<()> {
+    let layer = nn::BatchNorm2d::<D>::new(2)?;
+    for shape in [[0, 2, 4, 4], [3, 2, 0, 4]] {
+        let x = Tensor::<D>::zeros(shape)?.requires_grad();
+        let y = layer.forward(&x)?;
+        let gradients = y.sum_all()?.backward()?;
+        assert_eq!((y.dims()?, gradients.get(&x)?.dims()?), (shape, shape));
+        assert_eq!(all_values(&gradients.named(&layer))?, [0.0; 4]);
+        assert_eq!(
+            [layer.running_mean.get().to_vec()?, layer.running_var.get().to_vec()?],
+            [[0.0; 2], [1.0; 2]]
+        );
+    }
     Ok(())
 }
 

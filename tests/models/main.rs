@@ -1,12 +1,16 @@
 //! Layers, training loops, mixed precision and the loader, on every device.
 
+mod any_run;
 mod checks;
+mod clipping;
 mod layers;
 mod loader;
+mod loading;
 mod memory;
 mod mixed_precision;
 mod own_parts;
 mod reference;
+mod resuming;
 mod sampling;
 mod schedules;
 #[path = "../support/mod.rs"]

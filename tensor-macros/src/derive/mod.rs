@@ -2,6 +2,7 @@
 
 mod model;
 mod module;
+mod overlooked;
 mod to_device;
 
 use proc_macro2::TokenStream;

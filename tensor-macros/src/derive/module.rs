@@ -5,6 +5,7 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 
 use super::model::{Field, Model};
+use super::overlooked;
 use crate::syntax::hidden;
 
 pub fn expand(model: &Model<'_>, situ: &TokenStream) -> TokenStream {
@@ -24,12 +25,13 @@ pub fn expand(model: &Model<'_>, situ: &TokenStream) -> TokenStream {
         });
         quote!(match self { #(#arms)* })
     };
-    let (visit, visit_mut) = (walk("visit"), walk("visit_mut"));
+    let (visit, visit_mut, warnings) = (walk("visit"), walk("visit_mut"), overlooked::expand(model, situ));
     quote! {
         #[automatically_derived]
         #[diagnostic::do_not_recommend]
         impl #impl_generics #situ::Module<#device> for #name #type_generics #where_clause {
             fn visit(&self, #visitor: &mut #situ::__private::Visitor<'_>) {
+                #warnings
                 #visit
             }
 

@@ -1,5 +1,6 @@
 //! `#[device_fn]`. The signature selects the form.
 
+mod conditions;
 mod lower;
 mod options;
 mod resident;
@@ -14,15 +15,22 @@ use syn::{Ident, ItemFn, Pat, Signature};
 
 use self::options::Options;
 use crate::errors::Errors;
-use crate::syntax::{device_parameters, mentions, typed_inputs};
+use crate::syntax::{device_parameters, mentions, situ, typed_inputs};
 
 pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     let mut errors = Errors::default();
-    let options = Options::parse(options, &mut errors);
+    let (given, options) = (options.clone(), Options::parse(options, &mut errors));
     let output = match syn::parse2::<ItemFn>(item.clone()) {
         Ok(function) => {
+            let is_tensor_form = works_on_tensors(&function.sig);
+            let home = if options.builtin { quote!(::situ_macros) } else { situ() };
+            if let Some(versions) =
+                conditions::split(&function, !is_tensor_form, &quote!(#[#home::device_fn(#given)]))
+            {
+                return versions;
+            }
             check_qualifiers(&function.sig, &mut errors);
-            let expand = if works_on_tensors(&function.sig) { tensor::expand } else { scalar::expand };
+            let expand = if is_tensor_form { tensor::expand } else { scalar::expand };
             expand(function, &options, &mut errors)
         }
         Err(_) => {

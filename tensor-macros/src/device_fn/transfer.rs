@@ -112,14 +112,17 @@ impl<'a> RoundTrip<'a> {
         let mut moves = Vec::new();
         let arguments: Vec<_> = given.map(|(name, ty)| self.argument(ty, name, &mut moves)).collect();
         let call = call(quote!(#(#arguments),*));
-        let (call, returned) =
-            self.success_type().map_or((quote!(#call), &self.output), |success| (quote!(#call?), success));
+        let (checked, returned) = self
+            .success_type()
+            .map_or((quote!(#result), &self.output), |success| (quote!(#result?), success));
         let back = self.send(returned, quote!(#result), home);
         quote! {
-            let mut #mover = #situ::__private::Mover::differentiable();
+            let mut #mover = #situ::__private::Mover::for_arguments();
             #(#moves)*
             let #result = #call;
-            let mut #mover = #situ::__private::Mover::differentiable();
+            // Before the result is looked at, since a call that fails late has had its effects too.
+            let mut #mover = #mover.for_results()?;
+            let #result = #checked;
             ::core::result::Result::Ok(#back)
         }
     }

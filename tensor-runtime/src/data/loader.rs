@@ -114,7 +114,7 @@ impl<B> Arriving<B> {
 
 impl<D: Device, S: Dataset<Batch: MoveTo<D>>> Epoch<D, S> {
     fn start_upload(&mut self) -> Option<Result<Arriving<Moved<D, S>>>> {
-        let mut mover = Mover::new(false);
+        let mut mover = Mover::new();
         (mover.overlapped, mover.location) = (Some(Vec::new()), self.location);
         let moved = self.workers.as_mut()?.next()?.and_then(|batch| batch.move_with(&mut mover));
         Some(moved.map(|batch| Arriving { copies: mover.overlapped.unwrap_or_default(), batch }))

@@ -4,10 +4,10 @@ use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::sync::Arc;
 
 use super::Dataset;
+use crate::Scope;
 use crate::error::{Error, Result, ensure, error};
 use crate::memory::vec_with_room;
 use crate::raw::{Generator, with_generator};
-use crate::scope::{with_autocast, with_gradients};
 
 /// How a dataset is cut into batches.
 #[derive(Clone, Copy, Debug)]
@@ -59,7 +59,7 @@ impl<S: Dataset> Plan<S> {
     pub(super) fn batch(&self, number: usize) -> Result<S::Batch> {
         let (indices, generator) = (self.indices(number)?, Generator::new(self.key ^ number as u64));
         let make = || with_generator(generator, || self.dataset.batch(&indices));
-        match catch_unwind(AssertUnwindSafe(|| with_gradients(|| with_autocast(None, make)))) {
+        match catch_unwind(AssertUnwindSafe(|| Scope::only_watched().enter(make))) {
             Ok(batch) => batch.map_err(|error| self.at_users_line(error)),
             Err(panic) => {
                 let text = panic.downcast_ref::<String>().map(String::as_str);

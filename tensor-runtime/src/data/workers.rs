@@ -6,8 +6,8 @@ use std::thread::{Builder, JoinHandle};
 
 use super::Dataset;
 use super::plan::Plan;
+use crate::Scope;
 use crate::error::{Result, error};
-use crate::transfer::Recorders;
 
 /// The batches of a plan, in order. Dropping it stops its threads, and waits for the batches that they are making.
 pub(super) struct Workers<S: Dataset> {
@@ -26,7 +26,7 @@ impl<S: Dataset> Workers<S> {
         for worker in 0..count {
             // One batch waits in the queue and one in the worker's hand, which bounds the memory.
             let (sender, queue) = sync_channel(1);
-            let (plan, recorders) = (Arc::clone(&workers.plan), Recorders::current());
+            let (plan, scope) = (Arc::clone(&workers.plan), Scope::current());
             let work = move || {
                 // Sending fails once the queue is dropped, which is the signal to stop.
                 _ = (worker..plan.count())
@@ -35,7 +35,7 @@ impl<S: Dataset> Workers<S> {
             };
             let thread = Builder::new()
                 .name(format!("situ-loader-{worker}"))
-                .spawn(move || recorders.during(work))
+                .spawn(move || scope.enter(work))
                 .map_err(|cause| error!(Io, "cannot start worker {worker} of {count}: {cause}"))?;
             workers.queues.push(queue);
             workers.threads.push(thread);

@@ -47,11 +47,8 @@ pub fn gradcheck<D: Device, const N: usize>(
     let grads = if total.raw().origin().is_some() { total.backward()? } else { crate::Gradients::default() };
     for (i, input) in tracked.iter().enumerate() {
         let values = input.to_vec()?;
-        let computed = if grads.of(&input.raw()).is_some() {
-            grads.get(input)?.to_vec()?
-        } else {
-            vec![0.0; values.len()]
-        };
+        let computed =
+            if grads.contains(&input.raw()) { grads.get(input)?.to_vec()? } else { vec![0.0; values.len()] };
         for (position, (&value, computed)) in values.iter().zip(computed).enumerate() {
             let at = |value: f64| {
                 let (mut moved, mut arguments) = (values.clone(), inputs);

@@ -16,7 +16,8 @@ use crate::{Device, Element, Float, MoveTo, Tensor};
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot move to another device",
     label = "no `ToDevice`",
-    note = "if it is your own type, give it a `D: Device` parameter and add `#[derive(ToDevice)]` or `#[derive(Module)]`"
+    note = "if it is your own type, give it a `D: Device` parameter and add `#[derive(ToDevice)]` or `#[derive(Module)]`",
+    note = "a map cannot move: keep tensors and layers in a `Vec`, or in such a type"
 )]
 pub trait Becomes<T: Device, M>: MoveTo<T, Moved = M> {
     fn moved(&self, mover: &mut Mover) -> Result<M> {

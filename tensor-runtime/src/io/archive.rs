@@ -85,10 +85,15 @@ impl Archive {
 
     /// The text that a safetensors file has under `key` in its metadata.
     pub fn metadata(&self, key: &str) -> Option<&str> {
-        match &self.tensors {
-            Tensors::Safetensors(contents) => contents.metadata.get(key).map(String::as_str),
+        self.all_metadata().find_map(|(own, text)| (own == key).then_some(text))
+    }
+
+    pub(super) fn all_metadata(&self) -> impl Iterator<Item = (&str, &str)> {
+        let metadata = match &self.tensors {
+            Tensors::Safetensors(contents) => Some(&contents.metadata),
             Tensors::Npz(..) => None,
-        }
+        };
+        metadata.into_iter().flatten().map(|(key, text)| (key.as_str(), text.as_str()))
     }
 
     /// Reads the tensor of this name, [converted](super#element-types) to `E`.

@@ -14,6 +14,8 @@ use crate::raw::{Raw, checked_len};
 
 /// NumPy's own limit.
 const MAX_RANK: usize = 64;
+/// Weights are converted as they are read, so that a large one is never in memory in both types.
+const CONVERTED_AT_ONCE: usize = 1 << 18;
 const HOST_IS_BIG_ENDIAN: bool = cfg!(target_endian = "big");
 
 /// What a header says about its elements.
@@ -61,7 +63,11 @@ impl Array {
         if self.is_column_major {
             shape.reverse();
         }
-        let tensor = if let Stored::Native(_) = self.stored {
+        let tensor = if self.stored == Stored::Native(holder) && holder.is_float() && holder != dtype {
+            let piece =
+                |_, len| Raw::on_host(&[len], holder, |bytes| self.read_bytes(reader, bytes))?.cast(dtype);
+            Raw::in_pieces(0, self.byte_len / holder.size(), CONVERTED_AT_ONCE, piece)?.reshape(&shape)?
+        } else if let Stored::Native(_) = self.stored {
             Raw::on_host(&shape, holder, |bytes| self.read_bytes(reader, bytes))?
         } else {
             let stored = Raw::on_host(&[self.byte_len], DType::U8, |bytes| self.read_bytes(reader, bytes))?;

@@ -1,7 +1,10 @@
 //! Checkpoints: safetensors with a format version in the metadata.
 
+use std::collections::BTreeMap;
 use std::panic::Location;
 use std::path::Path;
+
+use situ_kernels::DType;
 
 use super::replace::replace;
 use super::{Archive, InFile, safetensors};
@@ -12,22 +15,49 @@ use crate::raw::Raw;
 const VERSION_KEY: &str = "situ_format_version";
 const VERSION: &str = "1";
 /// `format` says that the layouts are PyTorch's. Hugging Face's loaders ask for it.
-const METADATA: &[(&str, &str)] = &[("format", "pt"), (VERSION_KEY, VERSION)];
+const METADATA: [(&str, &str); 2] = [("format", "pt"), (VERSION_KEY, VERSION)];
+const FINGERPRINT_PREFIX: &str = "situ_fingerprint.";
+
+/// What an optimizer knows a parameter again by.
+#[derive(Clone, Copy)]
+pub(crate) struct Fingerprint {
+    /// Of the values that it had.
+    pub hash: u64,
+    /// The same for parameters that were stepped together.
+    pub model: u32,
+}
+
+pub(crate) type Fingerprints = BTreeMap<String, Fingerprint>;
+
+pub(crate) struct Checkpoint {
+    pub tensors: Vec<(String, Raw)>,
+    pub fingerprints: Fingerprints,
+}
 
 pub(crate) fn save(
     path: &Path,
     tensors: Vec<(&str, &Raw)>,
+    fingerprints: &Fingerprints,
     location: &'static Location<'static>,
 ) -> Result<()> {
-    replace(path, |file| safetensors::write(file, METADATA, tensors, location)).in_file(path)
+    let as_text = |(name, &Fingerprint { hash, model })| {
+        (format!("{FINGERPRINT_PREFIX}{name}"), format!("{hash:016x} {model}"))
+    };
+    let fingerprints: Vec<_> = fingerprints.iter().map(as_text).collect();
+    let fingerprints = fingerprints.iter().map(|(key, text)| (key.as_str(), text.as_str()));
+    let metadata: Vec<_> = METADATA.into_iter().chain(fingerprints).collect();
+    replace(path, |file| safetensors::write(file, &metadata, tensors, location)).in_file(path)
 }
 
 /// Every tensor of an archive, on `place`. One at a time passes through main memory.
+///
+/// Where it can be, a tensor is read as the `wanted` type of its name, and so never exists in both.
 pub(crate) fn load(
     path: &Path,
     place: Place,
+    wanted: &dyn Fn(&str) -> Option<DType>,
     location: &'static Location<'static>,
-) -> Result<Vec<(String, Raw)>> {
+) -> Result<Checkpoint> {
     let archive = Archive::open_unlocated(path)?;
     // A file without a version is another program's, and holds plain weights.
     if let Some(version) = archive.metadata(VERSION_KEY).filter(|&version| version != VERSION) {
@@ -36,8 +66,19 @@ pub(crate) fn load(
         return Err(error.with_hint("update situ")).in_file(path);
     }
     let load = |name: String| {
-        let tensor = archive.read(&name, None)?.to(place, location).in_file(path)?;
-        Ok((name, tensor))
+        let converted = wanted(&name).and_then(|dtype| archive.read(&name, Some(dtype)).ok());
+        let tensor = converted.map_or_else(|| archive.read(&name, None), Ok)?;
+        Ok((name, tensor.to(place, location).in_file(path)?))
     };
-    archive.names().into_iter().map(load).collect()
+    let fingerprint = |(key, text): (&str, &str)| {
+        let (name, (hash, model)) = (key.strip_prefix(FINGERPRINT_PREFIX)?, text.split_once(' ')?);
+        Some((
+            name.to_owned(),
+            Fingerprint { hash: u64::from_str_radix(hash, 16).ok()?, model: model.parse().ok()? },
+        ))
+    };
+    Ok(Checkpoint {
+        tensors: archive.names().into_iter().map(load).collect::<Result<_>>()?,
+        fingerprints: archive.all_metadata().filter_map(fingerprint).collect(),
+    })
 }

@@ -49,11 +49,14 @@ pub(super) fn pickle(path: &Path) -> Error {
     let converted = if path.ends_with("pytorch_model.bin") { &path.with_file_name("model") } else { path };
     let [from, to] =
         [path, &converted.with_extension("safetensors")].map(|path| path.to_string_lossy().into_owned());
-    // The clone parts tied weights, which `save_file` refuses.
-    error!(Format, "it is a Python pickle, as `torch.save` writes, and reading one can run any code")
-        .with_hint(format!(
-            "convert it in Python: import torch, safetensors.torch; \
+    // Nested names are joined by dots. The clone parts tied weights, which `save_file` refuses.
+    error!(Format, "it is a Python pickle, as `torch.save` writes, and reading one can run any code").with_hint(format!(
+        "convert it in Python: import torch, safetensors.torch; \
+         inside = lambda x: x.items() if isinstance(x, dict) else enumerate(x) if isinstance(x, (list, tuple)) else (); \
+         flat = lambda x, name: {{name or \"tensor\": torch.as_tensor(x).detach().contiguous().clone()}} \
+         if isinstance(x, (torch.Tensor, int, float)) \
+         else {{n: t for k, v in inside(x) for n, t in flat(v, f\"{{name}}.{{k}}\" if name else str(k)).items()}}; \
          state = torch.load({from:?}, map_location=\"cpu\", weights_only=True); \
-         safetensors.torch.save_file({{k: v.contiguous().clone() for k, v in state.items()}}, {to:?})"
-        ))
+         safetensors.torch.save_file(flat(state, \"\"), {to:?})"
+    ))
 }

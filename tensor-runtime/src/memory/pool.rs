@@ -10,6 +10,9 @@ use crate::sync::lock;
 /// The cache may always grow to this, whatever has been allocated before.
 const SMALL_CACHE: usize = 64 << 20;
 
+/// A large cache gives back the blocks that at least this many leases have passed over.
+const LEAST_PATIENCE: u64 = 1 << 14;
+
 /// Where a pool gets its blocks.
 pub(crate) trait Supply: Send + Sync + 'static {
     /// The default stands for no bytes.
@@ -40,13 +43,26 @@ pub(crate) struct Pool<S: Supply> {
 }
 
 struct State<B> {
-    /// For each size class, the freed blocks with their sizes.
-    cached: Vec<Vec<(usize, B)>>,
+    /// The freed blocks of each size class.
+    cached: Vec<Vec<Cached<B>>>,
     cached_bytes: usize,
+    /// The number of leases so far, which is the clock by which cached blocks age.
+    leases: u64,
+    /// A power of two.
+    patience: u64,
+    /// Whether the last look for idle blocks gave any back.
+    has_swept: bool,
     memory: Memory,
     /// The most that has been in use at once, which unlike the peak is never reset.
     high_water: usize,
     limit: Option<usize>,
+}
+
+struct Cached<B> {
+    capacity: usize,
+    block: B,
+    /// The number of leases when it was freed.
+    since: u64,
 }
 
 /// Eight sizes to each doubling waste at most an eighth, and let tensors of similar size share blocks.
@@ -99,7 +115,8 @@ impl<S: Supply> Drop for Lease<S> {
             if state.cached.len() <= class {
                 state.cached.resize_with(class + 1, Vec::new);
             }
-            state.cached[class].push((self.capacity, std::mem::take(&mut self.block)));
+            let (block, since) = (std::mem::take(&mut self.block), state.leases);
+            state.cached[class].push(Cached { capacity: self.capacity, block, since });
         }
     }
 }
@@ -112,6 +129,9 @@ impl<S: Supply> Pool<S> {
             state: Mutex::new(State {
                 cached: Vec::new(),
                 cached_bytes: 0,
+                leases: 0,
+                patience: LEAST_PATIENCE,
+                has_swept: false,
                 memory,
                 high_water: 0,
                 limit: None,
@@ -123,6 +143,10 @@ impl<S: Supply> Pool<S> {
     #[inline(always)]
     pub(crate) fn lease(&'static self, count: usize, size: usize) -> Result<Lease<S>> {
         let mut state = lock(&self.state);
+        state.leases += 1;
+        if state.leases & (state.patience - 1) == 0 {
+            self.sweep(&mut state)?;
+        }
         let found = match count.checked_mul(size).filter(|&len| len <= isize::MAX as usize / 2) {
             Some(0) => Some((0, 0, S::Block::default())),
             Some(len) => self.find(&mut state, len)?.map(|(capacity, block)| (len, capacity, block)),
@@ -144,9 +168,9 @@ impl<S: Supply> Pool<S> {
         // The block that was freed last is the likeliest to be in the processor's cache.
         if state.limit.is_none_or(|limit| state.memory.reserved <= limit)
             && let Some(blocks) = state.cached.get_mut(class.number)
-            && let Some(index) = blocks.iter().rposition(|&(capacity, _)| capacity >= len)
+            && let Some(index) = blocks.iter().rposition(|cached| cached.capacity >= len)
         {
-            let (capacity, block) = blocks.swap_remove(index);
+            let Cached { capacity, block, .. } = blocks.swap_remove(index);
             state.cached_bytes -= capacity;
             return Ok(Some((capacity, block)));
         }
@@ -161,6 +185,10 @@ impl<S: Supply> Pool<S> {
         len: usize,
         rounded: usize,
     ) -> Result<Option<(usize, S::Block)>> {
+        // The blocks that seemed idle may only belong to a long cycle.
+        if std::mem::take(&mut state.has_swept) {
+            state.patience = state.patience.saturating_mul(2).min(1 << 24);
+        }
         // Sizes that keep changing would otherwise leave a trail of blocks that are never used again.
         if state.cached_bytes > SMALL_CACHE.max(2 * state.high_water) {
             self.release_cache(state)?;
@@ -183,10 +211,27 @@ impl<S: Supply> Pool<S> {
         Ok(block.map(|block| (bytes, block)))
     }
 
+    #[cold]
+    fn sweep(&self, state: &mut State<S::Block>) -> Result<()> {
+        let before = state.cached_bytes;
+        if before > SMALL_CACHE {
+            self.release_cached_until(state, state.leases - state.patience)?;
+        }
+        state.has_swept = state.cached_bytes < before;
+        Ok(())
+    }
+
     fn release_cache(&self, state: &mut State<S::Block>) -> Result<()> {
-        state.memory.reserved -= std::mem::take(&mut state.cached_bytes);
-        let blocks: Vec<_> =
-            std::mem::take(&mut state.cached).into_iter().flatten().map(|(_, block)| block).collect();
+        self.release_cached_until(state, u64::MAX)
+    }
+
+    fn release_cached_until(&self, state: &mut State<S::Block>, leases: u64) -> Result<()> {
+        let idle =
+            state.cached.iter_mut().flat_map(|class| class.extract_if(.., |cached| cached.since <= leases));
+        let (sizes, blocks): (Vec<_>, Vec<_>) = idle.map(|cached| (cached.capacity, cached.block)).unzip();
+        let bytes: usize = sizes.iter().sum();
+        state.cached_bytes -= bytes;
+        state.memory.reserved -= bytes;
         if blocks.is_empty() { Ok(()) } else { self.supply.release(blocks) }
     }
 

@@ -1,23 +1,26 @@
 //! Models: trees of parameters with names, which can be moved, stored and trained.
 
 mod containers;
+mod gradients;
 mod load;
+mod mover;
 mod named_param;
+#[doc(hidden)]
+pub mod overlooked;
 mod state_dict;
 mod to_device;
 mod visitor;
 
-use std::marker::PhantomData;
 use std::path::Path;
 
+pub use self::mover::Mover;
 pub use self::named_param::NamedParam;
 pub use self::state_dict::StateDict;
-pub use self::to_device::{MoveTo, Mover, ToDevice};
+pub use self::to_device::{MoveTo, ToDevice};
 pub(crate) use self::visitor::Leaf;
 pub use self::visitor::Visitor;
 use self::visitor::parameters;
 use crate::error::{AtCaller, Result};
-use crate::io::InFile;
 use crate::{Device, Tensor};
 
 /// A model or a part of one, on the device `D`. Derive it: see [`macro@crate::Module`].
@@ -38,7 +41,9 @@ use crate::{Device, Tensor};
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a module on `{D}`",
     label = "not a module on `{D}`",
-    note = "if it is on another device, move it with `.to::<{D}>()?`; if it is your own type, add `#[derive(Module)]`"
+    note = "a list from `parameters()` is no module: freeze the others with `set_trainable(false)`, or collect `param.typed::<f32>()` in a `Vec`",
+    note = "nor is a map: keep layers in a `Vec`, or in a type of your own, which needs `#[derive(Module)]`",
+    note = "if it is a module on another device, move it with `.to::<{D}>()?`"
 )]
 pub trait Module<D: Device> {
     #[doc(hidden)]
@@ -74,18 +79,20 @@ pub trait Module<D: Device> {
 
     /// Its parameters, buffers and tensors by name. They share storage with it, but do not follow its changes.
     fn state_dict(&self) -> StateDict<D> {
-        StateDict { tensors: load::state_of(&mut |visitor| self.visit(visitor)), device: PhantomData }
+        StateDict::from_raw(load::state_of(&mut |visitor| self.visit(visitor)))
     }
 
-    /// Takes all its values from `state`, which must have exactly its names. Floats convert to its own float types.
+    /// Takes all its values from `state`, which must have exactly its names. They convert to its own element types.
+    ///
+    /// As in PyTorch, a batch norm's `num_batches_tracked` may be missing, and a scalar may have the shape `[1]`.
     ///
     /// # Errors
-    /// [`Format`](crate::ErrorKind::Format) for names that are missing or left over, for another kind of element, and
-    /// for two different values of a tied parameter. [`Shape`](crate::ErrorKind::Shape) for another shape.
+    /// [`Format`](crate::ErrorKind::Format) for names that are missing or left over, for a value that an integer
+    /// type cannot hold, and for two different values of a tied parameter. [`Shape`](crate::ErrorKind::Shape) for another shape.
     /// After an error nothing has changed.
     #[track_caller]
     fn load_state_dict(&mut self, state: &StateDict<D>) -> Result<()> {
-        load::load(self, state, true).at_caller()
+        load::load(self, &state.tensors, true).at_caller()
     }
 
     /// [`load_state_dict`](Self::load_state_dict) for a part of its values. The others stay as they are.
@@ -94,7 +101,7 @@ pub trait Module<D: Device> {
     /// The same, except that names may be missing.
     #[track_caller]
     fn assign(&mut self, state: &StateDict<D>) -> Result<()> {
-        load::load(self, state, false).at_caller()
+        load::load(self, &state.tensors, false).at_caller()
     }
 
     /// Writes its [`state_dict`](Self::state_dict) as a checkpoint. See [`StateDict::save`].
@@ -114,7 +121,8 @@ pub trait Module<D: Device> {
 
     /// Takes all its values from a file that was saved on any device.
     ///
-    /// The device holds the old values and the new ones until all of those have been read and checked. For a
+    /// The device holds the old values and the new ones until all of those have been read and checked; the old
+    /// ones of a model built [`without_init`](crate::without_init) take no room. Then its cache is emptied. For a
     /// `&mut dyn Module<D>`, write `Module::load(&mut model, path)`.
     ///
     /// # Errors
@@ -124,7 +132,7 @@ pub trait Module<D: Device> {
     where
         Self: Sized,
     {
-        self.load_state_dict(&StateDict::load(path.as_ref())?).in_file(path.as_ref())
+        load::load_file(self, path.as_ref()).at_caller()
     }
 }
 

@@ -1,14 +1,13 @@
-//! Parameters, and their gradients, under the names that a module gives them.
+//! Parameters under the names that a module gives them.
 
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::{Module, StateDict};
 use crate::tensor::Slot;
-use crate::{Device, Float, Gradients, Param};
+use crate::{Device, Float, Param};
 
-/// A parameter of a module, with its name and without its element type. See [`Module::parameters`].
+/// A parameter of a module, with its name and without its element type. See [`Module::parameters`](super::Module::parameters).
 pub struct NamedParam<D> {
     name: String,
     pub(crate) slot: Arc<Slot>,
@@ -44,17 +43,5 @@ impl<D: Device> NamedParam<D> {
 impl<D> fmt::Debug for NamedParam<D> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {:?}", self.name, self.slot.get())
-    }
-}
-
-impl Gradients {
-    /// The gradients of the parameters of `model` that have one, under their names.
-    pub fn named<D: Device>(&self, model: &(impl Module<D> + ?Sized)) -> StateDict<D> {
-        let parameters = model.parameters();
-        StateDict::from_raw(
-            parameters
-                .iter()
-                .filter_map(|param| Some((param.name().to_owned(), self.of(&param.slot.get())?.clone()))),
-        )
     }
 }

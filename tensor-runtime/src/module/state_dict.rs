@@ -1,15 +1,15 @@
 //! Tensors by name.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::marker::PhantomData;
 use std::panic::Location;
 use std::path::Path;
 
-use indexmap::IndexMap;
 use situ_kernels::DType;
 
 use crate::error::{AtCaller, Result, ensure, error};
-use crate::io::checkpoint;
+use crate::io::checkpoint::{self, Checkpoint, Fingerprints};
 use crate::raw::Raw;
 use crate::{Device, Element, Tensor};
 
@@ -33,23 +33,64 @@ use crate::{Device, Element, Tensor};
 /// ```
 #[derive(Clone, Default)]
 pub struct StateDict<D> {
-    pub(super) tensors: IndexMap<String, Raw>,
-    pub(super) device: PhantomData<D>,
+    pub(super) tensors: Tensors,
+    /// In an optimizer's state, what tells its parameters apart where their names do not.
+    pub(crate) fingerprints: Fingerprints,
+    device: PhantomData<D>,
 }
 
-/// `tensor` as `dtype`, if that changes no more than the rounding.
-pub(super) fn as_type(name: &str, tensor: &Raw, dtype: DType) -> Result<Raw> {
-    let own = tensor.dtype();
-    let widens = own
-        .integer_range()
-        .zip(dtype.integer_range())
-        .is_some_and(|(own, to)| to.0 <= own.0 && own.1 <= to.1);
-    ensure!(
-        own.is_float() && dtype.is_float() || widens,
-        Format,
-        "`{name}` holds `{own}`, which does not convert to `{dtype}`"
-    );
-    tensor.cast(dtype)
+/// Tensors by name. Each has a number instead of a place in a list, so that removing one moves no other.
+#[derive(Clone, Default)]
+pub(super) struct Tensors {
+    by_name: HashMap<String, (u64, Raw)>,
+    inserted: u64,
+}
+
+impl Tensors {
+    pub(super) fn get(&self, name: &str) -> Option<&Raw> {
+        self.by_name.get(name).map(|(_, tensor)| tensor)
+    }
+
+    fn insert(&mut self, name: String, tensor: Raw) {
+        self.inserted += 1;
+        let number = self.by_name.get(&name).map_or(self.inserted, |&(number, _)| number);
+        self.by_name.insert(name, (number, tensor));
+    }
+
+    pub(super) fn in_order(&self) -> Vec<(&str, &Raw)> {
+        let mut all: Vec<_> = self.by_name.iter().collect();
+        all.sort_unstable_by_key(|(_, (number, _))| number);
+        all.into_iter().map(|(name, (_, tensor))| (name.as_str(), tensor)).collect()
+    }
+
+    /// The tensor as `dtype`, if that changes no more than the rounding of any value of its type.
+    fn get_as(&self, name: &str, dtype: DType) -> Result<Raw> {
+        let count = self.by_name.len();
+        let tensor = self.get(name);
+        let tensor = tensor
+            .ok_or_else(|| error!(Format, "there is no tensor `{name}` among the {count} of this state"))?;
+        let own = tensor.dtype();
+        ensure!(
+            always_converts(own, dtype),
+            Format,
+            "`{name}` holds `{own}`, which does not convert to `{dtype}`"
+        );
+        tensor.cast(dtype)
+    }
+}
+
+impl From<Vec<(String, Raw)>> for Tensors {
+    fn from(list: Vec<(String, Raw)>) -> Self {
+        let mut tensors = Self::default();
+        list.into_iter().for_each(|(name, tensor)| tensors.insert(name, tensor));
+        tensors
+    }
+}
+
+/// Whether a cast changes no more than the rounding of floats, whatever the values.
+pub(super) fn always_converts(from: DType, to: DType) -> bool {
+    let ranges = from.integer_range().zip(to.integer_range());
+    from.is_float() && to.is_float() || ranges.is_some_and(|(from, to)| to.0 <= from.0 && from.1 <= to.1)
 }
 
 impl<D: Device> StateDict<D> {
@@ -59,42 +100,40 @@ impl<D: Device> StateDict<D> {
     }
 
     /// The tensors must be on `D`, and untracked.
-    pub(crate) fn from_raw(tensors: impl IntoIterator<Item = (String, Raw)>) -> Self {
-        Self { tensors: tensors.into_iter().collect(), device: PhantomData }
+    pub(crate) fn from_raw(tensors: Vec<(String, Raw)>) -> Self {
+        Self { tensors: tensors.into(), ..Self::new() }
     }
 
-    pub(crate) fn entries(&self) -> impl Iterator<Item = (&str, &Raw)> {
-        self.tensors.iter().map(|(name, tensor)| (name.as_str(), tensor))
+    pub(crate) fn of(Checkpoint { tensors, fingerprints }: Checkpoint) -> Self {
+        Self { fingerprints, ..Self::from_raw(tensors) }
+    }
+
+    pub(crate) fn entries(&self) -> Vec<(&str, &Raw)> {
+        self.tensors.in_order()
     }
 
     pub(crate) fn raw(&self, name: &str, dtype: DType) -> Result<Raw> {
-        as_type(
-            name,
-            self.tensors.get(name).ok_or_else(|| {
-                error!(Format, "there is no tensor `{name}` among the {} of this state", self.len())
-            })?,
-            dtype,
-        )
+        self.tensors.get_as(name, dtype)
     }
 
     /// The names, in order.
     pub fn names(&self) -> Vec<String> {
-        self.tensors.keys().cloned().collect()
+        self.entries().into_iter().map(|(name, _)| name.to_owned()).collect()
     }
 
     /// The number of tensors.
     pub fn len(&self) -> usize {
-        self.tensors.len()
+        self.tensors.by_name.len()
     }
 
     /// Whether there are no tensors.
     pub fn is_empty(&self) -> bool {
-        self.tensors.is_empty()
+        self.tensors.by_name.is_empty()
     }
 
     /// Whether there is a tensor of this name.
     pub fn contains(&self, name: &str) -> bool {
-        self.tensors.contains_key(name)
+        self.tensors.get(name).is_some()
     }
 
     /// The tensor of this name. Floats convert to any float type, and integers to a wider integer type.
@@ -117,7 +156,7 @@ impl<D: Device> StateDict<D> {
 
     /// Removes the tensor of this name, and says whether there was one.
     pub fn remove(&mut self, name: &str) -> bool {
-        self.tensors.shift_remove(name).is_some()
+        self.tensors.by_name.remove(name).is_some()
     }
 
     /// Writes a checkpoint: a safetensors file that names no device, and whose bytes depend only on names and values.
@@ -128,7 +167,7 @@ impl<D: Device> StateDict<D> {
     /// [`Io`](crate::ErrorKind::Io) if the file cannot be written. The old one is then still whole.
     #[track_caller]
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        checkpoint::save(path.as_ref(), self.entries().collect(), Location::caller()).at_caller()
+        checkpoint::save(path.as_ref(), self.entries(), &self.fingerprints, Location::caller()).at_caller()
     }
 
     /// Reads a checkpoint, or anything else that [`Archive`](crate::io::Archive) opens, onto `D`, sorted by name.
@@ -139,13 +178,14 @@ impl<D: Device> StateDict<D> {
     #[track_caller]
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let location = Location::caller();
-        let tensors = D::place().and_then(|place| checkpoint::load(path.as_ref(), place, location));
-        tensors.map(Self::from_raw).at_caller()
+        let tensors =
+            D::place().and_then(|place| checkpoint::load(path.as_ref(), place, &|_| None, location));
+        tensors.map(Self::of).at_caller()
     }
 }
 
 impl<D> fmt::Debug for StateDict<D> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.tensors.fmt(f)
+        f.debug_map().entries(self.tensors.in_order()).finish()
     }
 }

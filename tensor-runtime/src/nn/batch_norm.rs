@@ -56,8 +56,8 @@ impl<D: Device, E: Float> BatchNorm2d<D, E> {
     /// Applies the layer to a batch of images. Halves compute in `f32`.
     ///
     /// # Errors
-    /// [`Shape`](crate::ErrorKind::Shape) for another shape, and in training for fewer than two values in a channel.
-    /// After an error the running averages are as they were.
+    /// [`Shape`](crate::ErrorKind::Shape) for another shape, and in training for a single value in a channel.
+    /// After an error, and after an empty batch, the running averages are as they were.
     #[track_caller]
     pub fn forward(&self, x: impl On<D> + Of<E>) -> Result<Tensor<D, E>> {
         let x = Tensor::<D, E>::from_operand(x)?;
@@ -118,6 +118,9 @@ impl Norm<'_> {
         let shape = x.shape();
         self.check(shape)?;
         let count = shape[0] * shape[2] * shape[3];
+        if count == 0 {
+            return Ok((self.evaluate(x)?, self.running.map(Raw::clone)));
+        }
         ensure!(
             count > 1,
             Shape,

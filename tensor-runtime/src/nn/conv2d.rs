@@ -1,6 +1,6 @@
 //! The convolutional layer.
 
-use super::uniform;
+use super::init::uniform;
 use crate::error::{AtCaller, Result, ensure};
 use crate::options::Conv2dOptions;
 use crate::raw::checked_len;

@@ -1,5 +1,6 @@
 //! A table of learned vectors.
 
+use super::init::normal;
 use crate::error::{AtCaller, Result, error};
 use crate::options::EmbeddingOptions;
 use crate::{Device, Float, Forward, Integer, Module, Of, On, Param, Tensor};
@@ -30,12 +31,7 @@ impl<D: Device, E: Float> Embedding<D, E> {
             return Err(error!(IndexOutOfRange, "embedding: the padding id {id} is not among {count} ids"))
                 .at_caller();
         }
-        // Drawn as `f32`, so that one seed gives the same model in every float type.
-        let mut weight = Tensor::<D>::randn([count, width])?;
-        if let Some(id) = padding_idx {
-            weight.assign(0, id, Tensor::<D>::zeros([1, width])?)?;
-        }
-        Ok(Self { weight: Param::new(weight.cast()?), padding_idx })
+        Ok(Self { weight: normal([count, width], padding_idx)?, padding_idx })
     }
 
     /// The rows at `ids`, which may have any shape and integer type.

@@ -1,6 +1,6 @@
 //! The fully connected layer.
 
-use super::uniform;
+use super::init::uniform;
 use crate::error::{AtCaller, Result, ensure};
 use crate::options::LinearOptions;
 use crate::raw::Raw;

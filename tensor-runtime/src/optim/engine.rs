@@ -1,20 +1,14 @@
-//! What the built-in optimizers share: the memory of each parameter, and a step that is all or nothing.
+//! What the built-in optimizers share: a step that is all or nothing.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
-use indexmap::IndexMap;
-use situ_kernels::DType;
 use situ_kernels::program::ElementKernel;
 
-use crate::device::Place;
+use super::ledger::{Ledger, Parameter};
+use crate::Gradients;
 use crate::error::{Result, ensure, error};
-use crate::module::Mover;
 use crate::raw::{Arg, Raw, Update};
 use crate::tensor::Slot;
-use crate::{Device, Gradients, StateDict};
-
-const LEARNING_RATE: &str = "learning_rate";
-const STEP: &str = "step";
 
 /// The formula of an optimizer.
 pub(super) trait Rule {
@@ -33,49 +27,77 @@ pub(super) trait Rule {
 }
 
 #[derive(Debug)]
-struct Memory {
-    /// The parameter that this is about. After a load or a move, the first one of its name takes it over.
-    owner: Weak<Slot>,
-    steps: u64,
-    moments: Vec<Raw>,
-}
-
-#[derive(Debug)]
 pub(super) struct Engine {
     pub rate: f64,
-    memories: IndexMap<String, Memory>,
+    pub ledger: Ledger,
+}
+
+/// What an optimizer remembers of a parameter that it has stepped.
+#[derive(Clone, Debug)]
+pub(super) struct History {
+    pub steps: u64,
+    pub moments: Vec<Raw>,
 }
 
 /// One parameter's part of a step.
 struct Job<'a> {
-    name: &'a str,
-    slot: &'a Arc<Slot>,
-    gradient: &'a Raw,
-    key: String,
+    /// Among the parameters of the model.
+    position: usize,
+    slot: &'a Slot,
+    gradient: Raw,
+    kernel: &'static ElementKernel,
+    args: Vec<Arg<'static>>,
+    /// The ledger's entry that has its history, unless that is `first`.
+    entry: Option<usize>,
+    first: Option<History>,
 }
 
 impl Engine {
     pub(super) fn new(rate: f64) -> Self {
-        Self { rate, memories: IndexMap::new() }
+        Self { rate, ledger: Ledger::default() }
     }
 
-    /// Where the memory of a parameter is or will be. Models that are stepped in turn may share names.
-    fn key(&self, name: &str, slot: &Arc<Slot>) -> String {
-        let is_anothers = |key: &String| {
-            self.memories.get(key).is_some_and(|memory| {
-                memory.owner.strong_count() > 0 && memory.owner.as_ptr() != Arc::as_ptr(slot)
-            })
-        };
-        let mut keys = std::iter::once(name.to_owned()).chain((2..).map(|n| format!("{name}#{n}")));
-        keys.find(|key| !is_anothers(key)).expect("the keys do not end")
-    }
-
+    #[track_caller]
     pub(super) fn step(
         &mut self,
         rule: &dyn Rule,
-        parameters: &[(&str, &Arc<Slot>)],
+        model: &[(&str, &Arc<Slot>)],
         gradients: &Gradients,
     ) -> Result<()> {
+        self.check_options(rule)?;
+        let parameters: Vec<_> = model
+            .iter()
+            .map(|&(name, slot)| Parameter { name, slot, is_stepped: gradients.contains(&slot.lock()) })
+            .collect();
+        if !parameters.iter().any(|parameter| parameter.is_stepped) {
+            let error =
+                error!(Autograd, "none of the {} parameters of this model has a gradient", model.len());
+            return Err(
+                error.with_hint("is the loss from another copy of the model, or are all parameters frozen?")
+            );
+        }
+        // Without moments, a history in the wrong place changes no result.
+        let claims = self.ledger.find(&parameters, !rule.moments().is_empty())?;
+        let mut jobs = Vec::new();
+        for (position, (parameter, claim)) in parameters.iter().zip(&claims).enumerate() {
+            if let Some(gradient) = gradients.of(&parameter.slot.get())? {
+                jobs.push(self.plan(rule, position, parameter, claim.map(|claim| claim.entry), gradient)?);
+            }
+        }
+        // Threads that step models with tied parameters then take their locks in the same order.
+        jobs.sort_by_key(|job| std::ptr::from_ref(job.slot));
+        self.update(&mut jobs)?;
+        let mut firsts = vec![None; parameters.len()];
+        jobs.into_iter().for_each(|job| firsts[job.position] = Some(job.first));
+        self.ledger.commit(&parameters, &claims, |position, history| {
+            if let Some(first) = firsts[position].take() {
+                *history = first.or(history.take()).map(|past| History { steps: past.steps + 1, ..past });
+            }
+        });
+        Ok(())
+    }
+
+    fn check_options(&self, rule: &dyn Rule) -> Result<()> {
         for (name, value, bound) in
             rule.options().into_iter().chain([("the learning rate", self.rate, f64::INFINITY)])
         {
@@ -85,157 +107,57 @@ impl Engine {
                 "{name} must be at least 0 and below {bound}, but is {value}"
             );
         }
-        let job = |&(name, slot)| {
-            Some(Job {
-                name,
-                slot,
-                gradient: gradients.of(&Slot::lock(Arc::as_ref(slot)))?,
-                key: self.key(name, slot),
-            })
-        };
-        let mut jobs: Vec<_> = parameters.iter().filter_map(job).collect();
-        if jobs.is_empty() {
-            let error =
-                error!(Autograd, "none of the {} parameters of this model has a gradient", parameters.len());
-            return Err(
-                error.with_hint("is the loss from another copy of the model, or are all parameters frozen?")
-            );
-        }
-        // Threads that step models with tied parameters then take their locks in the same order.
-        jobs.sort_by_key(|job| Arc::as_ptr(job.slot));
-        let known = self.memories.len();
-        let result =
-            jobs.iter().try_for_each(|job| self.remember(rule, job)).and_then(|()| self.update(rule, &jobs));
-        if result.is_err() {
-            self.memories.truncate(known);
-        } else if self.memories.len() > known {
-            self.memories.sort_keys();
-        }
-        result
-    }
-
-    /// Makes sure that there is a memory for `job`, and that it fits.
-    fn remember(&mut self, rule: &dyn Rule, job: &Job<'_>) -> Result<()> {
-        let (shape, dtype) = (job.slot.shape(), job.gradient.wide_type());
-        if !self.memories.contains_key(&job.key) {
-            let moments = rule
-                .moments()
-                .iter()
-                .map(|_| Raw::zeros(job.gradient.place(), shape, dtype))
-                .collect::<Result<_>>()?;
-            self.memories.insert(job.key.clone(), Memory { owner: Weak::new(), steps: 0, moments });
-        }
-        for moment in &self.memories[&job.key].moments {
-            ensure!(
-                moment.shape() == shape,
-                Shape,
-                "`{}` is {shape:?} in the model, but {:?} in the optimizer's state",
-                job.name,
-                moment.shape()
-            );
-        }
         Ok(())
     }
 
-    fn update(&mut self, rule: &dyn Rule, jobs: &[Job<'_>]) -> Result<()> {
-        // The rule may call the user's `decay_if`, which must not find a parameter locked.
-        let plan = |job: &Job<'_>| {
-            rule.update(self.rate, job.name, job.slot.shape(), self.memories[&job.key].steps + 1)
+    /// No parameter may be locked meanwhile, since the rule may call the user's `decay_if`.
+    fn plan<'a>(
+        &self,
+        rule: &dyn Rule,
+        position: usize,
+        &Parameter { name, slot, .. }: &Parameter<'a>,
+        entry: Option<usize>,
+        gradient: Raw,
+    ) -> Result<Job<'a>> {
+        let (shape, history) = (slot.shape(), entry.and_then(|entry| self.ledger.history(entry)));
+        for moment in history.iter().flat_map(|history| &history.moments) {
+            let stored = moment.shape();
+            ensure!(
+                stored == shape,
+                Shape,
+                "`{name}` is {shape:?} in the model, but {stored:?} in the optimizer's state"
+            );
+        }
+        let zeros = |_| Raw::zeros(gradient.place(), shape, gradient.wide_type());
+        let first = match history {
+            Some(_) => None,
+            None => {
+                Some(History { steps: 0, moments: rule.moments().iter().map(zeros).collect::<Result<_>>()? })
+            }
         };
-        let plans: Vec<_> = jobs.iter().map(plan).collect();
-        let indices: Vec<_> = jobs.iter().filter_map(|job| self.memories.get_index_of(&job.key)).collect();
-        let mut memories: Vec<_> = self.memories.values_mut().map(Some).collect();
-        let mut weights: Vec<_> = jobs.iter().map(|job| job.slot.lock()).collect();
+        let (kernel, args) =
+            rule.update(self.rate, name, shape, history.map_or(0, |history| history.steps) + 1);
+        Ok(Job { position, slot, gradient, kernel, args, entry, first })
+    }
+
+    fn update(&mut self, jobs: &mut [Job<'_>]) -> Result<()> {
+        let slots: Vec<_> = jobs.iter().map(|job| job.slot).collect();
+        let (mut weights, mut histories): (Vec<_>, Vec<_>) =
+            (slots.iter().map(|slot| slot.lock()).collect(), self.ledger.histories_mut().collect());
         let mut updates = Vec::new();
-        for (((job, (kernel, args)), weight), &index) in
-            jobs.iter().zip(plans).zip(&mut weights).zip(&indices)
-        {
-            let moments = memories[index].take().into_iter().flat_map(|memory| &mut memory.moments);
-            let args = [job.gradient.into()].into_iter().chain(args).collect();
+        for (job, weight) in jobs.iter_mut().zip(&mut weights) {
+            let history = job.first.as_mut().or_else(|| histories[job.entry?].take());
+            let moments = history.into_iter().flat_map(|history| &mut history.moments);
             updates.push(Update {
-                kernel,
+                kernel: job.kernel,
                 targets: [&mut **weight].into_iter().chain(moments).collect(),
-                args,
+                args: [Arg::from(&job.gradient)].into_iter().chain(job.args.iter().copied()).collect(),
             });
         }
         Update::run_all(&mut updates)?;
-        drop(updates);
-        for (job, index) in jobs.iter().zip(indices) {
-            let memory = &mut self.memories[index];
-            (memory.owner, memory.steps) = (Arc::downgrade(job.slot), memory.steps + 1);
-        }
+        slots.iter().for_each(|slot| slot.mark_written());
         Ok(())
     }
-
-    pub(super) fn state(&self, rule: &dyn Rule, place: Place) -> Result<Vec<(String, Raw)>> {
-        let mut state = vec![(LEARNING_RATE.to_owned(), Raw::full(place, &[], DType::F64, self.rate)?)];
-        for (key, memory) in &self.memories {
-            state.push((format!("{key}.{STEP}"), Raw::full(place, &[], DType::I64, memory.steps as i64)?));
-            state.extend(
-                rule.moments()
-                    .iter()
-                    .zip(&memory.moments)
-                    .map(|(name, moment)| (format!("{key}.{name}"), moment.clone())),
-            );
-        }
-        Ok(state)
-    }
-
-    #[track_caller]
-    pub(super) fn load<D: Device>(&mut self, rule: &dyn Rule, state: &StateDict<D>) -> Result<()> {
-        let mut loaded = Self::new(f64::from_ne_bytes(read(state, LEARNING_RATE, DType::F64)?));
-        let tensors: IndexMap<_, _> = state.entries().collect();
-        for key in tensors.keys().filter_map(|name| name.strip_suffix(STEP)?.strip_suffix('.')) {
-            let steps = i64::from_ne_bytes(read(state, &format!("{key}.{STEP}"), DType::I64)?);
-            ensure!(steps >= 0, Format, "`{key}.{STEP}` counts steps, but is {steps}");
-            let moment = |name| {
-                let name = format!("{key}.{name}");
-                state.raw(
-                    &name,
-                    tensors
-                        .get(name.as_str())
-                        .map_or(DType::F32, |moment| moment.dtype().precision().dtype()),
-                )
-            };
-            let moments = rule.moments().iter().map(moment).collect::<Result<_>>()?;
-            loaded
-                .memories
-                .insert(key.to_owned(), Memory { owner: Weak::new(), steps: steps.unsigned_abs(), moments });
-        }
-        let is_used = |name: &str| {
-            let is_part = |(key, part)| {
-                loaded.memories.contains_key(key) && (part == STEP || rule.moments().contains(&part))
-            };
-            name == LEARNING_RATE || name.rsplit_once('.').is_some_and(is_part)
-        };
-        if let Some(stray) = tensors.keys().find(|name| !is_used(name)) {
-            return Err(error!(
-                Format,
-                "`{stray}` is no part of this optimizer's state: was it saved by another kind, or with other options?"
-            ));
-        }
-        *self = loaded;
-        Ok(())
-    }
-
-    pub(super) fn move_with<T: Device>(&self, mover: &mut Mover) -> Result<Self> {
-        let mut moved = Self::new(self.rate);
-        for (key, memory) in &self.memories {
-            let moments =
-                memory.moments.iter().map(|moment| mover.tensor::<T>(moment)).collect::<Result<_>>()?;
-            moved.memories.insert(key.clone(), Memory { owner: Weak::new(), steps: memory.steps, moments });
-        }
-        Ok(moved)
-    }
-}
-
-/// The bytes of a scalar of an 8-byte type.
-#[track_caller]
-fn read<D: Device>(state: &StateDict<D>, name: &str, dtype: DType) -> Result<[u8; 8]> {
-    let (scalar, mut word) = (state.raw(name, dtype)?, 0_u64);
-    ensure!(scalar.len() == 1, Format, "`{name}` must be one number, but has the shape {:?}", scalar.shape());
-    scalar.read_into(bytemuck::bytes_of_mut(&mut word))?;
-    Ok(word.to_ne_bytes())
 }
 
 /// The impls of a type with the fields `engine`, `options` and `device`, whose options are a [`Rule`].
@@ -261,8 +183,9 @@ macro_rules! optimizer {
             }
 
             fn state_dict(&self) -> $crate::Result<$crate::StateDict<D>> {
-                let state = D::place().and_then(|place| self.engine.state(&self.options, place));
-                $crate::error::AtCaller::at_caller(state.map($crate::StateDict::from_raw))
+                let location = std::panic::Location::caller();
+                let state = D::place().and_then(|place| self.engine.state(&self.options, place, location));
+                $crate::error::AtCaller::at_caller(state.map($crate::StateDict::of))
             }
 
             fn load_state_dict(&mut self, state: &$crate::StateDict<D>) -> $crate::Result<()> {
@@ -277,7 +200,7 @@ macro_rules! optimizer {
 
             fn move_with(&self, mover: &mut $crate::module::Mover) -> $crate::Result<$type<T>> {
                 Ok($type {
-                    engine: self.engine.move_with::<T>(mover)?,
+                    engine: self.engine.move_with::<T>(&self.options, mover)?,
                     options: self.options.clone(),
                     device: std::marker::PhantomData,
                 })

@@ -25,7 +25,7 @@ const GOOD_STEPS: &str = "growth_tracker";
 /// let loss = situ::autocast::<situ::f16, _>(|| model.forward(&x))?.mean_all()?;
 /// let scaled = scaler.scale(&loss)?.backward()?;
 /// if let Some(mut gradients) = scaler.unscale(scaled)? {
-///     gradients.clip_norm(1.0)?;
+///     gradients.clip_norm_of(&model, 1.0)?;
 ///     optimizer.step(&mut model, &gradients)?;
 /// }
 /// # Ok::<(), situ::Error>(())

@@ -16,9 +16,13 @@
 
 mod adamw;
 mod engine;
+mod fingerprint;
+mod ledger;
 mod loss_scaler;
 mod schedule;
+mod search;
 mod sgd;
+mod state;
 
 use std::path::Path;
 
@@ -61,13 +65,17 @@ use crate::{Device, Gradients, Module, Result, StateDict};
     note = "make it for that device, or move it with `.to::<{D}>()?`"
 )]
 pub trait Optimizer<D: Device> {
-    /// Updates each trainable parameter of `model` that has a gradient. It reads nothing back from the device.
+    /// Updates each trainable parameter of `model` that has a gradient.
+    ///
+    /// It reads nothing back from the device, except a few values of each parameter in its first step after a load
+    /// or a move. A parameter that has replaced another in its model starts afresh.
     ///
     /// The update is in place, unless a tensor elsewhere shares the parameter's storage.
     ///
     /// # Errors
     /// [`Autograd`](crate::ErrorKind::Autograd) if no parameter has a gradient, and
-    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for an option out of range.
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for an option out of range, and for a loaded state that
+    /// would be lost or may be another model's.
     /// After an error nothing has changed.
     #[track_caller]
     fn step(&mut self, model: &mut dyn Module<D>, gradients: &Gradients) -> Result<()>;
@@ -79,6 +87,8 @@ pub trait Optimizer<D: Device> {
     fn set_learning_rate(&mut self, rate: f64);
 
     /// The learning rate and what it remembers of each parameter, by the parameter's name.
+    ///
+    /// The built-in ones read a few values of each parameter, by which they know it again.
     ///
     /// # Errors
     /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if there is no room for its counters. Unlike a model's

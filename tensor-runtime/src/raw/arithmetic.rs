@@ -5,6 +5,7 @@ use situ_kernels::program::ElementKernel;
 use situ_kernels::{DType, Layout};
 use smallvec::smallvec;
 
+use super::bounds::Bounds;
 use super::elements::apply;
 use super::{Arg, Raw, Update, args, compute};
 use crate::Result;
@@ -88,11 +89,19 @@ fn negated(upstream: &Raw) -> Result<Raw> {
 
 /// `a` and `b` have the type `dtype`, or are numbers.
 pub(crate) fn binary(operation: Binary, place: Place, dtype: DType, a: Arg<'_>, b: Arg<'_>) -> Result<Raw> {
-    if a.tracked().is_none() && b.tracked().is_none() {
+    if !dtype.is_float() {
+        integer_binary(operation, place, dtype, a, b)
+    } else if a.tracked().is_none() && b.tracked().is_none() {
         compute(operation.kernel(dtype), place, dtype.precision(), &[a, b], dtype)
     } else {
         tracked_binary(operation, place, dtype, a, b)
     }
+}
+
+#[inline(never)]
+fn integer_binary(operation: Binary, place: Place, dtype: DType, a: Arg<'_>, b: Arg<'_>) -> Result<Raw> {
+    let result = compute(operation.kernel(dtype), place, dtype.precision(), &[a, b], dtype)?;
+    Ok(result.bounded_by(|| a.bounds()?.binary(operation, b.bounds()?)))
 }
 
 #[inline(never)]
@@ -134,6 +143,7 @@ pub(crate) fn compare(
 pub(crate) fn select(mask: &Raw, dtype: DType, a: Arg<'_>, b: Arg<'_>) -> Result<Raw> {
     let result = apply(Choice::Select.kernel(dtype), mask.place, dtype, args![mask, a, b])?;
     Ok(result
+        .bounded_by(|| a.bounds()?.union(b.bounds()?))
         .derived()
         .needing(a, [mask], |upstream, [mask]| select(mask, upstream.dtype, upstream.into(), 0.0.into()))
         .needing(b, [mask], |upstream, [mask]| select(mask, upstream.dtype, 0.0.into(), upstream.into()))
@@ -144,6 +154,9 @@ impl Raw {
     pub(crate) fn unary(&self, operation: Unary) -> Result<Self> {
         let kernel = operation.kernel(self.dtype);
         match operation {
+            _ if !self.dtype.is_float() => {
+                Ok(self.apply(kernel, args![self])?.bounded_by(|| self.bounds()?.unary(operation)))
+            }
             Unary::Neg => Ok(self.apply(kernel, args![self])?.derived().from(self, negated).done()),
             Unary::Relu => self.apply_idempotent(kernel),
             _ => self.apply(kernel, args![self]),
@@ -155,18 +168,29 @@ impl Raw {
         binary(operation, self.place, self.dtype, self.into(), other.into())
     }
 
-    /// The untracked sum with a `term` that broadcasts to this tensor, in its memory if nothing else uses that.
-    pub(super) fn plus(mut self, term: &Self) -> Result<Self> {
-        let kernel = Binary::Add.kernel(self.dtype);
+    /// The untracked result with an `other` that broadcasts to this tensor, in its memory if nothing else uses that.
+    pub(crate) fn into_binary<'a>(mut self, operation: Binary, other: impl Into<Arg<'a>>) -> Result<Self> {
+        let (kernel, other) = (operation.kernel(self.dtype), other.into());
         if !self.is_writable() {
-            return compute(kernel, self.place, self.dtype.precision(), &args![&self, term], self.dtype);
+            return compute(kernel, self.place, self.dtype.precision(), &args![&self, other], self.dtype);
         }
-        Update::run_all(&mut [Update { kernel, targets: smallvec![&mut self], args: vec![term.into()] }])?;
+        Update::run_all(&mut [Update { kernel, targets: smallvec![&mut self], args: vec![other] }])?;
         Ok(self.bounded(None).with_origin(None))
     }
 
+    pub(super) fn plus(self, term: &Self) -> Result<Self> {
+        self.into_binary(Binary::Add, term)
+    }
+
+    pub(crate) fn compared<'a>(&self, comparison: Comparison, other: impl Into<Arg<'a>>) -> Result<Self> {
+        compare(comparison, self.place, self.dtype, self.into(), other.into())
+    }
+
     pub(crate) fn clamp(&self, min: Arg<'_>, max: Arg<'_>) -> Result<Self> {
-        self.apply(Choice::Clamp.kernel(self.dtype), args![self, min, max])
+        let clamped = self.apply(Choice::Clamp.kernel(self.dtype), args![self, min, max])?;
+        Ok(clamped.bounded_by(|| {
+            self.bounds()?.binary(Binary::Maximum, min.bounds()?)?.binary(Binary::Minimum, max.bounds()?)
+        }))
     }
 
     /// Keeps the lower or the upper triangle of each matrix, up to `diagonal` above the main one.
@@ -176,6 +200,7 @@ impl Raw {
         let (row, column) = (Layout::contiguous(&[rows, 1]), Layout::contiguous(&[columns]));
         let args = args![self, Arg::Offsets(&row), Arg::Offsets(&column), diagonal as i64, lower];
         let result = self.apply(Choice::Triangle.kernel(self.dtype), args)?;
+        let result = result.bounded_by(|| self.bounds()?.union(Bounds::of_range(0..=0)?));
         Ok(result.derived().from(self, move |upstream| upstream.triangle(diagonal, lower)).done())
     }
 }

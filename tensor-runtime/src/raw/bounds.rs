@@ -3,9 +3,9 @@
 use std::ops::RangeInclusive;
 
 use bytemuck::{Pod, cast_slice};
-use situ_kernels::DType;
+use situ_kernels::{DType, Scalar};
 
-use super::Raw;
+use super::{Arg, Binary, Raw, Unary};
 
 /// The two lowest and the two highest distinct values: two, so that one can be an ignored label.
 ///
@@ -44,12 +44,52 @@ impl Bounds {
     }
 
     pub(super) fn of_range(range: RangeInclusive<i64>) -> Option<Self> {
-        let ends: Vec<_> = range.clone().take(2).chain(range.rev().take(2)).collect();
-        Self::of(&ends)
+        let (start, end) = range.into_inner();
+        let inner = [start.saturating_add(1).min(end), end.saturating_sub(1).max(start)];
+        (start <= end).then_some(Self { low: [start, inner[0]], high: [end, inner[1]] })
     }
 
     pub(super) fn union(self, other: Self) -> Option<Self> {
         Self::of([self.low, self.high, other.low, other.high].as_flattened())
+    }
+
+    /// Ranges that hold every value between them.
+    fn ranges(self) -> impl Iterator<Item = [i64; 2]> + Clone {
+        let Self { low, high } = self;
+        [[low[0]; 2], [low[1], high[1]], [high[0]; 2]].into_iter().filter(|[start, end]| start <= end)
+    }
+
+    /// Of `operation` on any two values within these and `other`, unless it could overflow or divide by 0.
+    pub(super) fn binary(self, operation: Binary, other: Self) -> Option<Self> {
+        let apply = match operation {
+            Binary::Add => i64::checked_add,
+            Binary::Sub => i64::checked_sub,
+            Binary::Mul => i64::checked_mul,
+            Binary::Div if other.low[0] > 0 || other.high[0] < 0 => i64::checked_div,
+            Binary::Maximum => |a: i64, b| Some(a.max(b)),
+            Binary::Minimum => |a: i64, b| Some(a.min(b)),
+            Binary::Div | Binary::Pow => return None,
+        };
+        // Each of these is monotonic in either operand, so its extremes lie where the ranges end.
+        let of_ranges = |([a, b], [c, d]): ([i64; 2], [i64; 2])| {
+            let corners = [apply(a, c)?, apply(a, d)?, apply(b, c)?, apply(b, d)?];
+            Self::of_range(*corners.iter().min()?..=*corners.iter().max()?)
+        };
+        let pairs = self.ranges().flat_map(|own| other.ranges().map(move |other| (own, other)));
+        pairs.map(of_ranges).reduce(|a, b| a?.union(b?))?
+    }
+
+    pub(super) fn unary(self, operation: Unary) -> Option<Self> {
+        let zero = Self::of(&[0])?;
+        let (negated, positive) =
+            (|| zero.binary(Binary::Sub, self), |x: Self| x.binary(Binary::Maximum, zero));
+        match operation {
+            Unary::Neg => negated(),
+            Unary::Relu => positive(self),
+            Unary::Abs => positive(self.binary(Binary::Maximum, negated()?)?),
+            Unary::Sign => Self::of_range(self.low[0].signum()..=self.high[0].signum()),
+            _ => None,
+        }
     }
 
     /// The same bounds, if a cast to `dtype` changes no value.
@@ -77,5 +117,21 @@ impl Raw {
     pub(super) fn bounded(mut self, bounds: Option<Bounds>) -> Self {
         self.storage_mut().bounds = bounds.and_then(|bounds| bounds.fitting(self.dtype));
         self
+    }
+
+    /// `bounded`, which costs floats nothing.
+    pub(super) fn bounded_by(self, bounds: impl FnOnce() -> Option<Bounds>) -> Self {
+        if self.dtype.is_float() { self } else { self.bounded(bounds()) }
+    }
+}
+
+impl Arg<'_> {
+    pub(super) fn bounds(self) -> Option<Bounds> {
+        match self {
+            Self::Tensor(tensor) => tensor.bounds(),
+            Self::Number(Scalar::Int(value)) => Bounds::of_range(value..=value),
+            Self::Number(Scalar::Real(_)) => None,
+            Self::Offsets(layout) => Bounds::of_range(0..=(layout.offset() + layout.span()) as i64 - 1),
+        }
     }
 }

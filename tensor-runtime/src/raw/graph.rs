@@ -14,17 +14,32 @@ use crate::scope::records_gradients;
 /// An input's gradient may still have the shape that the input was broadcast to, and a wider type.
 pub(super) type Rule = Box<dyn Fn(&[Option<Raw>]) -> Result<Vec<Raw>> + Send>;
 
+/// Adds the gradient of a part of an input to that of the whole input, if there is one yet.
+///
+/// Padding each part to the whole would cost a loop over time steps the square of their number.
+pub(super) type Scatter = Box<dyn Fn(Option<Raw>, &Raw) -> Result<Raw> + Send>;
+
+/// How a node passes its gradients on.
+pub(super) enum Backward {
+    Rule(Rule),
+    Scatter(Scatter),
+    /// It has freed what it saved. The flag says whether that pass reached its end.
+    Spent(Arc<AtomicBool>),
+}
+
 /// One operation, or a tensor that the user asked the gradient of.
 pub(super) struct Node {
     /// Higher than that of any node before it, so descending order is an order for the backward pass.
     pub id: u64,
-    /// Whether its gradient goes into the `Gradients`.
+    /// What its gradient is found under in the `Gradients`. The copies that `on` makes share their original's.
+    pub key: Option<u64>,
+    /// Whether its own gradient is filed under that key.
     pub is_kept: bool,
     pub results: usize,
     pub inputs: Vec<Edge>,
-    /// Whether the rule holds tensors. Then it is dropped once it has run, and the node is used up.
+    /// Whether `backward` holds tensors. Then it is spent once it has run.
     pub holds_tensors: bool,
-    pub rule: Mutex<Option<Rule>>,
+    pub backward: Mutex<Backward>,
     /// Whether a backward pass has started here.
     pub was_root: AtomicBool,
 }
@@ -43,22 +58,28 @@ pub(crate) struct Origin {
 }
 
 impl Node {
-    fn new(inputs: Vec<Edge>, results: usize, holds_tensors: bool, rule: Option<Rule>) -> Self {
+    fn new(inputs: Vec<Edge>, results: usize, holds_tensors: bool, backward: Backward) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
         Self {
-            id,
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            key: None,
             is_kept: false,
             results,
             inputs,
             holds_tensors,
-            rule: Mutex::new(rule),
+            backward: Mutex::new(backward),
             was_root: AtomicBool::new(false),
         }
     }
 
-    fn kept(mut self) -> Origin {
-        self.is_kept = true;
+    /// A node whose gradient is also that of its input, if it has one.
+    fn identity(input: Option<Edge>) -> Self {
+        let rule: Rule = Box::new(|grads| Ok(grads.iter().flatten().cloned().collect()));
+        Self::new(input.into_iter().collect(), 1, false, Backward::Rule(rule))
+    }
+
+    fn filed(mut self, key: u64, is_kept: bool) -> Origin {
+        (self.key, self.is_kept) = (Some(key), is_kept);
         Origin { node: Arc::new(self), result: 0 }
     }
 }
@@ -76,18 +97,24 @@ impl Drop for Node {
 }
 
 impl Origin {
-    /// A new start of the graph.
-    pub(crate) fn leaf() -> Self {
-        Node::new(Vec::new(), 1, false, None).kept()
+    /// What its gradient is filed under, if that is kept.
+    pub(crate) fn key(&self) -> Option<u64> {
+        self.node.key
     }
 
-    /// What its gradient is filed under.
-    pub(crate) fn id(&self) -> u64 {
-        self.node.id
+    /// Whether it starts the graph, or stands for a tensor that does.
+    pub(super) fn is_leaf(&self) -> bool {
+        let mut node = &self.node;
+        while let (Some(_), false, [edge]) = (node.key, node.is_kept, &node.inputs[..]) {
+            // Past the transfer that made the copy.
+            node = &edge.origin.node.inputs[0].origin.node;
+        }
+        node.inputs.is_empty()
     }
 
-    pub(crate) fn is_kept(&self) -> bool {
-        self.node.is_kept
+    /// A new start of the graph, whose gradient counts as this one's.
+    pub(crate) fn successor(&self) -> Option<Self> {
+        Some(Node::identity(None).filed(self.key()?, true))
     }
 }
 
@@ -102,18 +129,39 @@ impl Raw {
 
     /// The same values, whose gradient a backward pass will keep. It still flows on to where they came from.
     pub(crate) fn requires_grad(&self) -> Self {
-        let origin = match self.edge() {
-            Some(edge) if edge.origin.is_kept() => edge.origin,
-            Some(edge) => Node::new(
-                vec![edge],
-                1,
-                false,
-                Some(Box::new(|grads| Ok(grads.iter().flatten().cloned().collect()))),
-            )
-            .kept(),
-            None => Origin::leaf(),
-        };
-        self.detach().with_origin(Some(origin))
+        if self.key().is_some() {
+            return self.clone();
+        }
+        let node = Node::identity(self.edge());
+        let key = node.id;
+        self.detach().with_origin(Some(node.filed(key, true)))
+    }
+
+    pub(crate) fn key(&self) -> Option<u64> {
+        self.origin.as_ref()?.key()
+    }
+
+    /// This copy of `original`, under which the original's gradient is found too.
+    pub(crate) fn standing_for(self, original: &Self) -> Self {
+        match (original.key(), self.edge()) {
+            (Some(key), Some(edge)) if self.key().is_none() => {
+                self.with_origin(Some(Node::identity(Some(edge)).filed(key, false)))
+            }
+            _ => self,
+        }
+    }
+
+    /// Records that this new result is a part of `whole`, and that `scatter` needs the tensors `saved`.
+    pub(super) fn taken_from<const N: usize>(
+        self,
+        whole: &Self,
+        saved: [&Self; N],
+        scatter: impl Fn(Option<Self>, &Self, &[Self; N]) -> Result<Self> + Send + 'static,
+    ) -> Self {
+        let Some(edge) = Arg::Tensor(whole).tracked().and_then(Self::edge) else { return self };
+        let saved = saved.map(Self::detach);
+        let scatter = Backward::Scatter(Box::new(move |sum, upstream| scatter(sum, upstream, &saved)));
+        self.with_origin(Some(Origin { node: Arc::new(Node::new(vec![edge], 1, N > 0, scatter)), result: 0 }))
     }
 
     fn edge(&self) -> Option<Edge> {
@@ -155,7 +203,7 @@ pub(super) fn record<'a>(
         inputs.into_iter().filter_map(Raw::edge).collect(),
         results.len(),
         holds_tensors,
-        Some(rule),
+        Backward::Rule(rule),
     ));
     for (i, result) in results.iter_mut().enumerate().filter(|(_, result)| result.dtype.is_float()) {
         result.origin = Some(Origin { node: Arc::clone(&node), result: i });
@@ -238,7 +286,7 @@ impl Derivation {
         let rule: Rule = Box::new(move |grads| {
             grads.iter().flatten().flat_map(|grad| rules.iter().map(|rule| rule(grad))).collect()
         });
-        let node = Arc::new(Node::new(inputs, 1, holds_tensors, Some(rule)));
+        let node = Arc::new(Node::new(inputs, 1, holds_tensors, Backward::Rule(rule)));
         result.with_origin(Some(Origin { node, result: 0 }))
     }
 }

@@ -2,10 +2,10 @@
 
 use std::panic::Location;
 
-use situ_kernels::{Axis, Dims, Indexing};
+use situ_kernels::{Axis, DType, Dims, Fold, Indexing};
 
 use super::shape::{resized, spliced};
-use super::{Arg, Raw};
+use super::{Arg, Comparison, Raw, select};
 use crate::error::{Result, ensure, error};
 
 /// The first id that is out of range.
@@ -22,27 +22,44 @@ pub(super) fn valid_range(len: usize) -> String {
     len.checked_sub(1).map_or("none".into(), |last| format!("0..={last}"))
 }
 
+/// Two single `i64`s, in one transfer that is listed but never refused.
+#[track_caller]
+fn read_pair(pair: [&Raw; 2]) -> Result<[i64; 2]> {
+    let both = Raw::stack(&pair, 0)?.inspect(Location::caller())?;
+    Ok(bytemuck::pod_read_unaligned(both.host_bytes().unwrap_or_default()))
+}
+
 impl Raw {
-    /// Looks for an id that is neither in `0..len` nor `ignored`. Only if the bounds cannot rule that out
-    /// are the values read, which is a transfer.
+    /// Looks for an id that is neither in `0..len` nor `ignored`. If the bounds cannot rule that out, the device
+    /// finds the lowest and the highest, and only those are read.
     #[track_caller]
     pub(super) fn find_bad_id(&self, len: usize, ignored: Option<i64>) -> Result<Option<BadId>> {
         if self.is_empty() || self.bounds().is_some_and(|bounds| bounds.are_within(len, ignored)) {
             return Ok(None);
         }
-        let ids = self.inspect(Location::caller())?.cast(situ_kernels::DType::I64)?.contiguous()?;
-        let ids: &[i64] = bytemuck::cast_slice(ids.host_bytes().unwrap_or_default());
-        let counted = ids.iter().copied().enumerate().filter(|&(_, id)| Some(id) != ignored);
-        let Some((number, value)) =
-            counted.clone().find(|&(_, id)| !usize::try_from(id).is_ok_and(|id| id < len))
-        else {
-            return Ok(None);
+        let ids = self.cast(DType::I64)?.reshape(&[self.len()])?;
+        let with_ignored_as = |stand_in: i64| match ignored {
+            Some(ignored) => {
+                select(&ids.compared(Comparison::Equal, ignored)?, DType::I64, stand_in.into(), (&ids).into())
+            }
+            None => Ok(ids.clone()),
         };
-        let span = counted.fold((value, value), |(low, high), (_, id)| (low.min(id), high.max(id)));
+        let low = with_ignored_as(i64::MAX)?.reduce_all("the check of ids", Fold::Min)?;
+        let high = with_ignored_as(i64::MIN)?.reduce_all("the check of ids", Fold::Max)?;
+        let [low, high] = read_pair([&low, &high])?;
+        if low >= 0 && high < len as i64 {
+            return Ok(None);
+        }
+        // A valid id is below `len` and not below 0.
+        let counted = with_ignored_as(0)?;
+        let is_below = |bound: usize| counted.compared(Comparison::Less, bound as i64);
+        let is_bad = is_below(len)?.compared(Comparison::Equal, &is_below(0)?)?;
+        let first = is_bad.folded(Fold::ArgMax, 0..1, DType::I64)?;
+        let [number, value] = read_pair([&first, &ids.pick(0, &first, true)?])?;
         let strides = situ_kernels::Layout::contiguous(self.shape());
-        let indices: Vec<_> = strides.axes().map(|(size, stride)| number / stride % size).collect();
+        let indices: Vec<_> = strides.axes().map(|(size, stride)| number as usize / stride % size).collect();
         let position = if self.rank() > 1 { format!("{number} ({indices:?})") } else { number.to_string() };
-        Ok(Some(BadId { value, position, span }))
+        Ok(Some(BadId { value, position, span: (low, high) }))
     }
 
     #[track_caller]
@@ -136,10 +153,12 @@ impl Raw {
             |to: crate::backend::Dense<'_>| self.backend().gather(self.view(), ids.view(), indexing, to);
         let picked =
             self.filled(&resized(&shape, axis, indexing.count), self.dtype, gather)?.bounded(self.bounds());
-        Ok(picked
-            .derived()
-            .needing(self, [&ids], move |upstream, [ids]| upstream.spread(&shape, axis, ids, per_element))
-            .done())
+        Ok(picked.taken_from(self, [&ids], move |sum, upstream, [ids]| {
+            let Some(sum) = sum else { return upstream.spread(&shape, axis, ids, per_element) };
+            let mut sum = if sum.dtype == sum.wide_type() { sum } else { sum.cast(sum.wide_type())? };
+            sum.make_writable()?;
+            sum.accumulate(axis, ids, upstream, per_element)
+        }))
     }
 
     /// The gradient of `pick`. It sums, since an element that was picked twice receives both gradients.

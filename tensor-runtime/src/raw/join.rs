@@ -35,7 +35,7 @@ impl Raw {
     }
 
     /// An untracked tensor of `size` along `axis`, which `piece` makes `step` at a time, given start and length.
-    pub(super) fn in_pieces(
+    pub(crate) fn in_pieces(
         axis: usize,
         size: usize,
         step: usize,
@@ -116,7 +116,7 @@ impl Raw {
         self.make_writable()?;
         self.storage_mut().bounds = bounds;
         // Inside `no_grad`, a leaf stays one. Any other history no longer explains the values.
-        self.origin.take_if(|origin| !origin.node.inputs.is_empty());
+        self.origin.take_if(|origin| !origin.is_leaf());
         self.write_part(resolved, start, values)
     }
 }

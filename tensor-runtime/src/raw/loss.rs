@@ -5,6 +5,7 @@ use situ_kernels::{Fold, Precision};
 
 use super::elements::apply;
 use super::index::{BadId, valid_range};
+use super::shape::spliced;
 use super::{Arg, Raw, args, map_rows};
 use crate::error::{Error, Result, ensure, error};
 
@@ -49,6 +50,27 @@ fn bad_label(BadId { value, position, span: (low, high) }: BadId, classes: usize
     })
 }
 
+fn misshapen_labels(logits: &[usize], labels: &[usize]) -> Error {
+    let last = logits.len() - 1;
+    let without = |axis: usize| spliced(logits, axis..axis + 1, &[]);
+    // PyTorch has the classes on axis 1, so that is tried first.
+    if let Some(axis) = (1..last).chain(0..last.min(1)).find(|&axis| without(axis)[..] == *labels) {
+        let order: Vec<_> = (0..=last).filter(|&other| other != axis).chain([axis]).collect();
+        let error = error!(
+            Shape,
+            "cross_entropy: the classes must be last, but for labels of {labels:?} they are on axis {axis} of the logits {logits:?}"
+        );
+        return error.with_hint(format!("move them to the end with `logits.permute({order:?})?`"));
+    }
+    let expected = without(last);
+    let error =
+        error!(Shape, "cross_entropy: logits of {logits:?} need labels of {expected:?}, but got {labels:?}");
+    if labels == logits {
+        return error.with_hint("a label is the number of its class: for one-hot rows, take `argmax(-1)`");
+    }
+    error
+}
+
 impl Raw {
     #[track_caller]
     pub(crate) fn cross_entropy(&self, labels: &Self, options: &CrossEntropy) -> Result<Self> {
@@ -60,11 +82,9 @@ impl Raw {
                 "cross_entropy needs logits of [.., classes] with at least one class, but got {logits:?}"
             ));
         };
-        ensure!(
-            given == expected,
-            Shape,
-            "cross_entropy: logits of {logits:?} need labels of {expected:?}, but got {given:?}"
-        );
+        if given != expected {
+            return Err(misshapen_labels(logits, given));
+        }
         ensure!(
             (0.0..=1.0).contains(&smoothing),
             InvalidArgument,

@@ -1,7 +1,7 @@
 //! New tensors, and copies in another type or order.
 
 use situ_kernels::builtin::integer;
-use situ_kernels::{DType, Layout, Precision, Scalar};
+use situ_kernels::{DType, Layout, Precision};
 
 use super::bounds::Bounds;
 use super::{Arg, Raw, args, checked_len, compute};
@@ -13,13 +13,7 @@ impl Raw {
     pub(super) fn generated(place: Place, shape: &[usize], dtype: DType, source: Arg<'_>) -> Result<Self> {
         let mut result = Self::unset(place, shape, dtype)?;
         result.write(&result.layout.clone(), source)?;
-        let bounds = match source {
-            Arg::Tensor(tensor) => tensor.bounds(),
-            Arg::Number(Scalar::Int(value)) => Bounds::of_range(value..=value),
-            Arg::Number(Scalar::Real(_)) => None,
-            Arg::Offsets(layout) => Bounds::of_range(0..=(layout.offset() + layout.span()) as i64 - 1),
-        };
-        Ok(result.bounded(bounds))
+        Ok(result.bounded_by(|| source.bounds()))
     }
 
     /// Overwrites the elements at `place`, which is all of a writable tensor or a part of one axis.

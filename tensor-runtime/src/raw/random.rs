@@ -13,7 +13,7 @@ use super::elements::apply;
 use super::{Arg, Raw, args, checked_len, compute};
 use crate::device::Place;
 use crate::error::{Result, ensure};
-use crate::scope::Replaced;
+use crate::scope::{Replaced, skips_init};
 
 thread_local! {
     static GENERATOR: Cell<Option<Generator>> = const { Cell::new(None) };
@@ -37,6 +37,26 @@ pub fn manual_seed(seed: u64) {
     GENERATOR.set(Some(Generator::new(seed)));
 }
 
+/// Where the calling thread's random numbers stand. Keep it beside a checkpoint, for [`set_random_state`].
+///
+/// ```
+/// use situ::prelude::*;
+///
+/// let state = situ::random_state();
+/// let drawn = Tensor::<Auto>::rand([3])?;
+/// situ::set_random_state(state);
+/// assert_eq!(Tensor::<Auto>::rand([3])?.to_vec()?, drawn.to_vec()?);
+/// # Ok::<(), situ::Error>(())
+/// ```
+pub fn random_state() -> u128 {
+    advance(|generator| u128::from(generator.key) << u64::BITS | u128::from(generator.position))
+}
+
+/// Lets the calling thread's random numbers go on from a [`random_state`], of any thread or process.
+pub fn set_random_state(state: u128) {
+    GENERATOR.set(Some(Generator { key: (state >> u64::BITS) as u64, position: state as u64 }));
+}
+
 /// Runs `work` with `generator` as this thread's, and then goes on with the one before.
 pub(crate) fn with_generator<R>(generator: Generator, work: impl FnOnce() -> R) -> R {
     let _restore = Replaced::new(&GENERATOR, Some(generator));
@@ -57,16 +77,22 @@ impl Generator {
     }
 
     pub(crate) fn next(&mut self) -> u64 {
-        self.position += 1;
-        random::bits(self.key, self.position - 1)
+        let bits = random::bits(self.key, self.position);
+        self.position = self.position.wrapping_add(1);
+        bits
     }
 }
 
-fn next_key() -> i64 {
+/// Lends this thread's generator, which gets a seed of its own if it has none yet.
+fn advance<R>(draw: impl FnOnce(&mut Generator) -> R) -> R {
     let mut generator = GENERATOR.get().unwrap_or_else(|| Generator::new(RandomState::new().hash_one(())));
-    let key = generator.next();
+    let drawn = draw(&mut generator);
     GENERATOR.set(Some(generator));
-    key.cast_signed()
+    drawn
+}
+
+fn next_key() -> i64 {
+    advance(Generator::next).cast_signed()
 }
 
 pub(crate) fn check_dropout(p: f64) -> Result<()> {
@@ -79,6 +105,20 @@ pub(crate) fn check_dropout(p: f64) -> Result<()> {
 }
 
 impl Raw {
+    /// What `draw` gives, unless this thread is inside `without_init`.
+    pub(crate) fn drawn(
+        place: Place,
+        shape: &[usize],
+        dtype: DType,
+        draw: impl FnOnce(Place, &[usize], DType) -> Result<Self>,
+    ) -> Result<Self> {
+        if skips_init() {
+            Self::zeros(place, &[], dtype)?.broadcast_to(shape)
+        } else {
+            draw(place, shape, dtype)
+        }
+    }
+
     fn random(
         kernel: &'static ElementKernel,
         place: Place,

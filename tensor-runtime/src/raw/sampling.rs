@@ -6,7 +6,7 @@ use situ_kernels::{DType, Fold};
 
 use super::bounds::Bounds;
 use super::shape::resized;
-use super::{Arg, Binary, Comparison, Raw, Unary, compare, select};
+use super::{Binary, Comparison, Raw, Unary, select};
 use crate::error::{Result, ensure};
 
 impl Raw {
@@ -104,10 +104,6 @@ impl Raw {
             ids = starts.compared(Comparison::LessOrEqual, &points)?.choose(&further, &ids)?;
         }
         Ok(ids.bounded(Bounds::of_range(0..=last as i64)))
-    }
-
-    fn compared<'a>(&self, comparison: Comparison, other: impl Into<Arg<'a>>) -> Result<Self> {
-        compare(comparison, self.place, self.dtype, self.into(), other.into())
     }
 
     fn choose(&self, if_true: &Self, if_false: &Self) -> Result<Self> {

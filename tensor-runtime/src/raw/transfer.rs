@@ -10,7 +10,7 @@ use crate::backend::Buffer;
 use crate::backend::cuda::{Download, Upload};
 use crate::device::Place;
 use crate::error::{Result, ensure};
-use crate::transfer::Crossing;
+use crate::scope::Crossing;
 
 type Caller = &'static Location<'static>;
 

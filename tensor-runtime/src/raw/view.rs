@@ -4,7 +4,7 @@ use situ_kernels::Dims;
 
 use super::graph::record;
 use super::shape::{broadcasts_to, resized, spliced};
-use super::{Raw, checked_len, resolve_axis};
+use super::{Binary, Raw, checked_len, resolve_axis};
 use crate::error::{Result, ensure};
 use crate::memory::vec_with_room;
 
@@ -137,12 +137,18 @@ impl Raw {
         if len == size {
             return self.clone();
         }
-        let pad = move |upstream: &Self| {
-            let mut grad =
-                Self::zeros(upstream.place, &resized(upstream.shape(), axis, size), upstream.dtype)?;
-            grad.write_part(axis, start, upstream).map(|()| grad)
+        let scatter = move |sum: Option<Self>, upstream: &Self, []: &[Self; 0]| {
+            let (part, mut sum) = match sum {
+                Some(sum) => (sum.part(axis, start, len).binary(Binary::Add, upstream)?, sum),
+                None => {
+                    let shape = resized(upstream.shape(), axis, size);
+                    (upstream.clone(), Self::zeros(upstream.place, &shape, upstream.dtype)?)
+                }
+            };
+            sum.make_writable()?;
+            sum.write_part(axis, start, &part).map(|()| sum)
         };
-        self.viewed(self.layout.narrow(axis, start, len)).derived().from(self, pad).done()
+        self.viewed(self.layout.narrow(axis, start, len)).taken_from(self, [], scatter)
     }
 
     /// At most `count` parts of equal size, and perhaps a smaller last one.

@@ -47,6 +47,9 @@ macro_rules! comparisons {
 ///
 /// Two operands broadcast as in NumPy. NaN propagates, and integers wrap. Halves compute in `f32`.
 ///
+/// A finite number that `select`, `clamp`, `maximum` or `minimum` may store, and that `E` cannot hold, counts as the
+/// nearest value that it can: -1e9 is -65,504 in `f16`, and 300 is 255 in `u8`.
+///
 /// ```
 /// use situ::prelude::*;
 ///
@@ -68,10 +71,6 @@ impl<D: Device, E: Element> Tensor<D, E> {
         div: Div;
         /// `self` to the power `other`. For integers, a negative power is truncated as a division is.
         pow: Pow;
-        /// The larger of each pair. Equal values share the gradient.
-        maximum: Maximum;
-        /// The smaller of each pair. Equal values share the gradient.
-        minimum: Minimum;
     }
 
     comparisons! {
@@ -130,13 +129,31 @@ impl<D: Device, E: Element> Tensor<D, E> {
         gelu_tanh: GeluTanh, Float;
     }
 
+    /// The larger of each pair. Equal values share the gradient.
+    #[track_caller]
+    pub fn maximum(&self, other: impl On<D> + Of<E>) -> Result<Self>
+    where
+        E: Numeric,
+    {
+        Self::wrap(self.raw().binary(Binary::Maximum, other.operand()?.stored_as(E::DTYPE)))
+    }
+
+    /// The smaller of each pair. Equal values share the gradient.
+    #[track_caller]
+    pub fn minimum(&self, other: impl On<D> + Of<E>) -> Result<Self>
+    where
+        E: Numeric,
+    {
+        Self::wrap(self.raw().binary(Binary::Minimum, other.operand()?.stored_as(E::DTYPE)))
+    }
+
     /// Each element, raised to `min` and then lowered to `max`. The gradient passes at the limits themselves.
     #[track_caller]
     pub fn clamp(&self, min: impl On<D> + Of<E>, max: impl On<D> + Of<E>) -> Result<Self>
     where
         E: Numeric,
     {
-        Self::wrap(self.raw().clamp(min.operand()?.arg(), max.operand()?.arg()))
+        Self::wrap(self.raw().clamp(min.operand()?.stored_as(E::DTYPE), max.operand()?.stored_as(E::DTYPE)))
     }
 }
 
@@ -168,6 +185,12 @@ impl<D: Device> Tensor<D, bool> {
         if_true: impl On<D> + Of<E>,
         if_false: impl On<D> + Of<E>,
     ) -> Result<Tensor<D, E>> {
-        Tensor::wrap(raw::select(&self.raw(), E::DTYPE, if_true.operand()?.arg(), if_false.operand()?.arg()))
+        let (if_true, if_false) = (if_true.operand()?, if_false.operand()?);
+        Tensor::wrap(raw::select(
+            &self.raw(),
+            E::DTYPE,
+            if_true.stored_as(E::DTYPE),
+            if_false.stored_as(E::DTYPE),
+        ))
     }
 }

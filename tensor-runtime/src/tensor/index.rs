@@ -10,7 +10,8 @@ use crate::{Device, Element, Integer, Numeric, Of, On};
 /// [`IndexOutOfRange`](crate::ErrorKind::IndexOutOfRange) error, on every device, before anything runs.
 ///
 /// The check is free for ids that were made from host data or by `arange`, `randint` or `argmax`, and since
-/// then only viewed, joined, indexed, cast or moved. Other ids are read back for it, which is a transfer.
+/// then only viewed, joined, indexed, cast, moved or put through element arithmetic. For other ids, and where
+/// arithmetic leaves it open, 16 bytes are read back, which is a transfer.
 ///
 /// ```
 /// use situ::prelude::*;

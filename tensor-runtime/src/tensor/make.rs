@@ -88,7 +88,7 @@ impl<D: Device, E: Element> Tensor<D, E> {
     where
         E: Float,
     {
-        Self::wrap(D::place().and_then(|place| Raw::rand(place, shape.as_ref(), E::DTYPE)))
+        Self::wrap(D::place().and_then(|place| Raw::drawn(place, shape.as_ref(), E::DTYPE, Raw::rand)))
     }
 
     /// Normal random numbers, with mean 0 and variance 1.
@@ -97,7 +97,7 @@ impl<D: Device, E: Element> Tensor<D, E> {
     where
         E: Float,
     {
-        Self::wrap(D::place().and_then(|place| Raw::randn(place, shape.as_ref(), E::DTYPE)))
+        Self::wrap(D::place().and_then(|place| Raw::drawn(place, shape.as_ref(), E::DTYPE, Raw::randn)))
     }
 
     /// Uniform random integers from `range`, such as `0..10`.

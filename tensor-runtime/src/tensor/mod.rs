@@ -25,7 +25,7 @@ pub(crate) use self::slot::Slot;
 pub use self::transfer::Pending;
 use crate::device::Place;
 use crate::error::{AtCaller, Result, error};
-use crate::operand::Held;
+use crate::operand::{Held, Operand};
 use crate::raw::{Raw, resolve_axis};
 use crate::{Device, DeviceId, Element, Of, On};
 
@@ -156,12 +156,10 @@ impl<D: Device, E: Element> Tensor<D, E> {
     /// [`from_operand`](Self::from_operand) without the types, and without a clone.
     #[inline]
     pub(crate) fn raw_operand(operand: &impl On<D>) -> Result<Cow<'_, Raw>> {
-        match operand.operand()?.0 {
-            Held::Borrowed(tensor) => Ok(Cow::Borrowed(tensor)),
-            Held::Snapshot(tensor) => Ok(Cow::Owned(*tensor)),
-            Held::Number(number) => {
-                Raw::full(D::place()?, &[], E::DTYPE, crate::raw::Arg::Number(number)).map(Cow::Owned)
-            }
+        match operand.operand()? {
+            Operand(Held::Borrowed(tensor)) => Ok(Cow::Borrowed(tensor)),
+            Operand(Held::Snapshot(tensor)) => Ok(Cow::Owned(*tensor)),
+            number => number.stored_as(E::DTYPE).to_tensor(D::place()?, E::DTYPE).map(Cow::Owned),
         }
     }
 }

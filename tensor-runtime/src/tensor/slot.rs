@@ -1,5 +1,6 @@
 //! The place of a value that is replaced over time: a parameter or a buffer.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use situ_kernels::Dims;
@@ -14,6 +15,8 @@ pub(crate) struct Slot {
     /// What a parameter's gradient is filed under, whether it is trainable at the moment or not.
     origin: Option<Origin>,
     value: Mutex<Raw>,
+    /// Whether it holds other values than it was made with.
+    is_written: AtomicBool,
 }
 
 impl Slot {
@@ -23,6 +26,7 @@ impl Slot {
             shape: Dims::from_slice(value.shape()),
             origin: value.origin().cloned(),
             value: Mutex::new(value),
+            is_written: AtomicBool::new(false),
         })
     }
 
@@ -53,8 +57,23 @@ impl Slot {
             value.shape()
         );
         let mut current = self.lock();
+        self.mark_written();
         *current = value.detach().with_origin(current.origin().cloned());
         Ok(())
+    }
+
+    /// For whoever changes the values through [`lock`](Self::lock).
+    pub(crate) fn mark_written(&self) {
+        self.is_written.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn is_written(&self) -> bool {
+        self.is_written.load(Ordering::Relaxed)
+    }
+
+    /// Its values with its origin, even while it is frozen.
+    pub(crate) fn thawed(&self) -> Raw {
+        self.get().with_origin(self.origin.clone())
     }
 
     pub(crate) fn is_parameter(&self) -> bool {

@@ -8,7 +8,7 @@ use syn::{Expr, ExprCall, ExprMethodCall, Ident, Macro, Pat, Path, Token, parse_
 use super::expr::{is_integer_literal, ungroup};
 use super::{Lowered, Lowering, Support};
 use crate::device_fn::signature::Scalar;
-use crate::syntax::{hidden, located_at};
+use crate::syntax::{find_ident, hidden, located_at};
 
 /// The methods of `f32` and the integers that the lanes have too.
 const METHODS: &str = "abs abs_diff acos acosh asin asinh atan atan2 atanh cbrt ceil clamp copysign cos cosh \
@@ -204,6 +204,15 @@ impl Lowering<'_> {
 
     pub(super) fn macro_call(&mut self, call: &Macro) -> Lowered {
         let name = call.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default();
+        if let Some(condition) = find_ident(&call.tokens, &|name| name == "cfg" || name == "cfg_attr")
+            && name == "matches"
+            && call.tokens.to_string().contains('#')
+        {
+            return self.refuse(
+                condition,
+                "a `#[device_fn]` cannot see a condition inside `matches!`: write a `match`",
+            );
+        }
         if name == "matches"
             && let Ok(test) = call.parse_body_with(parse_matches)
         {

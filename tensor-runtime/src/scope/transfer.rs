@@ -1,20 +1,14 @@
 //! The record of data that crosses devices, and the promise that none does.
 
-use std::cell::Cell;
 use std::fmt;
 use std::panic::Location;
 use std::sync::{Arc, Mutex};
 
+use super::{RECORDERS, RESIDENT_IN, Replaced, peek};
 use crate::DeviceId;
 use crate::device::Place;
 use crate::error::{Result, error};
-use crate::scope::Replaced;
 use crate::sync::lock;
-
-thread_local! {
-    static RECORDERS: Cell<Recorders> = const { Cell::new(Recorders(Vec::new())) };
-    static RESIDENT_IN: Cell<Option<&'static str>> = const { Cell::new(None) };
-}
 
 /// One move of data between devices. See [`record_transfers`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -36,7 +30,7 @@ impl fmt::Display for Transfer {
     }
 }
 
-/// Runs `work`, and lists in order every transfer that it makes on this thread.
+/// Runs `work`, and lists in order every transfer that it makes on this thread, or in its [`Scope`](super::Scope).
 ///
 /// The types decide what counts, not the machine: a move from [`Auto`](crate::Auto) to [`Cpu`](crate::Cpu)
 /// is listed even where `Auto` is the CPU. So a test on a laptop predicts the run on a GPU.
@@ -50,32 +44,14 @@ impl fmt::Display for Transfer {
 /// # Ok::<(), situ::Error>(())
 /// ```
 pub fn record_transfers<R>(work: impl FnOnce() -> R) -> (R, Vec<Transfer>) {
-    let (list, mut recorders) = (Arc::default(), Recorders::current());
-    recorders.0.push(Arc::clone(&list));
-    let result = recorders.during(work);
-    (result, std::mem::take(&mut lock(&list)))
+    let (list, mut recorders) = (Arc::default(), peek(&RECORDERS));
+    recorders.push(Arc::clone(&list));
+    let _restore = Replaced::new(&RECORDERS, recorders);
+    (work(), std::mem::take(&mut lock(&list)))
 }
 
 /// The lists that a thread's transfers are added to.
-#[derive(Clone, Default)]
-pub(crate) struct Recorders(Vec<Arc<Mutex<Vec<Transfer>>>>);
-
-impl Recorders {
-    pub(crate) fn current() -> Self {
-        let peek = |cell: &Cell<Self>| {
-            let current = cell.take();
-            cell.set(current.clone());
-            current
-        };
-        RECORDERS.try_with(peek).unwrap_or_default()
-    }
-
-    /// Runs `work` with these recorders, which may be another thread's.
-    pub(crate) fn during<R>(self, work: impl FnOnce() -> R) -> R {
-        let _restore = Replaced::new(&RECORDERS, self);
-        work()
-    }
-}
+pub(super) type Recorders = Vec<Arc<Mutex<Vec<Transfer>>>>;
 
 /// Held for as long as a `#[device_fn(resident)]` runs.
 #[doc(hidden)]
@@ -123,7 +99,7 @@ impl Crossing {
                 bytes: self.bytes,
                 location: self.location,
             };
-            Recorders::current().0.iter().for_each(|list| lock(list).push(transfer));
+            peek(&RECORDERS).iter().for_each(|list| lock(list).push(transfer));
         }
         Ok(result)
     }
