@@ -105,7 +105,7 @@ pub fn finetune<D: Device>(
             if let Some(scaler) = &mut scaler { scaler.unscale(gradients)? } else { Some(gradients) };
         let was_skipped = gradients.is_none();
         if let Some(mut gradients) = gradients {
-            gradients.clip_norm(MAX_GRADIENT_NORM)?;
+            _ = gradients.clip_norm_of(model, MAX_GRADIENT_NORM)?;
             optimizer.step(model, &gradients)?;
         }
         report(Step { loss: mean_loss.item()?, was_skipped });

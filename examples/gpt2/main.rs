@@ -82,7 +82,7 @@ impl<D: Device> Pretrained<D> {
     fn load(name: &str, dropout: f64) -> Result<Self> {
         let (device, files) = (D::open()?, Files::find(name)?);
         let (config, tokenizer) = (Config::read(&files.config)?, Tokenizer::read(&files.tokenizer)?);
-        let mut model = Gpt2::new(config, dropout)?;
+        let mut model = situ::without_init(|| Gpt2::new(config, dropout))?;
         weights::load(&mut model, &files.weights)?;
         eprintln!("{name} has {} parameters, and runs on {device}", model.parameter_count());
         Ok(Self { files, tokenizer, model })
