@@ -60,7 +60,7 @@ fn staying_on_one_device_is_not_listed() -> Result<()> {
 
 #[test]
 fn printing_and_exact_index_checks_are_listed() -> Result<()> {
-    let (device, computed_ids) = (Tensor::<Auto>::ones([5])?, (Tensor::<Auto, i64>::arange(2)? + 1)?);
+    let (device, computed_ids) = (Tensor::<Auto>::ones([5])?, Tensor::<Auto>::arange(3)?.cast::<i64>()?);
     assert_moves(&[(Down, 16)], || device.index_select(0, &computed_ids));
     let ((_, inner), outer) = record_transfers(|| record_transfers(|| device.to_string()));
     assert_eq!((inner.len(), inner[0].bytes), (1, 20));

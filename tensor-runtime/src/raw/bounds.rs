@@ -15,6 +15,8 @@ use super::{Arg, Binary, Raw, Unary};
 pub(super) struct Bounds {
     low: [i64; 2],
     high: [i64; 2],
+    /// Whether they were taken from just these values, and so are not wider than the truth.
+    pub is_exact: bool,
 }
 
 impl Bounds {
@@ -27,12 +29,13 @@ impl Bounds {
         Some(Self {
             low: [lowest.into(), second_lowest.into()],
             high: [highest.into(), second_highest.into()],
+            is_exact: false,
         })
     }
 
     pub(super) fn of_bytes(bytes: &[u8], dtype: DType) -> Option<Self> {
         fn of<T: Pod + Ord + Into<i64>>(bytes: &[u8]) -> Option<Bounds> {
-            Bounds::of::<T>(cast_slice(bytes))
+            Some(Bounds { is_exact: true, ..Bounds::of::<T>(cast_slice(bytes))? })
         }
         match dtype {
             DType::I64 => of::<i64>(bytes),
@@ -46,7 +49,7 @@ impl Bounds {
     pub(super) fn of_range(range: RangeInclusive<i64>) -> Option<Self> {
         let (start, end) = range.into_inner();
         let inner = [start.saturating_add(1).min(end), end.saturating_sub(1).max(start)];
-        (start <= end).then_some(Self { low: [start, inner[0]], high: [end, inner[1]] })
+        (start <= end).then_some(Self { low: [start, inner[0]], high: [end, inner[1]], is_exact: false })
     }
 
     pub(super) fn union(self, other: Self) -> Option<Self> {
@@ -55,7 +58,7 @@ impl Bounds {
 
     /// Ranges that hold every value between them.
     fn ranges(self) -> impl Iterator<Item = [i64; 2]> + Clone {
-        let Self { low, high } = self;
+        let Self { low, high, .. } = self;
         [[low[0]; 2], [low[1], high[1]], [high[0]; 2]].into_iter().filter(|[start, end]| start <= end)
     }
 
@@ -110,11 +113,19 @@ impl Bounds {
 
 impl Raw {
     pub(super) fn bounds(&self) -> Option<Bounds> {
-        self.storage.bounds.or_else(|| (self.dtype == DType::Bool).then(|| Bounds::of_range(0..=1))?)
+        let is_whole = || self.layout.is_contiguous() && self.storage.buffer.len() == self.byte_len();
+        let stored =
+            self.storage.bounds.map(|bounds| Bounds { is_exact: bounds.is_exact && is_whole(), ..bounds });
+        stored.or_else(|| (self.dtype == DType::Bool).then(|| Bounds::of_range(0..=1))?)
     }
 
     /// Sets the bounds of a tensor that has just been written.
-    pub(super) fn bounded(mut self, bounds: Option<Bounds>) -> Self {
+    pub(super) fn bounded(self, bounds: Option<Bounds>) -> Self {
+        self.holding(bounds.map(|bounds| Bounds { is_exact: false, ..bounds }))
+    }
+
+    /// `bounded`, for a tensor that holds all of the values which `bounds` are of.
+    pub(super) fn holding(mut self, bounds: Option<Bounds>) -> Self {
         self.storage_mut().bounds = bounds.and_then(|bounds| bounds.fitting(self.dtype));
         self
     }

@@ -37,7 +37,10 @@ impl Raw {
         if self.is_empty() || self.bounds().is_some_and(|bounds| bounds.are_within(len, ignored)) {
             return Ok(None);
         }
-        let ids = self.cast(DType::I64)?.reshape(&[self.len()])?;
+        // Exact bounds have shown that there is one, so the device is not troubled with the search.
+        let is_certain = self.bounds().is_some_and(|bounds| bounds.is_exact);
+        let ids = if is_certain { self.inspect(Location::caller())? } else { self.clone() };
+        let ids = ids.cast(DType::I64)?.reshape(&[self.len()])?;
         let with_ignored_as = |stand_in: i64| match ignored {
             Some(ignored) => {
                 select(&ids.compared(Comparison::Equal, ignored)?, DType::I64, stand_in.into(), (&ids).into())

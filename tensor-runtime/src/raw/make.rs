@@ -64,7 +64,7 @@ impl Raw {
         let bytes = result.storage_mut().buffer.host_mut();
         fill(bytes)?;
         let bounds = Bounds::of_bytes(bytes, dtype);
-        Ok(result.bounded(bounds))
+        Ok(result.holding(bounds))
     }
 
     /// An untracked, contiguous copy.

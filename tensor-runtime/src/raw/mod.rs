@@ -99,14 +99,6 @@ impl Raw {
         Ok(result)
     }
 
-    /// `filled`, by a kernel that cannot fail.
-    fn written(&self, shape: &[usize], dtype: DType, write: impl FnOnce(Dense<'_>)) -> Result<Self> {
-        self.filled(shape, dtype, |to| {
-            write(to);
-            Ok(())
-        })
-    }
-
     #[inline]
     pub(crate) fn shape(&self) -> &[usize] {
         self.layout.shape()

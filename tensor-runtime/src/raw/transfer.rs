@@ -61,7 +61,7 @@ impl Raw {
                     (Some(_), _) if bytes.is_empty() => {}
                     (Some(gpu), buffer) => gpu.upload(bytes, buffer.address())?,
                 }
-                Ok(result.bounded(Bounds::of_bytes(bytes, dtype)))
+                Ok(result.holding(Bounds::of_bytes(bytes, dtype)))
             },
         )
     }
@@ -114,7 +114,7 @@ impl Raw {
         // A transposed or broadcast view moves as it is stored. One with gaps is packed first.
         let source = if self.layout.span() <= self.len() { self.detach() } else { self.copied(self.dtype)? };
         let bytes = source.layout.span() * self.dtype.size();
-        let mut result = Self::unset(place, &[source.layout.span()], self.dtype)?.bounded(self.bounds());
+        let mut result = Self::unset(place, &[source.layout.span()], self.dtype)?.holding(self.bounds());
         result.layout = source.layout.starting_at(0);
         let (to, stored) = (result.dense().memory, || {
             &source.storage.buffer.host()[source.layout.offset() * self.dtype.size()..][..bytes]
