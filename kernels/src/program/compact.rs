@@ -1,4 +1,5 @@
-//! Programs as a debug build compiles them: small and quick to build, rather than quick to run.
+//! Programs that are small and quick to build, rather than quick to run: all those of a debug build, and those that
+//! write CUDA source, which run once for each kernel.
 //!
 //! The body is the same. It runs on [`Outlined`] lanes of one instruction set, and reaches its ports through `dyn`,
 //! so that the passes of a row function share their code.

@@ -65,7 +65,6 @@ impl ElementCode {
             (true, true) => Some(run_tile_on_baseline::<Compact<P>, f64>),
             (true, false) => Some(run_tile::<P, f64, false>),
         };
-        let trace = if B::IS_COMPACT { trace::<Compact<P>> } else { trace::<P> };
         Self {
             name: B::NAME,
             inputs: P::INPUTS,
@@ -79,7 +78,7 @@ impl ElementCode {
                 None
             },
             double,
-            trace,
+            trace: trace::<Compact<P>>,
         }
     }
 }

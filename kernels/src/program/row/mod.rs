@@ -95,16 +95,17 @@ pub struct PassCode {
 
 impl PassCode {
     const fn of<B: Body, P: Pass>() -> Self {
+        let trace = trace::<Compact<P>>;
         if B::IS_COMPACT {
             let (single, double) =
                 (run_block_on_baseline::<Compact<P>, f32>, run_block_on_baseline::<Compact<P>, f64>);
-            return Self { sinks: P::SINKS, single, careful: None, double, trace: trace::<Compact<P>> };
+            return Self { sinks: P::SINKS, single, careful: None, double, trace };
         }
         let (single, careful): (BlockFn<f32>, Option<BlockFn<f32>>) = match P::IS_BACKWARD {
             true => (run_block::<P, f32, true>, Some(run_block_on_baseline::<P, f32>)),
             false => (run_block::<P, f32, false>, None),
         };
-        Self { sinks: P::SINKS, single, careful, double: run_block::<P, f64, false>, trace: trace::<P> }
+        Self { sinks: P::SINKS, single, careful, double: run_block::<P, f64, false>, trace }
     }
 }
 
