@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::access::{Operand, Pattern, Walk};
 use super::tracer::{Tracer, Var, real_literal, record};
 use super::{Address, BLOCK, ENOUGH_THREADS, Input, Kernel, Launch, WARP, c_type, emit, indent, index_type};
-use crate::program::{Kind, Pass, PassCode, Reduction, RowPorts, RowProgram, Sink, Source};
+use crate::program::{Kind, Pass, PassCode, Reduction, RowPorts, RowProgram, Sink};
 use crate::{DType, Dims, Layout, Precision, RowOutput, RowShape};
 
 /// The statements that compute `y0..` from `x0..`, `reduced`, `cotangent`, `width` and `position`.
@@ -18,14 +18,24 @@ pub(crate) fn trace<P: Pass>() -> String {
 }
 
 impl<'a> RowPorts<Tracer<'a>> for Tracer<'a> {
-    fn read(&mut self, source: Source) -> Var {
-        match source {
-            Source::Input(i) => self.declare("real", format_args!("x{i}")),
-            Source::Reduced(i) => self.declare("real", format_args!("reduced[{i}]")),
-            Source::Cotangent(i) => self.declare("real", format_args!("cotangent[{i}]")),
-            Source::Width => self.declare("real", format_args!("width")),
-            Source::Position => self.declare("real", format_args!("position")),
-        }
+    fn input(&mut self, index: usize) -> Var {
+        self.declare("real", format_args!("x{index}"))
+    }
+
+    fn reduced(&mut self, index: usize) -> Var {
+        self.declare("real", format_args!("reduced[{index}]"))
+    }
+
+    fn cotangent(&mut self, index: usize) -> Var {
+        self.declare("real", format_args!("cotangent[{index}]"))
+    }
+
+    fn width(&mut self) -> Var {
+        self.declare("real", format_args!("width"))
+    }
+
+    fn position(&mut self) -> Var {
+        self.declare("real", format_args!("position"))
     }
 
     fn write(&mut self, sink: usize, value: Var) {

@@ -6,7 +6,7 @@
 
 use std::marker::PhantomData;
 
-use super::{Kind, Pass, Ports, Program, RowPorts, Sink, Source};
+use super::{Kind, Pass, Ports, Program, RowPorts, Sink};
 use crate::lanes::{Lanes, Outlined};
 
 /// The [`Program`] or [`Pass`] `P`, compiled for size.
@@ -51,8 +51,24 @@ impl<L: Lanes> Ports<Outlined<L>> for &mut (dyn Ports<L> + '_) {
 }
 
 impl<L: Lanes> RowPorts<Outlined<L>> for &mut (dyn RowPorts<L> + '_) {
-    fn read(&mut self, source: Source) -> L::Real {
-        (**self).read(source)
+    fn input(&mut self, index: usize) -> L::Real {
+        (**self).input(index)
+    }
+
+    fn reduced(&mut self, index: usize) -> L::Real {
+        (**self).reduced(index)
+    }
+
+    fn cotangent(&mut self, index: usize) -> L::Real {
+        (**self).cotangent(index)
+    }
+
+    fn width(&mut self) -> L::Real {
+        (**self).width()
+    }
+
+    fn position(&mut self) -> L::Real {
+        (**self).position()
     }
 
     fn write(&mut self, sink: usize, value: L::Real) {

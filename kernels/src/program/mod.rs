@@ -9,7 +9,7 @@ mod slopes;
 pub use element::{ElementCode, ElementKernel, Ports, Program};
 pub use frame::{Frame, Port, Rows};
 pub(crate) use row::VAST;
-pub use row::{Pass, PassCode, RowKernel, RowPorts, RowProgram, Sink, Source};
+pub use row::{Pass, PassCode, RowKernel, RowPorts, RowProgram, Sink};
 pub use slopes::Slopes;
 
 use crate::lanes::{Flow, Lanes};

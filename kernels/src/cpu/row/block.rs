@@ -9,7 +9,7 @@ use crate::cpu::isa::{Vectorized, baseline, dispatch_body};
 use crate::cpu::simd::{Flags, MAX_LANES, Numbers, Reals, Simd};
 use crate::cpu::vector::{Compute, Floats, Vector};
 use crate::lanes::Lanes;
-use crate::program::{Kind, MAX_PORTS, Pass, Reduction, RowPorts, Sink, Source};
+use crate::program::{Kind, MAX_PORTS, Pass, Reduction, RowPorts, Sink};
 
 /// Some whole rows, or a segment of one long row.
 #[derive(Clone, Copy)]
@@ -289,19 +289,33 @@ impl<'a, P: Pass, S: Simd, T: Compute> Row<'a, P, S, T> {
 
 impl<P: Pass, S: Simd, T: Compute, const HASTY: bool> RowPorts<Vector<S, T, HASTY>> for Row<'_, P, S, T> {
     #[inline(always)]
-    fn read(&mut self, source: Source) -> Floats<S, T> {
-        let simd = self.lanes.0;
-        match source {
-            Source::Input(i) if P::INPUTS[i] == Kind::Row => {
-                // SAFETY: `new` cut each input that is a row to `block.pitch` elements.
-                Numbers::load(simd, unsafe { self.inputs[i].get_unchecked(self.here()) })
-            }
-            Source::Input(i) => Numbers::splat(simd, self.numbers[i]),
-            Source::Reduced(i) => Numbers::splat(simd, self.reduced[i]),
-            Source::Cotangent(i) => Numbers::splat(simd, self.cotangents[i]),
-            Source::Width => self.lanes.real(self.block.width as f64),
-            Source::Position => self.columns() + self.lanes.real(self.block.first_column as f64),
+    fn input(&mut self, index: usize) -> Floats<S, T> {
+        if P::INPUTS[index] == Kind::Row {
+            // SAFETY: `new` cut each input that is a row to `block.pitch` elements.
+            Numbers::load(self.lanes.0, unsafe { self.inputs[index].get_unchecked(self.here()) })
+        } else {
+            Numbers::splat(self.lanes.0, self.numbers[index])
         }
+    }
+
+    #[inline(always)]
+    fn reduced(&mut self, index: usize) -> Floats<S, T> {
+        Numbers::splat(self.lanes.0, self.reduced[index])
+    }
+
+    #[inline(always)]
+    fn cotangent(&mut self, index: usize) -> Floats<S, T> {
+        Numbers::splat(self.lanes.0, self.cotangents[index])
+    }
+
+    #[inline(always)]
+    fn width(&mut self) -> Floats<S, T> {
+        self.lanes.real(self.block.width as f64)
+    }
+
+    #[inline(always)]
+    fn position(&mut self) -> Floats<S, T> {
+        self.columns() + self.lanes.real(self.block.first_column as f64)
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::{RowPorts, Source, VAST};
+use super::{RowPorts, VAST};
 use crate::lanes::{Bool, Compare, Flow, Lanes, Plain, Real};
 use crate::program::frame::Pullback;
 use crate::program::{Body, Frame, Kind, Reduction, Rows};
@@ -39,11 +39,6 @@ impl<'a, B: Body, L: Lanes, P: RowPorts<L>, const N: usize> RowFrame<'a, B, L, P
     }
 
     #[inline(always)]
-    fn read(&mut self, source: Source) -> Plain<L> {
-        Plain::new(self.lanes, self.ports.read(source))
-    }
-
-    #[inline(always)]
     fn reduce_forward(&mut self, index: usize, term: Real<L, N>) -> Real<L, N> {
         match self.stage {
             Some(stage) if index >= stage => {
@@ -53,13 +48,13 @@ impl<'a, B: Body, L: Lanes, P: RowPorts<L>, const N: usize> RowFrame<'a, B, L, P
                 // Not known yet, and nothing that this pass keeps depends on it.
                 term
             }
-            _ => self.read(Source::Reduced(index)).constant(),
+            _ => Real::new(self.lanes, self.ports.reduced(index)),
         }
     }
 
     #[inline(always)]
     fn reduce_backward(&mut self, index: usize, reduction: Reduction, term: Real<L, N>) -> Real<L, N> {
-        let result = self.read(Source::Reduced(index));
+        let result = Plain::new(self.lanes, self.ports.reduced(index));
         let is_tie = term.plain().eq(result);
         match self.stage {
             Some(stage) if index < stage => {}
@@ -69,10 +64,10 @@ impl<'a, B: Body, L: Lanes, P: RowPorts<L>, const N: usize> RowFrame<'a, B, L, P
                 return result.constant().depending_on(input, unit_of(result));
             }
             _ => {
-                let cotangent = self.read(Source::Cotangent(index));
+                let cotangent = Plain::new(self.lanes, self.ports.cotangent(index));
                 let share = match reduction {
                     Reduction::Sum => cotangent,
-                    Reduction::Mean => cotangent / self.read(Source::Width),
+                    Reduction::Mean => cotangent / Plain::new(self.lanes, self.ports.width()),
                     Reduction::Max | Reduction::Min => {
                         is_tie.select(cotangent, Plain::splat(self.lanes, 0.0))
                     }
@@ -131,19 +126,19 @@ impl<B: Body, L: Lanes, P: RowPorts<L>, const N: usize> Rows<L, N> for RowFrame<
 
     #[inline(always)]
     fn width(&mut self) -> Real<L, N> {
-        self.read(Source::Width).constant()
+        Real::new(self.lanes, self.ports.width())
     }
 
     #[inline(always)]
     fn position(&mut self) -> Real<L, N> {
-        self.read(Source::Position).constant()
+        Real::new(self.lanes, self.ports.position())
     }
 }
 
 impl<B: Body, L: Lanes, P: RowPorts<L>, const N: usize> Frame<L, N> for RowFrame<'_, B, L, P, N> {
     #[inline(always)]
     fn real(&mut self, index: usize) -> Real<L, N> {
-        let value = self.read(Source::Input(index));
+        let value = Plain::new(self.lanes, self.ports.input(index));
         if N > 0 && self.stage.is_none() {
             Real::input(self.lanes, value.raw(), index)
         } else {
@@ -154,10 +149,10 @@ impl<B: Body, L: Lanes, P: RowPorts<L>, const N: usize> Frame<L, N> for RowFrame
     #[inline(always)]
     fn set_real(&mut self, index: usize, value: Real<L, N>) {
         if const { N > 0 } {
-            let mut upstream = self.read(Source::Input(B::INPUTS.len() + index));
+            let mut upstream = Plain::new(self.lanes, self.ports.input(B::INPUTS.len() + index));
             if B::OUTPUTS[index] != Kind::Row {
                 // Every element computes this one number, so each takes its share of the gradient.
-                upstream = upstream / self.read(Source::Width);
+                upstream = upstream / Plain::new(self.lanes, self.ports.width());
             }
             self.pullback.add(value, upstream.raw());
         } else if self.stage.is_none() {

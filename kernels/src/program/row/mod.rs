@@ -24,21 +24,6 @@ use crate::lanes::{Cast, Lanes};
 /// which would underflow although the gradients of the terms do not. Hasty lanes know only the unit 1.
 pub(crate) const VAST: f64 = (1_u64 << 32) as f64;
 
-/// A value that a pass can read.
-#[derive(Clone, Copy, Debug)]
-pub enum Source {
-    /// A parameter or, after those in a backward program, the gradient of a result.
-    Input(usize),
-    /// The result of a reduction.
-    Reduced(usize),
-    /// The gradient of a reduction in its unit, divided by the number of elements that tie for a `max` or `min`.
-    Cotangent(usize),
-    /// The number of elements in a row.
-    Width,
-    /// The index of each lane in its row.
-    Position,
-}
-
 /// What becomes of a value that a pass writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sink {
@@ -51,9 +36,20 @@ pub enum Sink {
 }
 
 /// A back end's access to the part of a row that the lanes stand for.
+///
+/// Each kind of value has a method of its own. One method with a `match` would be inlined whole at every read, and the
+/// compiler would take long to drop the other arms.
 pub trait RowPorts<L: Lanes> {
-    /// Reads a value.
-    fn read(&mut self, source: Source) -> L::Real;
+    /// A parameter or, after those in a backward program, the gradient of a result.
+    fn input(&mut self, index: usize) -> L::Real;
+    /// The result of a reduction.
+    fn reduced(&mut self, index: usize) -> L::Real;
+    /// The gradient of a reduction, divided by the number of elements that tie for a `max` or `min`.
+    fn cotangent(&mut self, index: usize) -> L::Real;
+    /// The number of elements in a row.
+    fn width(&mut self) -> L::Real;
+    /// The index of each lane in its row.
+    fn position(&mut self) -> L::Real;
     /// Hands a value to sink number `sink`.
     fn write(&mut self, sink: usize, value: L::Real);
 
@@ -69,7 +65,7 @@ pub trait RowPorts<L: Lanes> {
 
 /// One walk along a row.
 pub trait Pass: 'static {
-    /// What it reads as [`Source::Input`].
+    /// What it reads with [`RowPorts::input`].
     const INPUTS: &'static [Kind];
     /// The number of reductions in its function.
     const REDUCTIONS: usize;
