@@ -42,7 +42,7 @@ struct Job {
 
 /// The number of threads that may share a loop.
 pub(super) fn count() -> usize {
-    if workers::exist() { rayon::current_num_threads() } else { 1 }
+    if workers::exist() { rayon_core::current_num_threads() } else { 1 }
 }
 
 /// The threads that are worth having for as much work as `cost` simple elements.
@@ -134,7 +134,7 @@ fn share(helpers: usize, work: &Work<'_>) {
         JOBS_POSTED.fetch_add(1, Ordering::Release);
         let mut seats = lock(&HELPERS);
         for seat in (1..=helpers).filter(|&seat| seats.insert(seat)) {
-            rayon::spawn(move || help(seat));
+            rayon_core::spawn(move || help(seat));
         }
         drop(seats);
         work(0);

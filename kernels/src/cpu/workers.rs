@@ -6,7 +6,7 @@ use std::sync::{LazyLock, mpsc};
 use std::thread::JoinHandle;
 use std::{io, panic, thread};
 
-use rayon::{ThreadBuilder, ThreadPoolBuilder};
+use rayon_core::{ThreadBuilder, ThreadPoolBuilder};
 
 /// The memory that must be left for another thread to start. One that finds none as it starts aborts the process.
 /// It is more than `malloc` serves from its own reserves, so asking for it does ask the system.
@@ -15,7 +15,7 @@ const HEADROOM: usize = 40 << 20;
 /// Whether rayon has threads for this one: those of its own pool, or of the global one, which this starts.
 pub(super) fn exist() -> bool {
     static HAS_GLOBAL_POOL: LazyLock<bool> = LazyLock::new(start);
-    rayon::current_thread_index().is_some() || *HAS_GLOBAL_POOL
+    rayon_core::current_thread_index().is_some() || *HAS_GLOBAL_POOL
 }
 
 fn start() -> bool {
@@ -26,7 +26,9 @@ fn start() -> bool {
     match built {
         Ok(()) => true,
         // The program has built the pool itself. Only a panic tells whether that failed.
-        Err(error) if error.source().is_none() => panic::catch_unwind(rayon::current_num_threads).is_ok(),
+        Err(error) if error.source().is_none() => {
+            panic::catch_unwind(rayon_core::current_num_threads).is_ok()
+        }
         Err(_) => {
             // Rayon has told them to end. The operation that is waiting may need their memory.
             threads.into_iter().for_each(|thread| _ = thread.join());
