@@ -47,11 +47,10 @@ pub fn weighted_cross_entropy(
     let counts = (label != ignored) as u8 as f32;
     let shifted = logits - logits.max().detach();
     let losses = shifted.exp().sum().ln() - shifted;
-    let own_weight = (logits.position() == label).select(weights, 0.0);
-    let own = weigh(own_weight.detach(), losses).sum();
-    let even = weigh(weights.detach(), losses).mean();
-    let loss = weigh((1.0 - smoothing).detach(), own) + weigh(smoothing.detach(), even);
-    (weigh(counts, loss), counts * own_weight.detach().sum())
+    let is_label = logits.position() == label;
+    let target = is_label.select(1.0 - smoothing, 0.0) + smoothing / logits.len() as f32;
+    let loss = weigh(weigh(target, weights).detach(), losses).sum();
+    (weigh(counts, loss), counts * is_label.select(weights, 0.0).detach().sum())
 }
 
 /// `total / count`, and 0 if nothing was counted.
