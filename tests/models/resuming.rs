@@ -44,8 +44,7 @@ fn reloaded<D: Device>(optimizer: &optim::Sgd<D>) -> Result<optim::Sgd<D>> {
 }
 
 fn models_that_take_turns_get_their_own_state_back<D: Device>() -> Result<()> {
-    let breaks: [fn(&optim::Sgd<D>) -> Result<optim::Sgd<D>>; 2] =
-        [reloaded, |optimizer| optimizer.to::<D>()];
+    let breaks: [fn(&optim::Sgd<D>) -> _; 2] = [reloaded, |optimizer| optimizer.to::<D>()];
     for (interrupt, before) in breaks.into_iter().flat_map(|interrupt| [(interrupt, 2), (interrupt, 3)]) {
         let (mut models, mut optimizer) = ([layer::<D>(1.0)?, layer(1.0)?], sgd());
         for turn in 0..4 {
