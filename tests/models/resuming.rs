@@ -83,11 +83,8 @@ fn models_that_cannot_be_told_apart_are_refused<D: Device>() -> Result<()> {
     push(&mut optimizer, &mut first, 1.0)?;
     push(&mut optimizer, &mut second, 1.0)?;
     let mut stranger = layer(3.0)?;
-    assert_fails(
-        push(&mut reloaded(&optimizer)?, &mut stranger, 1.0),
-        InvalidArgument,
-        "2 models that each have a `weight`",
-    );
+    let (mut resumed, words) = (reloaded(&optimizer)?, "2 models that each have a `weight`");
+    assert_fails(push(&mut resumed, &mut stranger, 1.0), InvalidArgument, words);
     assert_eq!(stranger.weight.item()?, 3.0);
     Ok(())
 }
