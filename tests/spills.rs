@@ -1,5 +1,6 @@
 //! Compiles the kernels that the other tests have left in `SITU_CACHE_DIR` for three generations of GPUs, and checks
-//! that none spills registers to memory. `tests/run` runs it last.
+//! that none spills registers to memory, or takes so many that a multiprocessor holds only one block. The assembler is
+//! allowed all the registers there are, so the second is what would fail first. `tests/run` runs it last.
 //!
 //! A kernel has a variant for each element type and layout. The longest of each kind stands for the others, unless
 //! `SITU_TEST_ALL_VARIANTS` is set.
@@ -14,6 +15,15 @@ use std::ptr::{null, null_mut};
 use libloading::Library;
 
 const ARCHITECTURES: [u32; 3] = [75, 80, 90];
+/// Two blocks of 256 threads fit the 65,536 registers of a multiprocessor.
+const MOST_REGISTERS: u32 = 128;
+
+/// Whether the assembler's `log` reports no spill, and few enough registers.
+fn is_lean(log: &str) -> bool {
+    let before = |words: &str| -> Option<u32> { log.split_once(words)?.0.rsplit(' ').next()?.parse().ok() };
+    before(" bytes spill stores") == Some(0)
+        && before(" registers").is_some_and(|used| used <= MOST_REGISTERS)
+}
 
 /// What NVRTC and its assembler say of `source`, as `Ok` if it compiled.
 fn compile(nvrtc: &Library, source: &CStr, architecture: u32) -> Result<String, String> {
@@ -87,7 +97,7 @@ fn sources(folder: &std::path::Path) -> std::io::Result<BTreeMap<String, CString
 
 #[test]
 #[ignore = "it reads what the other tests have compiled; tests/run runs it after them"]
-fn every_kernel_compiles_for_three_generations_without_spills() -> std::io::Result<()> {
+fn every_kernel_compiles_for_three_generations_with_few_registers() -> std::io::Result<()> {
     if !support::is_present::<situ::Cuda<0>>() {
         return Ok(());
     }
@@ -104,13 +114,7 @@ fn every_kernel_compiles_for_three_generations_without_spills() -> std::io::Resu
     let faults_for = |architecture| {
         let fault = |(kind, source): (_, &CString)| {
             let report = compile(&nvrtc, source, architecture);
-            let spills = |log: &String| {
-                log.lines().filter(|line| line.contains("spill")).map(str::to_owned).collect::<Vec<_>>()
-            };
-            let is_clean = |lines: Vec<String>| {
-                !lines.is_empty() && lines.iter().all(|line| line.contains(" 0 bytes spill stores"))
-            };
-            (!report.as_ref().map(spills).is_ok_and(is_clean))
+            (!report.as_deref().is_ok_and(is_lean))
                 .then(|| format!("{kind} on sm_{architecture}: {report:?}"))
         };
         sources.iter().filter_map(fault).collect::<Vec<_>>()

@@ -32,7 +32,7 @@ impl Axis {
 /// How an axis is reduced to one value. NaN wins every comparison, and the first of equals is chosen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "each variant is the tensor method of its name")]
-pub enum Fold {
+pub enum Reducer {
     Sum,
     Mean,
     Max,

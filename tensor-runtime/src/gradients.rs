@@ -6,10 +6,12 @@ use std::fmt;
 use std::panic::Location;
 
 use situ_kernels::builtin::{float, rows, update};
-use situ_kernels::{DType, Fold, Precision};
+use situ_kernels::{DType, Precision, Reducer};
 
+use crate::dispatch::{compute, map_rows};
 use crate::error::{AtCaller, Result, ensure, error};
-use crate::raw::{Arg, Binary, Raw, args, binary, compute, map_rows};
+use crate::ops::{Binary, binary};
+use crate::raw::{Arg, Raw, args};
 use crate::{Device, Float, Of, On, Tensor};
 
 /// The gradients of parameters and of [`requires_grad`](Tensor::requires_grad) tensors, each on its own device.
@@ -197,7 +199,7 @@ impl Gradients {
     pub fn all_finite(&self) -> Result<bool> {
         let is_finite = |x: &Raw| {
             compute(float::is_finite::kernel(), x.place(), x.dtype().precision(), &args![x], DType::Bool)?
-                .reduce_all("all_finite", Fold::Min)
+                .reduce_all("all_finite", Reducer::Min)
         };
         for verdict in self.on_each_device(&self.keys(), Binary::Minimum, is_finite).at_caller()? {
             let mut flag = [0];
@@ -239,7 +241,7 @@ fn sum_of_squares(x: &Raw) -> Result<Raw> {
     let rows = if x.rank() < 2 { x.flatten(0, -1)? } else { x.flatten(1, -1)? };
     let sums =
         map_rows(rows::sum_of_squares::kernel(), x.place(), Precision::Double, &args![&rows], DType::F64)?;
-    sums[0].reduce_all("clip_norm", Fold::Sum)
+    sums[0].reduce_all("clip_norm", Reducer::Sum)
 }
 
 impl fmt::Debug for Gradients {

@@ -49,11 +49,13 @@
 // Lets the macros name this crate from inside it.
 extern crate self as situ;
 
+mod autograd;
 mod backend;
 pub mod cuda;
 pub mod data;
 mod device;
 mod diagnosis;
+mod dispatch;
 mod element;
 mod error;
 mod function;
@@ -64,6 +66,7 @@ mod memory;
 mod module;
 pub mod nn;
 mod operand;
+mod ops;
 pub mod optim;
 pub mod options;
 mod raw;
@@ -88,8 +91,8 @@ pub use self::gradients::Gradients;
 pub use self::memory::Memory;
 pub use self::module::{Forward, Module, MoveTo, NamedParam, StateDict, ToDevice};
 pub use self::operand::{Of, On};
+pub use self::ops::{manual_seed, random_state, set_random_state};
 pub use self::optim::Optimizer;
-pub use self::raw::{manual_seed, random_state, set_random_state};
 pub use self::scope::{NoGrad, Scope, Transfer, no_grad, record_transfers, without_init};
 pub use self::tensor::{Buffer, Param, Pending, Tensor, autocast};
 

@@ -1,7 +1,7 @@
 //! Element functions that `f32` lacks. Call them in a [`macro@crate::device_fn`], or anywhere else.
 
 use situ_kernels::lanes::{Flow, Lanes, Real};
-use situ_kernels::program::{Body, Frame, Kind, Reduction, Rows};
+use situ_kernels::program::{Body, Frame, Kind, RowReducer, Rows};
 
 /// The error function.
 pub fn erf(x: f32) -> f32 {
@@ -41,7 +41,7 @@ macro_rules! primitives {
             const NAME: &'static str = stringify!($name);
             const INPUTS: &'static [Kind] = &[Kind::Real];
             const OUTPUTS: &'static [Kind] = &[Kind::Real];
-            const REDUCTIONS: &'static [Reduction] = &[];
+            const REDUCTIONS: &'static [RowReducer] = &[];
             type Arguments<L: Lanes, const N: usize> = (Real<L, N>,);
             type Results<L: Lanes, const N: usize> = Real<L, N>;
 

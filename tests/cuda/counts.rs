@@ -1,4 +1,4 @@
-//! What the driver is asked to do, counted by the stand-in.
+//! What the driver is asked to do, counted by the stand-in. Work has upper bounds, so that less of it fails no test.
 
 use situ::prelude::*;
 use situ::{ErrorKind, record_transfers};
@@ -36,11 +36,11 @@ fn a_join_or_a_sum_of_columns_is_one_launch_over_its_own_bytes() -> Result<()> {
         let [a, b, c] = [(); 3].map(|()| Tensor::<Gpu>::ones([1024, 128]).unwrap());
         let bytes = 4 * 1024 * 128;
         let (_, join) = stand_in.count(|| Tensor::concat(&[&a, &b, &c], 1).unwrap());
-        assert_eq!((join.launches, join.operand_bytes), (1, 6 * bytes));
+        assert!(join.launches == 1 && join.operand_bytes <= 6 * bytes, "{join:?}");
         let (_, sum) = stand_in.count(|| a.sum(0).unwrap());
-        assert_eq!((sum.launches, sum.operand_bytes), (1, bytes + 4 * 128));
+        assert!(sum.launches == 1 && sum.operand_bytes <= bytes + 4 * 128, "{sum:?}");
         let (_, product) = stand_in.count(|| a.transpose(0, 1).unwrap().matmul(&b).unwrap());
-        assert_eq!((product.gemms, product.operand_bytes), (1, 2 * bytes + 4 * 128 * 128));
+        assert!(product.gemms == 1 && product.operand_bytes <= 2 * bytes + 4 * 128 * 128, "{product:?}");
         Ok(())
     })
 }
@@ -56,7 +56,7 @@ fn a_warm_training_step_neither_reads_nor_waits_nor_reserves() -> Result<()> {
             [0; 5],
             "{step:?}"
         );
-        assert_eq!(step.uploads, 2);
+        assert!(step.uploads <= 2 && step.launches <= 32 && step.gemms <= 5, "{step:?}");
 
         let loss = training.step()?;
         assert_eq!(stand_in.count(|| format!("{loss:?}")).1, Counters::default());

@@ -7,7 +7,7 @@ use situ_macros::device_fn;
 /// Output number `position` of the SplitMix64 generator that starts from `key`.
 #[device_fn(builtin, callee, plain)]
 pub fn bits(key: u64, position: u64) -> u64 {
-    let state = key.wrapping_add((position + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    let state = key.wrapping_add(position.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
     let state = (state ^ (state >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     let state = (state ^ (state >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
     state ^ (state >> 31)

@@ -2,10 +2,10 @@
 
 use half::{bf16, f16};
 
-use super::cache::{CACHE_LINE, prefetch};
-use super::isa::{Vectorized, dispatch};
+use super::machine::cache::{CACHE_LINE, prefetch};
+use super::machine::isa::{Vectorized, dispatch};
+use super::machine::simd::{Flags, MAX_LANES, Numbers, Reals, Simd};
 use super::native::Native;
-use super::simd::{Flags, MAX_LANES, Numbers, Reals, Simd};
 
 /// The halves by which a conversion asks ahead. It is a tile of the element loop, whose next one then arrives while
 /// this one is worked on.

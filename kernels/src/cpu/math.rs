@@ -4,7 +4,7 @@
 
 use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LN_2, LOG2_E};
 
-use super::simd::{Flags, Numbers, Reals, Simd};
+use super::machine::simd::{Flags, Numbers, Reals, Simd};
 
 /// (eʳ - 1 - r) / r² for |r| ≤ ln 2 / 2.
 const EXP: [f32; 5] = [0.001_388_251_8, 0.008_366_538, 0.041_667_2, 0.166_665_43, 0.499_999_97];

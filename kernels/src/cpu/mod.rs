@@ -2,43 +2,32 @@
 //!
 //! They expect sizes and indices that the runtime has checked, and results that are not empty.
 
-mod attention;
-mod cache;
-mod column_sums;
-mod convolution;
-mod copy;
 pub(crate) mod element;
-mod grid;
 mod halves;
-mod index;
-mod isa;
+mod machine;
 mod math;
-mod matmul;
 mod native;
+mod ops;
 mod padding;
 mod product;
 mod reader;
-mod reduce;
 pub(crate) mod row;
-mod scratch;
-mod simd;
-mod threads;
-mod transpose;
 mod vector;
-mod window;
-mod workers;
 
-pub use attention::{attend, attends, attention_gradients};
-pub use convolution::{convolve, convolves, filter_gradient_parts, filter_gradients, ignores_padding};
-pub use copy::copy;
-pub use element::{map, map_pair, reserve_for_map};
-pub use index::{gather, scatter_add};
-pub use isa::instruction_set;
-pub use matmul::matmul;
-pub use reduce::{cumsum, reduce};
-pub use row::{map_rows, row_group};
-pub use scratch::Shortage;
-pub use window::{fold, max_pool, unfold};
+pub use self::element::{map, map_pair, reserve_for_map};
+pub use self::machine::isa::instruction_set;
+pub use self::machine::scratch::Shortage;
+use self::machine::take_front;
+pub use self::ops::attention::{attend, attends, attention_gradients};
+pub use self::ops::convolution::{
+    convolve, convolves, filter_gradient_parts, filter_gradients, ignores_padding,
+};
+pub use self::ops::copy::copy;
+pub use self::ops::index::{gather, scatter_add};
+pub use self::ops::matmul::matmul;
+pub use self::ops::reduce::{cumsum, reduce};
+pub use self::ops::window::{fold, max_pool, unfold};
+pub use self::row::{map_rows, row_group};
 
 type View<'a> = crate::View<'a, &'a [u8]>;
 type Input<'a> = crate::Input<'a, &'a [u8]>;
@@ -67,14 +56,6 @@ impl<'a> Dense<'a> {
             dtype: self.dtype,
         }
     }
-}
-
-/// Splits off the first `len` items, or all if there are fewer.
-fn take_front<'a, T>(items: &mut &'a mut [T], len: usize) -> &'a mut [T] {
-    let len = len.min(items.len());
-    let (front, rest) = std::mem::take(items).split_at_mut(len);
-    *items = rest;
-    front
 }
 
 /// `0..len` in consecutive ranges of at most `size`.

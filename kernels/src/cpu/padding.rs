@@ -2,8 +2,8 @@
 //!
 //! Each move is of a whole vector. Moving a row's own length would be a call, which takes longer than its arithmetic.
 
-use super::isa::autovectorize;
-use super::simd::MAX_LANES;
+use super::machine::isa::autovectorize;
+use super::machine::simd::MAX_LANES;
 
 /// Moves the rows of `len` at the front of `values` to `MAX_LANES` apart, and repeats the last element of each.
 pub(super) fn pad<T: Copy>(values: &mut [T], len: usize) {

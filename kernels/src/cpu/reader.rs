@@ -4,9 +4,9 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
+use super::machine::simd::MAX_LANES;
 use super::native::{Working, with_native};
 use super::padding::pad;
-use super::simd::MAX_LANES;
 use super::{Input, View};
 use crate::{DType, Layout, Offsets, Scalar};
 

@@ -3,11 +3,11 @@
 use std::marker::PhantomData;
 use std::ops::{Add, AddAssign, Div, Mul};
 
-use super::isa::autovectorize;
+use super::machine::isa::autovectorize;
+use super::machine::simd::{Flags, MAX_LANES, Numbers, Reals, Simd};
 use super::math;
 use super::native::Working;
-use super::simd::{Flags, MAX_LANES, Numbers, Reals, Simd};
-use crate::lanes::{Lanes, Library};
+use crate::lanes::{IntFunction, Lanes, RealFunction};
 
 /// A float that bodies compute in, with what differs between `f32` and `f64` vectors.
 ///
@@ -21,7 +21,7 @@ pub trait Compute:
     fn narrow<S: Simd>(x: [S::F64s; 2]) -> Floats<S, Self>;
     fn widen_mask<S: Simd>(mask: Mask<S, Self>) -> [S::Mask64s; 2];
     fn narrow_mask<S: Simd>(mask: [S::Mask64s; 2]) -> Mask<S, Self>;
-    fn choose(function: Library) -> fn(Self, Self) -> Self;
+    fn choose(function: RealFunction) -> fn(Self, Self) -> Self;
     fn powf(self, exponent: Self) -> Self;
 
     fn exp<S: Simd>(simd: S, x: Floats<S, Self>) -> Floats<S, Self>;
@@ -93,8 +93,8 @@ impl Compute for f32 {
         S::narrow_mask(mask)
     }
     #[inline(always)]
-    fn choose(function: Library) -> fn(f32, f32) -> f32 {
-        function.single
+    fn choose(function: RealFunction) -> fn(f32, f32) -> f32 {
+        function.single()
     }
     fn powf(self, exponent: f32) -> f32 {
         self.powf(exponent)
@@ -132,8 +132,8 @@ impl Compute for f64 {
         mask
     }
     #[inline(always)]
-    fn choose(function: Library) -> fn(f64, f64) -> f64 {
-        function.double
+    fn choose(function: RealFunction) -> fn(f64, f64) -> f64 {
+        function.double()
     }
     fn powf(self, exponent: f64) -> f64 {
         self.powf(exponent)
@@ -279,7 +279,7 @@ impl<S: Simd, T: Compute, const HASTY: bool> Lanes for Vector<S, T, HASTY> {
         erf(x: Self::Real) -> Self::Real = T::erf(v.0, x);
         sin(x: Self::Real) -> Self::Real = T::sin(v.0, x);
         cos(x: Self::Real) -> Self::Real = T::cos(v.0, x);
-        library(function: Library, a: Self::Real, b: Self::Real) -> Self::Real = per_lane(v.0, a, b, T::choose(function));
+        library(function: RealFunction, a: Self::Real, b: Self::Real) -> Self::Real = per_lane(v.0, a, b, T::choose(function));
         lt(a: Self::Real, b: Self::Real) -> Self::Mask = a.is_below(b);
         le(a: Self::Real, b: Self::Real) -> Self::Mask = a.is_at_most(b);
         eq(a: Self::Real, b: Self::Real) -> Self::Mask = a.equals(b);
@@ -325,12 +325,12 @@ impl<S: Simd, T: Compute, const HASTY: bool> Lanes for Vector<S, T, HASTY> {
     }
 
     #[inline(always)]
-    fn int_library(self, cpu: impl Fn(i64, i64) -> i64, _: &str, a: Self::Int, b: Self::Int) -> Self::Int {
+    fn int_library(self, function: IntFunction, a: Self::Int, b: Self::Int) -> Self::Int {
         let (mut left, mut right) = ([0; MAX_LANES], [0; MAX_LANES]);
         self.store_ints(a, &mut left);
         self.store_ints(b, &mut right);
         for lane in 0..Self::LANES {
-            left[lane] = cpu(left[lane], right[lane]);
+            left[lane] = function.of(left[lane], right[lane]);
         }
         self.load_ints(&left)
     }

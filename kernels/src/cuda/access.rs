@@ -14,8 +14,8 @@ const ACCESS_BYTES: usize = 16;
 /// Where the elements of an operand come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Access {
-    /// Memory. If `repeats`, all elements of a pack are the same one.
-    Memory { dtype: DType, repeats: bool },
+    /// In memory. If `repeats`, all elements of a pack are the same one.
+    Stored { dtype: DType, repeats: bool },
     /// Its own position.
     Offsets,
     /// An `f64` or `i64` argument.
@@ -48,7 +48,7 @@ impl Operand {
     pub(super) fn memory(address: Address, dtype: DType, layout: &Layout) -> Self {
         let word = address + (layout.offset() * dtype.size()) as u64;
         Self {
-            access: Access::Memory { dtype, repeats: false },
+            access: Access::Stored { dtype, repeats: false },
             word,
             strides: Dims::from_slice(layout.strides()),
         }
@@ -72,12 +72,12 @@ impl Operand {
     }
 
     fn is_strided(&self) -> bool {
-        matches!(self.access, Access::Memory { .. } | Access::Offsets)
+        matches!(self.access, Access::Stored { .. } | Access::Offsets)
     }
 
     /// Whether every run of `pack` elements is one aligned access.
     fn allows_pack(&self, pack: usize) -> bool {
-        let (Access::Memory { dtype, .. }, [outer @ .., inner]) = (self.access, &self.strides[..]) else {
+        let (Access::Stored { dtype, .. }, [outer @ .., inner]) = (self.access, &self.strides[..]) else {
             return true;
         };
         let is_aligned = self.word.is_multiple_of((pack * dtype.size()) as u64);
@@ -131,7 +131,7 @@ impl Walk {
     pub(super) fn finish(self) -> (Pattern, Arguments) {
         let (rank, width) = (self.shape.len(), self.shape[self.shape.len() - 1]);
         let element_size = |operand: &Operand| match operand.access {
-            Access::Memory { dtype, .. } => dtype.size(),
+            Access::Stored { dtype, .. } => dtype.size(),
             _ => 1,
         };
         // More than eight at once would only cost registers.
@@ -144,7 +144,7 @@ impl Walk {
         let mut reach = self.shape.iter().product::<usize>();
         let mut operands = SmallVec::new();
         for Operand { mut access, word, strides } in self.operands {
-            if let Access::Memory { repeats, .. } = &mut access {
+            if let Access::Stored { repeats, .. } = &mut access {
                 *repeats = pack > 1 && strides[rank - 1] == 0;
             }
             if access != Access::Absent {
@@ -162,7 +162,7 @@ impl Walk {
 impl Pattern {
     /// The pattern of contiguous, aligned operands of these types, with `kept` axes after the merged one.
     pub(super) fn typical(dtypes: impl Iterator<Item = (DType, bool)>, kept: usize) -> Self {
-        let operands = dtypes.map(|(dtype, repeats)| Access::Memory { dtype, repeats }).collect();
+        let operands = dtypes.map(|(dtype, repeats)| Access::Stored { dtype, repeats }).collect();
         Self { operands, rank: 1 + kept, pack: 4, is_wide: false }
     }
 
@@ -173,7 +173,7 @@ impl Pattern {
         for (k, access) in self.operands.iter().enumerate() {
             let strides: String = (0..self.rank).map(|axis| format!(", u64 s{k}_{axis}")).collect();
             parameters.push(match *access {
-                Access::Memory { dtype, .. } => format!("{}* p{k}{strides}", c_type(dtype)),
+                Access::Stored { dtype, .. } => format!("{}* p{k}{strides}", c_type(dtype)),
                 Access::Offsets => format!("u64 p{k}{strides}"),
                 Access::Number(dtype) => format!("{} p{k}", c_type(dtype)),
                 Access::Absent => continue,
@@ -201,10 +201,10 @@ impl Pattern {
     pub(super) fn load(&self, k: usize, count: &str) -> (String, String) {
         let (address, last) = (self.address(k), self.rank - 1);
         let (pack, element) = match self.operands[k] {
-            Access::Memory { repeats: true, .. } => {
+            Access::Stored { repeats: true, .. } => {
                 (format!("repeat<PACK>(*({address}))"), format!("a{k}.at[j]"))
             }
-            Access::Memory { .. } => (format!("load<PACK>({address}, {count})"), format!("a{k}.at[j]")),
+            Access::Stored { .. } => (format!("load<PACK>({address}, {count})"), format!("a{k}.at[j]")),
             Access::Offsets => (address, format!("(i64)(a{k} + (j < {count} ? j : 0) * s{k}_{last})")),
             Access::Number(_) | Access::Absent => (format!("p{k}"), format!("a{k}")),
         };
@@ -214,7 +214,7 @@ impl Pattern {
     /// The element type of operand `k`, if it is in memory.
     pub(super) fn stored_type(&self, k: usize) -> Option<&'static str> {
         match self.operands[k] {
-            Access::Memory { dtype, .. } => Some(c_type(dtype)),
+            Access::Stored { dtype, .. } => Some(c_type(dtype)),
             _ => None,
         }
     }

@@ -53,7 +53,7 @@ impl Batch {
             arguments.extend_from_slice(&calls[slot.min(calls.len() - 1)].arguments);
             blocks += calls.get(slot).map_or(0, |call| call.blocks);
         }
-        Launch { kernel: Kernel(Variant::Batch(self)), blocks, arguments }
+        Launch { kernel: Kernel(Variant::Batch(self)), blocks, arguments, ..calls[0] }
     }
 
     pub(super) fn name(&self) -> String {

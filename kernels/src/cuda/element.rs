@@ -1,51 +1,12 @@
 //! Element functions and copies as kernels: each thread loads a pack, computes, and stores.
 
-use std::hash::{Hash, Hasher};
-
 use smallvec::SmallVec;
 
 use super::access::{Access, Operand, Pattern, Walk};
-use super::tracer::{Tracer, Var, record};
+use super::print::statements;
 use super::{Dense, Input, Kernel, Launch, c_type, emit, indent, index_type};
-use crate::program::{ElementCode, Kind, Ports, Program};
+use crate::program::{ElementCode, Kind};
 use crate::{DType, Dims, Layout, Precision, Summing};
-
-/// The statements that compute `y0..` from `x0..`.
-pub(crate) fn trace<P: Program>() -> String {
-    record(|tracer| P::run(tracer, &mut { tracer }))
-}
-
-impl<'a> Ports<Tracer<'a>> for Tracer<'a> {
-    fn real(&mut self, index: usize) -> Var {
-        self.declare("real", format_args!("x{index}"))
-    }
-
-    fn int(&mut self, index: usize) -> Var {
-        self.declare("i64", format_args!("x{index}"))
-    }
-
-    fn set_real(&mut self, index: usize, value: Var) {
-        self.statement(format_args!("y{index} = {value};"));
-    }
-
-    fn set_int(&mut self, index: usize, value: Var) {
-        self.set_real(index, value);
-    }
-}
-
-impl PartialEq for ElementCode {
-    fn eq(&self, other: &Self) -> bool {
-        (self.id)() == (other.id)()
-    }
-}
-
-impl Eq for ElementCode {}
-
-impl Hash for ElementCode {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        (self.id)().hash(state);
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Variant {
@@ -85,10 +46,10 @@ pub fn map(
     launch(Some((code, precision)), shape, summing, &operands)
 }
 
-/// Writes `from`, broadcast and converted, to the elements of `to` that `place` names.
-pub fn copy(from: Input<'_>, place: &Layout, to: Dense) -> Launch {
-    let from = Operand::input(&from, |layout| layout.broadcast_to(place.shape()));
-    launch(None, place.shape(), None, &[from, Operand::memory(to.memory, to.dtype, place)])
+/// Writes `from`, broadcast and converted, to the elements of `to` that `region` names.
+pub fn copy(from: Input<'_>, region: &Layout, to: Dense) -> Launch {
+    let from = Operand::input(&from, |layout| layout.broadcast_to(region.shape()));
+    launch(None, region.shape(), None, &[from, Operand::memory(to.memory, to.dtype, region)])
 }
 
 fn launch(
@@ -161,7 +122,7 @@ impl Variant {
         let (definitions, compute) = match (self.function, &pattern.operands[..]) {
             (Some((code, precision)), _) => self.call(code, precision, elements),
             // Equal types move as bits, which keeps the payload of a NaN.
-            (None, [Access::Memory { dtype: from, .. }, Access::Memory { dtype: to, .. }]) if from == to => {
+            (None, [Access::Stored { dtype: from, .. }, Access::Stored { dtype: to, .. }]) if from == to => {
                 (String::new(), "a1.at[j] = a0.at[j];".into())
             }
             (None, _) => (String::new(), format!("put(a1.at[j], {});", elements[0])),
@@ -214,7 +175,7 @@ if (top >= total) return;
             "typedef {} real;\n\nINLINE void compute({}) {{\n{}}}\n",
             c_type(precision.dtype()),
             inputs.chain(outputs).collect::<Vec<_>>().join(", "),
-            indent(&(code.trace)(), 1),
+            indent(&statements(code.trace.function()), 1),
         );
         let (mut results, mut puts) = (String::new(), String::new());
         for (i, kind) in code.outputs.iter().enumerate() {

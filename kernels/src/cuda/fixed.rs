@@ -6,7 +6,7 @@ use super::{
     Address, Arguments, BLOCK, Dense, ENOUGH_THREADS, Launch, View, WARP, c_type, index_type,
     needs_wide_index,
 };
-use crate::{Axis, DType, Fold, Indexing, Layout, Window};
+use crate::{Axis, DType, Indexing, Layout, Reducer, Window};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Routine {
@@ -113,16 +113,16 @@ fn team_for(axis: Axis) -> usize {
 }
 
 /// `team_for` a reduction. The threads of a block also share a few columns of a sum, if one for each would leave the GPU idle.
-fn reducing_team(fold: Fold, axis: Axis) -> usize {
-    let is_sum = matches!(fold, Fold::Sum | Fold::Mean);
+fn reducing_team(reducer: Reducer, axis: Axis) -> usize {
+    let is_sum = matches!(reducer, Reducer::Sum | Reducer::Mean);
     let is_tall = axis.len >= WARP && axis.outer * axis.inner < ENOUGH_THREADS / 4;
     if is_sum && is_tall { WARP } else { team_for(axis) }
 }
 
 /// Into how many parts to split `axis` so that the GPU is busy. More than one needs [`Partials`].
-pub fn reduce_parts(fold: Fold, axis: Axis) -> usize {
+pub fn reduce_parts(reducer: Reducer, axis: Axis) -> usize {
     const LEAST_FOR_A_THREAD: usize = 64;
-    let team = reducing_team(fold, axis);
+    let team = reducing_team(reducer, axis);
     let wanted =
         (ENOUGH_THREADS / (axis.outer * axis.inner * team)).min(axis.len / (team * LEAST_FOR_A_THREAD));
     // Fewer would not make up for the second launch.
@@ -135,55 +135,58 @@ pub struct Partials {
     /// The result of each part.
     pub values: Address,
     /// Where in the axis each was found.
-    pub places: Address,
+    pub positions: Address,
 }
 
 /// Reduces the middle axis of `from`, whose layout is `[outer, len, inner]`, in one launch or two.
-pub fn reduce(fold: Fold, from: View<'_>, partials: Option<Partials>, to: Dense) -> Vec<Launch> {
+pub fn reduce(reducer: Reducer, from: View<'_>, partials: Option<Partials>, to: Dense) -> Vec<Launch> {
     let axis = Axis::of(from.layout.shape(), 1);
-    let step =
-        |from: View<'_>, from_places, parts: usize, (values, places): (Dense, Address), divisor: usize| {
-            let (axis, strides) = (Axis::of(from.layout.shape(), 1), from.layout.strides());
-            let (team, outputs) = (reducing_team(fold, axis), axis.outer * parts * axis.inner);
-            let routine = match fold {
-                Fold::Sum | Fold::Mean => {
-                    Routine::Sum { team, abreast: if team > 1 && axis.inner > 1 { BLOCK / team } else { 1 } }
-                }
-                _ => Routine::Search { team, largest: matches!(fold, Fold::Max | Fold::ArgMax) },
-            };
-            let sizes = [
-                strides[0],
-                strides[1],
-                strides[2],
-                axis.len,
-                axis.inner,
-                parts,
-                axis.len.div_ceil(parts),
-                outputs,
-            ];
-            let mut arguments =
-                with_sizes(smallvec![from.first(), from_places, values.memory, places], sizes);
-            arguments.push((divisor as f64).to_bits());
-            launch(
-                routine,
-                [from.dtype, values.dtype],
-                from.layout.span().max(axis.len),
-                outputs * team,
-                arguments,
-            )
+    let step = |from: View<'_>,
+                from_positions,
+                parts: usize,
+                (values, positions): (Dense, Address),
+                divisor: usize| {
+        let (axis, strides) = (Axis::of(from.layout.shape(), 1), from.layout.strides());
+        let (team, outputs) = (reducing_team(reducer, axis), axis.outer * parts * axis.inner);
+        let routine = match reducer {
+            Reducer::Sum | Reducer::Mean => {
+                Routine::Sum { team, abreast: if team > 1 && axis.inner > 1 { BLOCK / team } else { 1 } }
+            }
+            _ => Routine::Search { team, largest: matches!(reducer, Reducer::Max | Reducer::ArgMax) },
         };
-    let wants_places = matches!(fold, Fold::ArgMax | Fold::ArgMin);
-    let result = if wants_places { (Dense { memory: 0, dtype: from.dtype }, to.memory) } else { (to, 0) };
-    let divisor = if fold == Fold::Mean { axis.len } else { 1 };
-    let Some(Partials { values, places }) = partials else {
+        let sizes = [
+            strides[0],
+            strides[1],
+            strides[2],
+            axis.len,
+            axis.inner,
+            parts,
+            axis.len.div_ceil(parts),
+            outputs,
+        ];
+        let mut arguments =
+            with_sizes(smallvec![from.first(), from_positions, values.memory, positions], sizes);
+        arguments.push((divisor as f64).to_bits());
+        launch(
+            routine,
+            [from.dtype, values.dtype],
+            from.layout.span().max(axis.len),
+            outputs * team,
+            arguments,
+        )
+    };
+    let wants_positions = matches!(reducer, Reducer::ArgMax | Reducer::ArgMin);
+    let result = if wants_positions { (Dense { memory: 0, dtype: from.dtype }, to.memory) } else { (to, 0) };
+    let divisor = if reducer == Reducer::Mean { axis.len } else { 1 };
+    let Some(Partials { values, positions }) = partials else {
         return vec![step(from, 0, 1, result, divisor)];
     };
-    let (parts, dtype, places) =
-        (reduce_parts(fold, axis), wide(from.dtype), if wants_places { places } else { 0 });
+    let (parts, dtype, positions) =
+        (reduce_parts(reducer, axis), wide(from.dtype), if wants_positions { positions } else { 0 });
     let layout = &Layout::contiguous(&[axis.outer, parts, axis.inner]);
     vec![
-        step(from, 0, parts, (Dense { memory: values, dtype }, places), 1),
-        step(View { memory: values, dtype, layout }, places, 1, result, divisor),
+        step(from, 0, parts, (Dense { memory: values, dtype }, positions), 1),
+        step(View { memory: values, dtype, layout }, positions, 1, result, divisor),
     ]
 }
 

@@ -4,10 +4,10 @@
 
 mod access;
 mod batch;
-pub(crate) mod element;
+mod element;
 mod fixed;
-pub(crate) mod row;
-mod tracer;
+mod print;
+mod row;
 
 use smallvec::SmallVec;
 
@@ -24,8 +24,8 @@ type View<'a> = crate::View<'a, Address>;
 type Input<'a> = crate::Input<'a, Address>;
 type Dense = crate::Dense<Address>;
 
-/// The threads in a block, for every kernel.
-pub const BLOCK: usize = 256;
+/// The threads in a block of most kernels.
+const BLOCK: usize = 256;
 const WARP: usize = 32;
 
 /// About as many threads as keep a large GPU busy.
@@ -80,8 +80,12 @@ impl Kernel {
 pub struct Launch {
     /// What to run.
     pub kernel: Kernel,
-    /// The number of blocks of [`BLOCK`] threads, in one dimension.
+    /// The number of blocks, in one dimension.
     pub blocks: usize,
+    /// The threads in each block.
+    pub threads: u32,
+    /// The shared memory that each block gets beside what the kernel declares.
+    pub shared_bytes: u32,
     /// The bits of each argument.
     pub arguments: Arguments,
 }
@@ -91,7 +95,8 @@ pub type Arguments = SmallVec<[u64; 16]>;
 
 impl Launch {
     fn new(variant: Variant, threads: usize, arguments: Arguments) -> Self {
-        Self { kernel: Kernel(variant), blocks: threads.div_ceil(BLOCK), arguments }
+        let blocks = threads.div_ceil(BLOCK);
+        Self { kernel: Kernel(variant), blocks, threads: BLOCK as u32, shared_bytes: 0, arguments }
     }
 }
 

@@ -2,60 +2,13 @@
 //!
 //! Later passes read the row again, which the GPU's caches make cheap.
 
-use std::hash::{Hash, Hasher};
-
 use smallvec::SmallVec;
 
 use super::access::{Operand, Pattern, Walk};
-use super::tracer::{Tracer, Var, real_literal, record};
+use super::print::{real_literal, statements};
 use super::{Address, BLOCK, ENOUGH_THREADS, Input, Kernel, Launch, WARP, c_type, emit, indent, index_type};
-use crate::program::{Kind, Pass, PassCode, Reduction, RowPorts, RowProgram, Sink};
+use crate::program::{Kind, PassCode, RowProgram, RowReducer, Sink};
 use crate::{DType, Dims, Layout, Precision, RowOutput, RowShape};
-
-/// The statements that compute `y0..` from `x0..`, `reduced`, `cotangent`, `width` and `position`.
-pub(crate) fn trace<P: Pass>() -> String {
-    record(|tracer| P::run(tracer, &mut { tracer }))
-}
-
-impl<'a> RowPorts<Tracer<'a>> for Tracer<'a> {
-    fn input(&mut self, index: usize) -> Var {
-        self.declare("real", format_args!("x{index}"))
-    }
-
-    fn reduced(&mut self, index: usize) -> Var {
-        self.declare("real", format_args!("reduced[{index}]"))
-    }
-
-    fn cotangent(&mut self, index: usize) -> Var {
-        self.declare("real", format_args!("cotangent[{index}]"))
-    }
-
-    fn width(&mut self) -> Var {
-        self.declare("real", format_args!("width"))
-    }
-
-    fn position(&mut self) -> Var {
-        self.declare("real", format_args!("position"))
-    }
-
-    fn write(&mut self, sink: usize, value: Var) {
-        self.statement(format_args!("y{sink} = {value};"));
-    }
-}
-
-impl PartialEq for RowProgram {
-    fn eq(&self, other: &Self) -> bool {
-        (self.id)() == (other.id)()
-    }
-}
-
-impl Eq for RowProgram {}
-
-impl Hash for RowProgram {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        (self.id)().hash(state);
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Variant {
@@ -222,7 +175,7 @@ KERNEL {name}(
         for (i, &sink) in pass.sinks.iter().enumerate() {
             let k = inputs + i;
             let start =
-                real_literal(if let Sink::Fold(reduction) = sink { reduction.identity() } else { 0.0 });
+                real_literal(if let Sink::Reduce(reduction) = sink { reduction.identity() } else { 0.0 });
             emit!(compute, "real y{i} = {start};");
             match (sink, sink == Sink::Row && pattern.stored_type(k).is_some()) {
                 (Sink::Row, false) => {}
@@ -244,13 +197,13 @@ KERNEL {name}(
                     emit!(before, "real t{i} = {start};");
                     emit!(keep, "t{i} = y{i};");
                 }
-                (Sink::Fold(Reduction::Mean), _) => {
+                (Sink::Reduce(RowReducer::Mean), _) => {
                     emit!(before, "f64 t{i} = 0;");
                     emit!(keep, "t{i} += y{i};");
                     emit!(after, "t{i} = across_team<TEAM>(t{i}, Sum()) / width;");
                 }
-                (Sink::Fold(reduction), _) => {
-                    let kept = if reduction == Reduction::Sum { "total" } else { "real" };
+                (Sink::Reduce(reduction), _) => {
+                    let kept = if reduction == RowReducer::Sum { "total" } else { "real" };
                     emit!(before, "{kept} t{i} = {start};");
                     emit!(keep, "t{i} = {reduction:?}()(t{i}, ({kept})y{i});");
                     emit!(after, "t{i} = across_team<TEAM>(t{i}, {reduction:?}());");
@@ -266,7 +219,7 @@ KERNEL {name}(
 {stores}}}
 {after}",
             loads = indent(&loads, 1),
-            compute = indent(&(compute + &(pass.trace)() + &keep), 2),
+            compute = indent(&(compute + &statements(pass.trace.function()) + &keep), 2),
             stores = indent(&stores, 1),
         )
     }

@@ -4,7 +4,7 @@
 use std::marker::PhantomData;
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Rem, Shl, Shr, Sub};
 
-use super::{Bool, Compare, Lanes, Value};
+use super::{Bool, Compare, IntFunction, Lanes, Value};
 
 /// An integer type of at most 64 bits.
 pub trait Whole: Copy {
@@ -107,13 +107,8 @@ impl<L: Lanes, T: Whole> Int<L, T> {
     }
 
     #[inline(always)]
-    fn library<U: Whole, V: Whole>(
-        self,
-        other: Int<L, U>,
-        cpu: impl Fn(i64, i64) -> i64,
-        cuda: &str,
-    ) -> Int<L, V> {
-        Int::new(self.lanes, self.lanes.int_library(cpu, cuda, self.raw, other.raw))
+    fn library<U: Whole, V: Whole>(self, function: IntFunction, other: Int<L, U>) -> Int<L, V> {
+        Int::new(self.lanes, self.lanes.int_library(function, self.raw, other.raw))
     }
 
     /// A shift distance, which wraps at the width of `T`.
@@ -151,7 +146,7 @@ impl<L: Lanes, T: Whole> Int<L, T> {
 
     #[inline(always)]
     pub fn pow(self, exponent: Int<L, u32>) -> Self {
-        self.library(exponent, |a, b| a.wrapping_pow(b as u32), "wrapping_pow($0, $1)")
+        self.library(IntFunction::Pow, exponent)
     }
 
     #[inline(always)]
@@ -261,13 +256,12 @@ impl<L: Lanes, T: Whole> Int<L, T> {
 
     #[inline(always)]
     pub fn count_ones(self) -> Int<L, u32> {
-        self.cast::<T::Unsigned>().library(self, |a, _| a.count_ones().into(), "__popcll($0)")
+        self.cast::<T::Unsigned>().library(IntFunction::CountOnes, self)
     }
 
     #[inline(always)]
     pub fn leading_zeros(self) -> Int<L, u32> {
-        let of_64: Int<L, u32> =
-            self.cast::<T::Unsigned>().library(self, |a, _| a.leading_zeros().into(), "__clzll($0)");
+        let of_64: Int<L, u32> = self.cast::<T::Unsigned>().library(IntFunction::LeadingZeros, self);
         of_64 - of_64.number(i64::from(64 - T::BITS))
     }
 
@@ -294,26 +288,18 @@ operators!(BitAnd bitand: fitting int_and, BitOr bitor: fitting int_or, BitXor b
 
 /// Division and remainder, which give 0 for a divisor of 0.
 macro_rules! division {
-    ($($operator:ident $method:ident: $wrapping:ident, $signed:literal, $unsigned:literal;)*) => {$(
+    ($($operator:ident $method:ident),*) => {$(
         impl<L: Lanes, T: Whole> $operator for Int<L, T> {
             type Output = Self;
 
             #[inline(always)]
             fn $method(self, other: Self) -> Self {
-                if T::SIGNED {
-                    self.library(other, |a, b| if b == 0 { 0 } else { a.$wrapping(b) }, $signed)
-                } else {
-                    let divide = |a, b| if b == 0 { 0 } else { (a as u64).$wrapping(b as u64) as i64 };
-                    self.library(other, divide, $unsigned)
-                }
+                self.library(IntFunction::$operator { signed: T::SIGNED }, other)
             }
         }
     )*};
 }
-division! {
-    Div div: wrapping_div, "$1 == 0 ? 0 : $1 == -1 ? (i64)(0 - (u64)$0) : $0 / $1", "$1 == 0 ? 0 : (u64)$0 / (u64)$1";
-    Rem rem: wrapping_rem, "$1 == 0 || $1 == -1 ? 0 : $0 % $1", "$1 == 0 ? 0 : (u64)$0 % (u64)$1";
-}
+division!(Div div, Rem rem);
 
 impl<L: Lanes, T: Whole, U: Whole> Shl<Int<L, U>> for Int<L, T> {
     type Output = Self;

@@ -7,17 +7,7 @@ use std::ops::Rem;
 use super::outlined::operation;
 use super::real::differentiate;
 use super::slope::Ratio;
-use super::{Bool, Cast, Compare, Int, Lanes, Library, Plain, Real};
-
-/// Calls the standard library on the CPU, and CUDA's math library on the GPU.
-macro_rules! library {
-    ($cuda:literal, $x:ident.$method:ident()) => {
-        $x.call($x, Library { single: |x, _| x.$method(), double: |x, _| x.$method(), cuda: $cuda })
-    };
-    ($cuda:literal, $a:ident.$method:ident($b:ident)) => {
-        $a.call($b, Library { single: |a, b| a.$method(b), double: |a, b| a.$method(b), cuda: $cuda })
-    };
-}
+use super::{Bool, Cast, Compare, Int, Lanes, Plain, Real, RealFunction};
 
 /// Methods of one argument, as `name(x) = y, slope;`. Without `= y` the back end has the method itself.
 macro_rules! unary {
@@ -50,7 +40,7 @@ macro_rules! stepwise {
 
 impl<L: Lanes> Plain<L> {
     #[inline(always)]
-    fn call(self, other: Self, function: Library) -> Self {
+    fn call(self, function: RealFunction, other: Self) -> Self {
         Self::new(self.lanes(), self.lanes().library(function, self.raw(), other.raw()))
     }
 
@@ -101,19 +91,19 @@ impl<L: Lanes, const N: usize> Real<L, N> {
         sin(x), |_| x.cos();
         cos(x), |_| -x.sin();
         recip(x) = x.one() / x, |y| (-y).over(x);
-        log2(x) = library!("log2($0)", x.log2()), |_| x.number(LOG2_E).over(x);
-        log10(x) = library!("log10($0)", x.log10()), |_| x.number(LOG10_E).over(x);
-        exp2(x) = library!("exp2($0)", x.exp2()), |y| (y * x.number(LN_2)).fading();
-        cbrt(x) = library!("cbrt($0)", x.cbrt()), |y| (x.number(3.0) * y * y).recip();
-        tan(x) = library!("tan($0)", x.tan()), |y| x.one() + y * y;
-        asin(x) = library!("asin($0)", x.asin()), |_| x.one_minus_square().sqrt().recip();
-        acos(x) = library!("acos($0)", x.acos()), |_| -x.one_minus_square().sqrt().recip();
-        atan(x) = library!("atan($0)", x.atan()), |_| x.angle_slope(x.one(), x.one());
-        sinh(x) = library!("sinh($0)", x.sinh()), |_| x.cosh();
-        cosh(x) = library!("cosh($0)", x.cosh()), |_| x.sinh();
-        asinh(x) = library!("asinh($0)", x.asinh()), |_| x.hypot(x.one()).recip();
-        acosh(x) = library!("acosh($0)", x.acosh()), |_| ((x - x.one()).sqrt() * (x + x.one()).sqrt()).recip();
-        atanh(x) = library!("atanh($0)", x.atanh()), |_| x.one_minus_square().recip();
+        log2(x) = x.call(RealFunction::Log2, x), |_| x.number(LOG2_E).over(x);
+        log10(x) = x.call(RealFunction::Log10, x), |_| x.number(LOG10_E).over(x);
+        exp2(x) = x.call(RealFunction::Exp2, x), |y| (y * x.number(LN_2)).fading();
+        cbrt(x) = x.call(RealFunction::Cbrt, x), |y| (x.number(3.0) * y * y).recip();
+        tan(x) = x.call(RealFunction::Tan, x), |y| x.one() + y * y;
+        asin(x) = x.call(RealFunction::Asin, x), |_| x.one_minus_square().sqrt().recip();
+        acos(x) = x.call(RealFunction::Acos, x), |_| -x.one_minus_square().sqrt().recip();
+        atan(x) = x.call(RealFunction::Atan, x), |_| x.angle_slope(x.one(), x.one());
+        sinh(x) = x.call(RealFunction::Sinh, x), |_| x.cosh();
+        cosh(x) = x.call(RealFunction::Cosh, x), |_| x.sinh();
+        asinh(x) = x.call(RealFunction::Asinh, x), |_| x.hypot(x.one()).recip();
+        acosh(x) = x.call(RealFunction::Acosh, x), |_| ((x - x.one()).sqrt() * (x + x.one()).sqrt()).recip();
+        atanh(x) = x.call(RealFunction::Atanh, x), |_| x.one_minus_square().recip();
     }
 
     stepwise!(floor, ceil, trunc, round, round_ties_even);
@@ -192,7 +182,7 @@ impl<L: Lanes, const N: usize> Real<L, N> {
     #[inline(always)]
     pub fn hypot(self, other: Self) -> Self {
         let (a, b) = (self.plain(), other.plain());
-        let y = library!("hypot($0, $1)", a.hypot(b));
+        let y = a.call(RealFunction::Hypot, b);
         let radius = y.eq(y.number(0.0)).select(y.one(), y);
         differentiate!(y, self => a / radius, other => b / radius)
     }
@@ -200,7 +190,7 @@ impl<L: Lanes, const N: usize> Real<L, N> {
     #[inline(always)]
     pub fn atan2(self, other: Self) -> Self {
         let (a, b) = (self.plain(), other.plain());
-        differentiate!(library!("atan2($0, $1)", a.atan2(b)),
+        differentiate!(a.call(RealFunction::Atan2, b),
             self => a.angle_slope(b, b),
             other => a.angle_slope(b, -a),
         )
@@ -322,6 +312,6 @@ impl<L: Lanes, const N: usize> Rem for Real<L, N> {
     #[inline(always)]
     fn rem(self, divisor: Self) -> Self {
         let (a, b) = (self.plain(), divisor.plain());
-        differentiate!(library!("fmod($0, $1)", a.rem(b)), self => a.one(), divisor => -(a / b).trunc())
+        differentiate!(a.call(RealFunction::Rem, b), self => a.one(), divisor => -(a / b).trunc())
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! The macro rewrites a body so that `f32`, integers and `bool` become [`Real`], [`Int`] and [`Bool`],
 //! and branches become masks in a [`Flow`]. All of them are generic over [`Lanes`]: a vector unit runs
-//! the body on many elements at once, and a tracer writes it down as CUDA C. A `Real` also carries
+//! the body on many elements at once, and a tracer writes it down. A `Real` also carries
 //! derivatives, so the same text gives the gradient.
 //!
 //! Everything here is `#[inline(always)]` and avoids passing vectors through closures, because vector
@@ -13,6 +13,7 @@ mod boolean;
 mod constant;
 mod flow;
 mod int;
+mod library;
 mod math;
 mod outlined;
 mod real;
@@ -24,21 +25,11 @@ pub use boolean::Bool;
 pub use constant::{Constant, Table};
 pub use flow::{Branch, Counter, Flow, Loop};
 pub use int::{Int, Whole};
+pub use library::{IntFunction, RealFunction};
 pub(crate) use outlined::Outlined;
 pub use real::{Plain, Real};
 pub use sequence::{Range, Sequence};
 pub use value::{Cast, Compare, Value};
-
-/// A function of one or two floats that has no vector form, as each back end calls it.
-#[derive(Clone, Copy, Debug)]
-pub struct Library {
-    /// For `f32` on the CPU.
-    pub single: fn(f32, f32) -> f32,
-    /// For `f64` on the CPU.
-    pub double: fn(f64, f64) -> f64,
-    /// A CUDA C expression of `$0` and `$1`.
-    pub cuda: &'static str,
-}
 
 /// The primitive operations on a group of elements.
 ///
@@ -83,7 +74,7 @@ pub trait Lanes: Copy {
     fn sin(self, x: Self::Real) -> Self::Real;
     fn cos(self, x: Self::Real) -> Self::Real;
     /// Calls `function` on each lane.
-    fn library(self, function: Library, a: Self::Real, b: Self::Real) -> Self::Real;
+    fn library(self, function: RealFunction, a: Self::Real, b: Self::Real) -> Self::Real;
     fn lt(self, a: Self::Real, b: Self::Real) -> Self::Mask;
     fn le(self, a: Self::Real, b: Self::Real) -> Self::Mask;
     fn eq(self, a: Self::Real, b: Self::Real) -> Self::Mask;
@@ -109,8 +100,8 @@ pub trait Lanes: Copy {
     fn int_shr(self, a: Self::Int, b: Self::Int, signed: bool) -> Self::Int;
     /// Keeps the low `bits`, and extends them to 64.
     fn int_wrap(self, x: Self::Int, bits: u32, signed: bool) -> Self::Int;
-    /// Calls `cpu` on each lane. `cuda` is the same function as an expression of `$0` and `$1`.
-    fn int_library(self, cpu: impl Fn(i64, i64) -> i64, cuda: &str, a: Self::Int, b: Self::Int) -> Self::Int;
+    /// Calls `function` on each lane.
+    fn int_library(self, function: IntFunction, a: Self::Int, b: Self::Int) -> Self::Int;
     fn int_lt(self, a: Self::Int, b: Self::Int, signed: bool) -> Self::Mask;
     fn int_eq(self, a: Self::Int, b: Self::Int) -> Self::Mask;
     fn int_select(self, mask: Self::Mask, a: Self::Int, b: Self::Int) -> Self::Int;

@@ -3,7 +3,7 @@
 //! An unoptimised build inlines what it is told to, but simplifies nothing and gives every temporary a place of its
 //! own on the stack. With calls, each operation is compiled once for a whole crate, and a body stays small.
 
-use super::{Lanes, Library};
+use super::{IntFunction, Lanes, RealFunction};
 
 /// `L`, with no operation inlined.
 #[derive(Clone, Copy)]
@@ -49,7 +49,7 @@ impl<L: Lanes> Lanes for Outlined<L> {
         [exp exp_m1 ln ln_1p tanh erf sin cos](x: L::Real) -> L::Real;
         [add sub mul div copysign powf](a: L::Real, b: L::Real) -> L::Real;
         [mul_add](a: L::Real, b: L::Real, c: L::Real) -> L::Real;
-        [library](function: Library, a: L::Real, b: L::Real) -> L::Real;
+        [library](function: RealFunction, a: L::Real, b: L::Real) -> L::Real;
         [lt le eq](a: L::Real, b: L::Real) -> L::Mask;
         [is_normal](x: L::Real) -> L::Mask;
         [select](mask: L::Mask, a: L::Real, b: L::Real) -> L::Real;
@@ -66,7 +66,7 @@ impl<L: Lanes> Lanes for Outlined<L> {
         [int_add int_sub int_mul int_and int_or int_xor int_shl](a: L::Int, b: L::Int) -> L::Int;
         [int_shr](a: L::Int, b: L::Int, signed: bool) -> L::Int;
         [int_wrap](x: L::Int, bits: u32, signed: bool) -> L::Int;
-        [int_library](cpu: impl Fn(i64, i64) -> i64, cuda: &str, a: L::Int, b: L::Int) -> L::Int;
+        [int_library](function: IntFunction, a: L::Int, b: L::Int) -> L::Int;
         [int_lt](a: L::Int, b: L::Int, signed: bool) -> L::Mask;
         [int_eq](a: L::Int, b: L::Int) -> L::Mask;
         [int_select](mask: L::Mask, a: L::Int, b: L::Int) -> L::Int;

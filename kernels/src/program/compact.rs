@@ -10,7 +10,7 @@ use super::{Kind, Pass, Ports, Program, RowPorts, Sink};
 use crate::lanes::{Lanes, Outlined};
 
 /// The [`Program`] or [`Pass`] `P`, compiled for size.
-pub(super) struct Compact<P>(PhantomData<P>);
+pub(crate) struct Compact<P>(PhantomData<P>);
 
 impl<P: Program> Program for Compact<P> {
     const INPUTS: &'static [Kind] = P::INPUTS;

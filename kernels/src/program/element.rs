@@ -1,13 +1,11 @@
 //! Element functions. The backward pass of one is just another, with more inputs.
 
-use std::any::TypeId;
+use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
 
-use super::compact::Compact;
 use super::frame::Pullback;
-use super::{Body, Frame, Kind, List, Reduction, Rows, has_float};
-use crate::cpu::element::{ConvertingFn, TileFn, run_converting, run_tile, run_tile_on_baseline};
-use crate::cuda::element::trace;
+use super::loops::{ConvertingFn, TileFn};
+use super::{Body, Frame, Kind, List, RowReducer, Rows, Trace};
 use crate::lanes::{Flow, Lanes, Real};
 
 /// A back end's access to the elements that the lanes stand for.
@@ -41,8 +39,6 @@ pub struct ElementCode {
     pub inputs: &'static [Kind],
     /// What it writes.
     pub outputs: &'static [Kind],
-    /// Tells programs apart, for caches.
-    pub id: fn() -> TypeId,
     pub(crate) single: TileFn,
     /// If `single` runs on hasty lanes, the same on careful ones.
     pub(crate) careful: Option<TileFn>,
@@ -50,36 +46,20 @@ pub struct ElementCode {
     pub(crate) converting: Option<ConvertingFn>,
     /// Absent for a program without floats.
     pub(crate) double: Option<TileFn>,
-    pub(crate) trace: fn() -> String,
+    pub(crate) trace: Trace,
 }
 
-impl ElementCode {
-    const fn of<B: Body, P: Program>() -> Self {
-        let (single, careful): (TileFn, Option<TileFn>) = match (B::IS_COMPACT, P::IS_BACKWARD) {
-            (true, _) => (run_tile_on_baseline::<Compact<P>, f32>, None),
-            (false, true) => (run_tile::<P, f32, true>, Some(run_tile_on_baseline::<P, f32>)),
-            (false, false) => (run_tile::<P, f32, false>, None),
-        };
-        let double: Option<TileFn> = match (has_float(P::INPUTS) || has_float(P::OUTPUTS), B::IS_COMPACT) {
-            (false, _) => None,
-            (true, true) => Some(run_tile_on_baseline::<Compact<P>, f64>),
-            (true, false) => Some(run_tile::<P, f64, false>),
-        };
-        Self {
-            name: B::NAME,
-            inputs: P::INPUTS,
-            outputs: P::OUTPUTS,
-            id: TypeId::of::<P>,
-            single,
-            careful,
-            converting: if const { B::IS_CHEAP && !P::IS_BACKWARD } {
-                Some(run_converting::<P>)
-            } else {
-                None
-            },
-            double,
-            trace: trace::<Compact<P>>,
-        }
+impl PartialEq for ElementCode {
+    fn eq(&self, other: &Self) -> bool {
+        self.trace.id() == other.trace.id()
+    }
+}
+
+impl Eq for ElementCode {}
+
+impl Hash for ElementCode {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.trace.id().hash(state);
     }
 }
 
@@ -92,20 +72,6 @@ pub struct ElementKernel {
     pub backward: Option<ElementCode>,
 }
 
-impl ElementKernel {
-    /// Compiles a body of `N` parameters.
-    pub const fn new<B: Body, const N: usize>() -> Self {
-        let differentiable = has_float(B::INPUTS) && has_float(B::OUTPUTS);
-        let backward = if differentiable { Some(ElementCode::of::<B, Backward<B, N>>()) } else { None };
-        Self { backward, ..Self::without_gradient::<B>() }
-    }
-
-    /// Compiles only the forward pass.
-    pub const fn without_gradient<B: Body>() -> Self {
-        Self { forward: ElementCode::of::<B, Forward<B>>(), backward: None }
-    }
-}
-
 /// Appends one `Kind::Real` for each float among `kinds`.
 const fn with_gradients_of(list: List<Kind>, kinds: &[Kind]) -> List<Kind> {
     match kinds {
@@ -115,7 +81,7 @@ const fn with_gradients_of(list: List<Kind>, kinds: &[Kind]) -> List<Kind> {
     }
 }
 
-struct Forward<B>(PhantomData<B>);
+pub(crate) struct Forward<B>(PhantomData<B>);
 
 impl<B: Body> Program for Forward<B> {
     const INPUTS: &'static [Kind] = B::INPUTS;
@@ -128,7 +94,7 @@ impl<B: Body> Program for Forward<B> {
     }
 }
 
-struct Backward<B, const N: usize>(PhantomData<B>);
+pub(crate) struct Backward<B, const N: usize>(PhantomData<B>);
 
 impl<B: Body, const N: usize> Program for Backward<B, N> {
     const INPUTS: &'static [Kind] =
@@ -198,7 +164,7 @@ impl<B: Body, L: Lanes, P: Ports<L>, const N: usize> Frame<L, N> for ElementFram
 
 /// An element is a row of one. No body that passes the type check asks, since it has no `Row`.
 impl<B, L: Lanes, P, const N: usize> Rows<L, N> for ElementFrame<'_, B, L, P, N> {
-    fn reduce(&mut self, _: Reduction, term: Real<L, N>) -> Real<L, N> {
+    fn reduce(&mut self, _: RowReducer, term: Real<L, N>) -> Real<L, N> {
         term
     }
 

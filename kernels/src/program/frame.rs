@@ -1,12 +1,12 @@
 //! How a body reaches its parameters, results and reductions.
 
-use super::Reduction;
+use super::RowReducer;
 use crate::lanes::{Bool, Cast, Compare, Int, Lanes, Real, Whole};
 
 /// What a row function asks of the pass that runs it.
 pub trait Rows<L: Lanes, const N: usize> {
     /// Reduces `term` over the row.
-    fn reduce(&mut self, reduction: Reduction, term: Real<L, N>) -> Real<L, N>;
+    fn reduce(&mut self, reduction: RowReducer, term: Real<L, N>) -> Real<L, N>;
     /// The number of elements in a row.
     fn width(&mut self) -> Real<L, N>;
     /// The index of each lane in its row.
@@ -27,7 +27,7 @@ pub trait Rows<L: Lanes, const N: usize> {
     /// The mean of `term` over the row.
     #[inline(always)]
     fn mean(&mut self, term: Real<L, N>) -> Real<L, N> {
-        self.reduce(Reduction::Mean, term)
+        self.reduce(RowReducer::Mean, term)
     }
 }
 

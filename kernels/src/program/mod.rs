@@ -1,16 +1,19 @@
 //! From a `#[device_fn]` body to the programs that back ends run: its forward and backward passes.
 
-mod compact;
-mod element;
+pub(crate) mod compact;
+pub(crate) mod element;
 mod frame;
-mod row;
+pub(crate) mod loops;
+pub(crate) mod row;
 mod slopes;
+mod trace;
 
 pub use element::{ElementCode, ElementKernel, Ports, Program};
 pub use frame::{Frame, Port, Rows};
 pub(crate) use row::VAST;
 pub use row::{Pass, PassCode, RowKernel, RowPorts, RowProgram, Sink};
 pub use slopes::Slopes;
+pub(crate) use trace::Trace;
 
 use crate::lanes::{Flow, Lanes};
 
@@ -40,7 +43,7 @@ impl Kind {
 /// How a row becomes one number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "each variant is the `Row` method of its name")]
-pub enum Reduction {
+pub enum RowReducer {
     Sum,
     /// Its total is kept in `f64`, so that a row of equal elements has exactly their value as its mean. A norm
     /// subtracts it from them, and magnifies what is left.
@@ -49,7 +52,7 @@ pub enum Reduction {
     Min,
 }
 
-impl Reduction {
+impl RowReducer {
     /// The result for no elements.
     pub const fn identity(self) -> f64 {
         match self {
@@ -109,7 +112,7 @@ pub trait Body: 'static {
     /// Its results.
     const OUTPUTS: &'static [Kind];
     /// Its reductions and those of its callees, in the order of evaluation.
-    const REDUCTIONS: &'static [Reduction];
+    const REDUCTIONS: &'static [RowReducer];
     /// Whether to compile it for size, as a debug build should.
     const IS_COMPACT: bool = false;
     /// Whether it makes one float of one or two with so little arithmetic that halves deserve a loop of their own.
@@ -135,7 +138,7 @@ pub trait Body: 'static {
 pub enum PlainFunction {}
 
 /// Whether any of `kinds` is a float.
-const fn has_float(kinds: &[Kind]) -> bool {
+pub(crate) const fn has_float(kinds: &[Kind]) -> bool {
     match kinds {
         [] => false,
         [first, rest @ ..] => first.is_float() || has_float(rest),

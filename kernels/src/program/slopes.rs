@@ -1,6 +1,6 @@
 //! The call of a gradient that was given by hand.
 
-use super::{Frame, MAX_PORTS, Reduction, Rows};
+use super::{Frame, MAX_PORTS, RowReducer, Rows};
 use crate::lanes::{Lanes, Plain, Real};
 
 /// Passes arguments to a gradient function, and then holds its results.
@@ -49,7 +49,7 @@ impl<L: Lanes, const N: usize> Frame<L, N> for Slopes<L> {
 }
 
 impl<L: Lanes, const N: usize> Rows<L, N> for Slopes<L> {
-    fn reduce(&mut self, _: Reduction, _: Real<L, N>) -> Real<L, N> {
+    fn reduce(&mut self, _: RowReducer, _: Real<L, N>) -> Real<L, N> {
         unreachable!("a gradient function has no `Row`")
     }
 

@@ -121,7 +121,7 @@ impl Expansion<'_> {
                 const NAME: &'static ::core::primitive::str = #text;
                 const INPUTS: &'static [#kernels::program::Kind] = &[#(#inputs),*];
                 const OUTPUTS: &'static [#kernels::program::Kind] = &[#(#outputs),*];
-                const REDUCTIONS: &'static [#kernels::program::Reduction] = #reductions;
+                const REDUCTIONS: &'static [#kernels::program::RowReducer] = #reductions;
                 const IS_COMPACT: ::core::primitive::bool = ::core::cfg!(#is_compact);
                 const IS_CHEAP: ::core::primitive::bool = #is_cheap;
                 type Arguments #generics = (#(#input_types,)*);

@@ -1,62 +1,40 @@
-//! The few primitives that a device must have. Every operation is built from these.
+//! What a device must do, and what it may do better than its primitives would. Every operation is built from these.
 
+mod allocation;
 mod cpu;
 pub(crate) mod cuda;
 
+use std::any::Any;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+
 use situ_kernels::program::{ElementCode, RowProgram};
 use situ_kernels::{
-    Axis, Convolution, DType, Fold, Indexing, Layout, Precision, Reduced, RowShape, Summing, Window,
+    Axis, Convolution, DType, Indexing, Layout, Precision, Reduced, Reducer, RowShape, Summing, Window,
 };
 use smallvec::SmallVec;
 
+pub(crate) use self::allocation::{Allocation, Owned};
 pub(crate) use self::cpu::CpuBackend;
-use self::cuda::DeviceBuffer;
 use crate::Result;
-use crate::memory::{Accounts, HostBuffer};
+use crate::memory::Accounts;
 
-/// Memory on some device.
-pub(crate) enum Buffer {
-    Host(HostBuffer),
-    Device(DeviceBuffer),
-}
-
-const MIXED: &str = "the types keep the operands of a call on one device";
-
-impl Buffer {
-    #[inline]
-    pub(crate) fn len(&self) -> usize {
-        match self {
-            Self::Host(buffer) => buffer.len(),
-            Self::Device(buffer) => buffer.len(),
-        }
-    }
-
-    #[inline]
-    pub(crate) fn host(&self) -> &[u8] {
-        let Self::Host(buffer) = self else { unreachable!("{MIXED}") };
-        buffer.bytes()
-    }
-
-    #[inline]
-    pub(crate) fn host_mut(&mut self) -> &mut [u8] {
-        let Self::Host(buffer) = self else { unreachable!("{MIXED}") };
-        buffer.bytes_mut()
-    }
-
-    pub(crate) fn address(&self) -> u64 {
-        let Self::Device(buffer) = self else { unreachable!("{MIXED}") };
-        *buffer.block()
-    }
-}
-
-pub(crate) type View<'a> = situ_kernels::View<'a, &'a Buffer>;
-pub(crate) type Input<'a> = situ_kernels::Input<'a, &'a Buffer>;
-pub(crate) type Dense<'a> = situ_kernels::Dense<&'a mut Buffer>;
-pub(crate) type Attention<'a> = situ_kernels::Attention<'a, &'a Buffer>;
-pub(crate) type RowOutput<'a> = situ_kernels::RowOutput<&'a mut Buffer>;
+pub(crate) type View<'a> = situ_kernels::View<'a, &'a Allocation>;
+pub(crate) type Input<'a> = situ_kernels::Input<'a, &'a Allocation>;
+pub(crate) type Dense<'a> = situ_kernels::Dense<&'a mut Allocation>;
+pub(crate) type Attention<'a> = situ_kernels::Attention<'a, &'a Allocation>;
+pub(crate) type RowOutput<'a> = situ_kernels::RowOutput<&'a mut Allocation>;
 
 /// A list of operands, which is short enough to stay off the heap.
 pub(crate) type Few<T> = SmallVec<[T; 4]>;
+
+/// The half type that operands are rounded to before they are multiplied, if any.
+pub(crate) type Rounding = Option<DType>;
+
+/// A copy to or from the host that runs beside a device's other work. Once it is dropped, later work there comes after it.
+pub(crate) trait Copying: Send + Sync + UnwindSafe + RefUnwindSafe {
+    /// Waits for a download, and puts its bytes in `to`.
+    fn finish(self: Box<Self>, to: &mut [u8]) -> Result<()>;
+}
 
 /// A call of an element function.
 pub(crate) struct Map<'a> {
@@ -77,16 +55,38 @@ pub(crate) struct MapRows<'a> {
 
 /// The caller has checked shapes and indices, and no operand or result is empty. The kernels of the same
 /// names in `situ_kernels` say what each does.
-pub(crate) trait Backend: Sync {
+///
+/// The methods that give `Ok(None)` unless they are overridden are optional. With `None` a back end declines, for one call or for all, and
+/// has done nothing. The caller then builds the result from the other methods.
+#[allow(unused_variables, reason = "by default, the optional methods decline")]
+pub(crate) trait Backend: Any + Sync + RefUnwindSafe {
     fn pool(&self) -> &dyn Accounts;
-    fn allocate(&'static self, count: usize, dtype: DType) -> Result<Buffer>;
+    fn allocate(&'static self, count: usize, dtype: DType) -> Result<Allocation>;
     fn synchronize(&self) -> Result<()>;
+    /// The most elements for a temporary that is made in pieces.
+    fn piece_budget(&self) -> usize;
 
-    fn copy(&self, from: Input<'_>, place: &Layout, to: Dense<'_>) -> Result<()>;
-    /// `copy` to places that do not overlap. There may be none.
+    fn upload(&'static self, from: &[u8], to: &mut Allocation) -> Result<()>;
+    /// Writes the elements in row-major order. Only on the host may `from` have another.
+    fn download(&self, from: View<'_>, to: &mut [u8]) -> Result<()>;
+    /// `upload`, which may still be under way if it returns something.
+    fn start_upload(&'static self, from: &[u8], to: &mut Allocation) -> Result<Option<Box<dyn Copying>>> {
+        self.upload(from, to).map(|()| None)
+    }
+    /// `download`, which leaves `to` unwritten if it returns something.
+    fn start_download(&'static self, from: View<'_>, to: &mut [u8]) -> Result<Option<Box<dyn Copying>>> {
+        self.download(from, to).map(|()| None)
+    }
+    /// Copies contiguous elements from another device without the host's help.
+    fn copy_from(&self, source: &dyn Backend, from: View<'_>, to: &mut Allocation) -> Result<Option<()>> {
+        Ok(None)
+    }
+
+    fn copy(&self, from: Input<'_>, region: &Layout, to: Dense<'_>) -> Result<()>;
+    /// `copy` to regions that do not overlap. There may be none.
     fn copy_all(&self, parts: &mut dyn Iterator<Item = (View<'_>, Layout)>, mut to: Dense<'_>) -> Result<()> {
-        for (from, place) in parts {
-            self.copy(Input::View(from), &place, to.reborrow())?;
+        for (from, region) in parts {
+            self.copy(Input::View(from), &region, to.reborrow())?;
         }
         Ok(())
     }
@@ -97,12 +97,12 @@ pub(crate) trait Backend: Sync {
     fn map_rows(
         &self,
         call: &MapRows<'_>,
-        reduced: Reduced<&Buffer, &mut Buffer>,
+        reduced: Reduced<&Allocation, &mut Allocation>,
         outputs: &mut [RowOutput<'_>],
     ) -> Result<()>;
 
     /// `from` has the layout `[outer, len, inner]`.
-    fn reduce(&'static self, fold: Fold, from: View<'_>, to: Dense<'_>) -> Result<()>;
+    fn reduce(&'static self, reducer: Reducer, from: View<'_>, to: Dense<'_>) -> Result<()>;
     fn cumsum(&self, from: View<'_>, axis: Axis, reversed: bool, to: Dense<'_>) -> Result<()>;
 
     fn gather(&self, table: View<'_>, ids: View<'_>, indexing: Indexing, to: Dense<'_>) -> Result<()>;
@@ -124,43 +124,53 @@ pub(crate) trait Backend: Sync {
     fn max_pool(&self, images: View<'_>, window: &Window, values: Dense<'_>, pixels: Dense<'_>)
     -> Result<()>;
 
-    fn fused(&self) -> Option<&dyn Fused> {
-        None
+    // The results of the fused operations have the type that their operands compute in.
+
+    /// `matmul`, plus a `bias` for each column.
+    fn affine(&'static self, a: View<'_>, b: View<'_>, bias: View<'_>) -> Result<Option<Owned>> {
+        Ok(None)
     }
-}
 
-/// Kernels that a device may have for what is otherwise built from its primitives. Their results have the type
-/// that their operands compute in.
-pub(crate) trait Fused {
-    /// `matmul`, plus a contiguous `bias` for each column.
-    fn affine(&self, a: View<'_>, b: View<'_>, bias: View<'_>, to: Dense<'_>) -> Result<()>;
-
-    fn convolves(&self, sizes: &Convolution) -> bool;
-    fn ignores_padding(&self, filters: View<'_>) -> bool;
+    /// `filters` are `[groups, outputs, inputs × taps]`.
     fn convolve(
-        &self,
+        &'static self,
         sizes: &Convolution,
+        rounding: Rounding,
         images: View<'_>,
         filters: View<'_>,
-        is_flipped: bool,
         bias: Option<View<'_>>,
-        to: Dense<'_>,
-    ) -> Result<()>;
-    fn filter_gradient_parts(&self, sizes: &Convolution, batch: usize) -> usize;
-    fn filter_gradients(
-        &self,
+    ) -> Result<Option<Owned>> {
+        Ok(None)
+    }
+    fn image_gradients(
+        &'static self,
         sizes: &Convolution,
+        rounding: Rounding,
+        upstream: View<'_>,
+        filters: View<'_>,
+    ) -> Result<Option<Owned>> {
+        Ok(None)
+    }
+    fn filter_gradients(
+        &'static self,
+        sizes: &Convolution,
+        rounding: Rounding,
+        upstream: View<'_>,
         images: View<'_>,
-        upstream: View<'_>,
-        to: Dense<'_>,
-    ) -> Result<()>;
+    ) -> Result<Option<Owned>> {
+        Ok(None)
+    }
 
-    fn attends(&self, len: usize, width: usize) -> bool;
-    fn attend(&self, operands: Attention<'_>, to: Dense<'_>) -> Result<()>;
+    fn attend(&'static self, operands: Attention<'_>, rounding: Rounding) -> Result<Option<Owned>> {
+        Ok(None)
+    }
+    /// Those of the queries, the keys and the values.
     fn attention_gradients(
-        &self,
+        &'static self,
         operands: Attention<'_>,
+        rounding: Rounding,
         upstream: View<'_>,
-        to: [Dense<'_>; 3],
-    ) -> Result<()>;
+    ) -> Result<Option<[Owned; 3]>> {
+        Ok(None)
+    }
 }

@@ -10,7 +10,7 @@ use super::plan::{Batching, Plan};
 use super::workers::Workers;
 use crate::error::{AtCaller, Result};
 use crate::module::Mover;
-use crate::raw::Moving;
+use crate::ops::Moving;
 use crate::{Device, MoveTo};
 
 /// Cuts a [`Dataset`] into batches, and brings them to a device.

@@ -7,7 +7,7 @@ use super::Dataset;
 use crate::Scope;
 use crate::error::{Error, Result, ensure, error};
 use crate::memory::vec_with_room;
-use crate::raw::{Generator, with_generator};
+use crate::ops::{Generator, with_generator};
 
 /// How a dataset is cut into batches.
 #[derive(Clone, Copy, Debug)]

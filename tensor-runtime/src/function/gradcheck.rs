@@ -1,7 +1,7 @@
 //! Checking a gradient against finite differences.
 
 use crate::error::{AtCaller, Result, error};
-use crate::raw::{Generator, with_generator};
+use crate::ops::{Generator, with_generator};
 use crate::scope::with_gradients;
 use crate::{Device, Tensor, no_grad};
 

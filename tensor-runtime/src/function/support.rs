@@ -9,8 +9,9 @@ use crate::device::Place;
 use crate::error::{AtCaller, Result};
 use crate::module::Mover;
 use crate::operand::Operand;
-use crate::raw::{self, Arg, Raw};
-use crate::{Device, Element, Float, MoveTo, Tensor};
+use crate::raw::{Arg, Raw};
+use crate::tensor::Call;
+use crate::{Device, Element, Float, MoveTo, Tensor, dispatch};
 
 /// `MoveTo<T, Moved = M>` as a single bound, so that a type which cannot move is one error and not two.
 #[diagnostic::on_unimplemented(
@@ -47,7 +48,9 @@ pub fn map_elements<D: Device, E: Float, const INPUTS: usize, const OUTPUTS: usi
     operands: [Result<Operand<'_>>; INPUTS],
     dtypes: [DType; OUTPUTS],
 ) -> Result<[Untyped; OUTPUTS]> {
-    let run = |place, args: &[Arg<'_>]| raw::map_elements(kernel, place, E::DTYPE.precision(), args, &dtypes);
+    let _call = Call::start(kernel.forward.name);
+    let run =
+        |place, args: &[Arg<'_>]| dispatch::map_elements(kernel, place, E::DTYPE.precision(), args, &dtypes);
     call(D::place(), &operands, &run).map(into_array).at_caller()
 }
 
@@ -57,7 +60,9 @@ pub fn map_rows<D: Device, E: Float, const INPUTS: usize, const OUTPUTS: usize>(
     operands: [Result<Operand<'_>>; INPUTS],
     _: [DType; OUTPUTS],
 ) -> Result<[Untyped; OUTPUTS]> {
-    let run = |place, args: &[Arg<'_>]| raw::map_rows(kernel, place, E::DTYPE.precision(), args, E::DTYPE);
+    let _call = Call::start(kernel.forward.name);
+    let run =
+        |place, args: &[Arg<'_>]| dispatch::map_rows(kernel, place, E::DTYPE.precision(), args, E::DTYPE);
     call(D::place(), &operands, &run).map(into_array).at_caller()
 }
 

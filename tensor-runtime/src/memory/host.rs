@@ -78,9 +78,9 @@ fn prefer_huge_pages(block: &[u8]) {
 #[cfg(not(target_os = "linux"))]
 fn prefer_huge_pages(_: &[u8]) {}
 
-pub(crate) type HostBuffer = Lease<Heap>;
+pub(crate) type HostAllocation = Lease<Heap>;
 
-impl HostBuffer {
+impl HostAllocation {
     #[inline]
     fn misalignment(&self) -> usize {
         self.block().as_ptr().addr().wrapping_neg() % ALIGNMENT

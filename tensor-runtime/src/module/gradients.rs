@@ -3,11 +3,12 @@
 use std::panic::Location;
 
 use situ_kernels::DType;
+use situ_kernels::builtin::float;
 
 use super::{Module, StateDict};
 use crate::device::Place;
 use crate::error::{AtCaller, Result};
-use crate::raw::{Raw, Unary};
+use crate::raw::Raw;
 use crate::{Device, Gradients, Tensor};
 
 impl Gradients {
@@ -68,7 +69,9 @@ impl Gradients {
 #[track_caller]
 fn root(squares: Option<&Raw>, place: Place) -> Result<Raw> {
     match squares {
-        Some(squares) => squares.unary(Unary::Sqrt)?.cast(DType::F32)?.to(place, Location::caller()),
+        Some(squares) => {
+            squares.unary(float::sqrt::kernel())?.cast(DType::F32)?.to(place, Location::caller())
+        }
         None => Raw::zeros(place, &[], DType::F32),
     }
 }

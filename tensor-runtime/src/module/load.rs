@@ -5,7 +5,7 @@ use std::panic::Location;
 use std::path::Path;
 use std::sync::Arc;
 
-use situ_kernels::{DType, Fold};
+use situ_kernels::{DType, Reducer};
 
 use super::state_dict::{Tensors, always_converts};
 use super::visitor::{Part, Visit, parts};
@@ -14,7 +14,8 @@ use crate::Device;
 use crate::device::Place;
 use crate::error::{Result, ensure, listed};
 use crate::io::{InFile, checkpoint};
-use crate::raw::{Binary, Comparison, Raw};
+use crate::ops::{Binary, Comparison};
+use crate::raw::Raw;
 
 /// Batch norm's counter. Weights from before PyTorch had it lack it, and load there all the same.
 const OPTIONAL: &str = "num_batches_tracked";
@@ -180,6 +181,6 @@ fn are_equal(a: &Raw, b: &Raw, location: &'static Location<'static>) -> Result<b
     let verdict = a
         .compared(Comparison::Equal, b)?
         .binary(Binary::Maximum, &both_nan)?
-        .reduce_all("load", Fold::Min)?;
+        .reduce_all("load", Reducer::Min)?;
     Ok(verdict.inspect(location)?.host_bytes() == Some(&[1]))
 }

@@ -6,9 +6,11 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use crate::Device;
+use crate::autograd::Origin;
 use crate::device::Place;
 use crate::error::{AtCaller, Result};
-use crate::raw::{Moving, Origin, Raw};
+use crate::ops::Moving;
+use crate::raw::Raw;
 use crate::scope::with_gradients;
 use crate::tensor::Slot;
 
@@ -75,7 +77,7 @@ impl Mover {
 
     fn move_tensor(&mut self, tensor: &Raw, place: Place) -> Result<Raw> {
         match &mut self.overlapped {
-            Some(under_way) if tensor.place().gpu().is_none() => {
+            Some(under_way) if tensor.place().is_host() => {
                 let moving = tensor.start_move(place, true, self.location)?;
                 let result = moving.destination().clone();
                 under_way.push(moving);

@@ -4,8 +4,8 @@ use std::marker::PhantomData;
 
 use super::Mode;
 use crate::error::{AtCaller, Result};
+use crate::ops::check_dropout;
 use crate::options::DropoutOptions;
-use crate::raw::check_dropout;
 use crate::{Device, Float, Forward, Module, Of, On, Tensor};
 
 /// [`Tensor::dropout`] while its model is training. In evaluation it changes nothing.

@@ -3,6 +3,7 @@
 use super::init::normal;
 use crate::error::{AtCaller, Result, error};
 use crate::options::EmbeddingOptions;
+use crate::tensor::Call;
 use crate::{Device, Float, Forward, Integer, Module, Of, On, Param, Tensor};
 
 /// Looks up a row of `weight` for each id: from integers of `[..]` to `[.., width]`.
@@ -41,7 +42,8 @@ impl<D: Device, E: Float> Embedding<D, E> {
     #[track_caller]
     pub fn forward<I: Integer>(&self, ids: impl On<D> + Of<I>) -> Result<Tensor<D, E>> {
         let ids = Tensor::<D, I>::from_operand(ids)?;
-        let rows = Tensor::<D, E>::wrap(self.weight.raw().index_select("embedding", 0, &ids.raw()))?;
+        let rows: Tensor<D, E> =
+            Call::start("embedding").returns(self.weight.raw().index_select("embedding", 0, &ids.raw()))?;
         match self.padding_idx {
             Some(id) => ids.cast::<i64>()?.eq(id)?.unsqueeze(-1)?.select(rows.detach(), &rows),
             None => Ok(rows),

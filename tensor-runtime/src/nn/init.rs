@@ -3,7 +3,8 @@
 use situ_kernels::DType;
 
 use crate::device::Place;
-use crate::raw::{Binary, Raw};
+use crate::ops::Binary;
+use crate::raw::Raw;
 use crate::{Device, Float, Param, Result, Tensor};
 
 /// A parameter that is uniform within ±1/√`fan_in`.

@@ -4,6 +4,7 @@ use super::init::uniform;
 use crate::error::{AtCaller, Result, ensure};
 use crate::options::LinearOptions;
 use crate::raw::Raw;
+use crate::tensor::Call;
 use crate::{Device, Float, Forward, Module, Of, On, Param, Tensor};
 
 /// `x · weightᵀ + bias`, from `[.., inputs]` to `[.., outputs]`.
@@ -48,7 +49,7 @@ impl<D: Device, E: Float> Linear<D, E> {
     #[track_caller]
     pub fn forward(&self, x: impl On<D> + Of<E>) -> Result<Tensor<D, E>> {
         let bias = self.bias.as_ref().map(|bias| bias.raw());
-        Tensor::wrap(
+        Call::start("linear").returns(
             Tensor::<D, E>::raw_operand(&x).and_then(|x| linear(&x, &self.weight.raw(), bias.as_deref())),
         )
     }
@@ -86,5 +87,8 @@ fn linear(x: &Raw, weight: &Raw, bias: Option<&Raw>) -> Result<Raw> {
         "a linear layer with a weight of {:?} needs [.., {inputs}], but got {shape:?}",
         weight.shape()
     );
-    x.affine(&weight.transposed(), bias)
+    if x.rank() == 1 {
+        return linear(&x.unsqueeze(0)?, weight, bias)?.squeeze(0);
+    }
+    x.multiply(&weight.transposed(), bias, x.rounding())
 }

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use situ_kernels::builtin::update;
 use situ_kernels::program::ElementKernel;
 
-use super::engine::{Engine, Rule, optimizer};
+use super::engine::{Engine, Formula, optimizer};
 use crate::Device;
 use crate::options::AdamWOptions;
 use crate::raw::{Arg, args};
@@ -34,7 +34,7 @@ impl<D: Device> AdamW<D> {
 
 optimizer!(AdamW);
 
-impl Rule for AdamWOptions {
+impl Formula for AdamWOptions {
     fn moments(&self) -> &'static [&'static str] {
         &["exp_avg", "exp_avg_sq"]
     }

@@ -6,12 +6,13 @@ use situ_kernels::program::ElementKernel;
 
 use super::ledger::{Ledger, Parameter};
 use crate::Gradients;
+use crate::dispatch::Update;
 use crate::error::{Result, ensure, error};
-use crate::raw::{Arg, Raw, Update};
+use crate::raw::{Arg, Raw};
 use crate::tensor::Slot;
 
 /// The formula of an optimizer.
-pub(super) trait Rule {
+pub(super) trait Formula {
     /// The names of the tensors that it keeps for each parameter, in the order in which its kernel takes them.
     fn moments(&self) -> &'static [&'static str];
     /// Each option, with its name and the bound that it must stay below.
@@ -60,11 +61,11 @@ impl Engine {
     #[track_caller]
     pub(super) fn step(
         &mut self,
-        rule: &dyn Rule,
+        formula: &dyn Formula,
         model: &[(&str, &Arc<Slot>)],
         gradients: &Gradients,
     ) -> Result<()> {
-        self.check_options(rule)?;
+        self.check_options(formula)?;
         let parameters: Vec<_> = model
             .iter()
             .map(|&(name, slot)| Parameter { name, slot, is_stepped: gradients.contains(&slot.lock()) })
@@ -77,11 +78,17 @@ impl Engine {
             );
         }
         // Without moments, a history in the wrong place changes no result.
-        let claims = self.ledger.find(&parameters, !rule.moments().is_empty())?;
+        let claims = self.ledger.find(&parameters, !formula.moments().is_empty())?;
         let mut jobs = Vec::new();
         for (position, (parameter, claim)) in parameters.iter().zip(&claims).enumerate() {
             if let Some(gradient) = gradients.of(&parameter.slot.get())? {
-                jobs.push(self.plan(rule, position, parameter, claim.map(|claim| claim.entry), gradient)?);
+                jobs.push(self.plan(
+                    formula,
+                    position,
+                    parameter,
+                    claim.map(|claim| claim.entry),
+                    gradient,
+                )?);
             }
         }
         // Threads that step models with tied parameters then take their locks in the same order.
@@ -97,9 +104,9 @@ impl Engine {
         Ok(())
     }
 
-    fn check_options(&self, rule: &dyn Rule) -> Result<()> {
+    fn check_options(&self, formula: &dyn Formula) -> Result<()> {
         for (name, value, bound) in
-            rule.options().into_iter().chain([("the learning rate", self.rate, f64::INFINITY)])
+            formula.options().into_iter().chain([("the learning rate", self.rate, f64::INFINITY)])
         {
             ensure!(
                 (0.0..bound).contains(&value),
@@ -110,10 +117,10 @@ impl Engine {
         Ok(())
     }
 
-    /// No parameter may be locked meanwhile, since the rule may call the user's `decay_if`.
+    /// No parameter may be locked meanwhile, since the formula may call the user's `decay_if`.
     fn plan<'a>(
         &self,
-        rule: &dyn Rule,
+        formula: &dyn Formula,
         position: usize,
         &Parameter { name, slot, .. }: &Parameter<'a>,
         entry: Option<usize>,
@@ -131,12 +138,13 @@ impl Engine {
         let zeros = |_| Raw::zeros(gradient.place(), shape, gradient.wide_type());
         let first = match history {
             Some(_) => None,
-            None => {
-                Some(History { steps: 0, moments: rule.moments().iter().map(zeros).collect::<Result<_>>()? })
-            }
+            None => Some(History {
+                steps: 0,
+                moments: formula.moments().iter().map(zeros).collect::<Result<_>>()?,
+            }),
         };
         let (kernel, args) =
-            rule.update(self.rate, name, shape, history.map_or(0, |history| history.steps) + 1);
+            formula.update(self.rate, name, shape, history.map_or(0, |history| history.steps) + 1);
         Ok(Job { position, slot, gradient, kernel, args, entry, first })
     }
 
@@ -160,7 +168,7 @@ impl Engine {
     }
 }
 
-/// The impls of a type with the fields `engine`, `options` and `device`, whose options are a [`Rule`].
+/// The impls of a type with the fields `engine`, `options` and `device`, whose options are a [`Formula`].
 macro_rules! optimizer {
     ($type:ident) => {
         impl<D: $crate::Device> $crate::Optimizer<D> for $type<D> {

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use situ_kernels::builtin::update;
 use situ_kernels::program::ElementKernel;
 
-use super::engine::{Engine, Rule, optimizer};
+use super::engine::{Engine, Formula, optimizer};
 use crate::Device;
 use crate::options::SgdOptions;
 use crate::raw::{Arg, args};
@@ -42,7 +42,7 @@ impl<D: Device> Sgd<D> {
 
 optimizer!(Sgd);
 
-impl Rule for SgdOptions {
+impl Formula for SgdOptions {
     fn moments(&self) -> &'static [&'static str] {
         if self.momentum == 0.0 { &[] } else { &["momentum_buffer"] }
     }

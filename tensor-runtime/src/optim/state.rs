@@ -5,7 +5,7 @@ use std::panic::Location;
 
 use situ_kernels::DType;
 
-use super::engine::{Engine, History, Rule};
+use super::engine::{Engine, Formula, History};
 use super::ledger::{Ledger, Record};
 use crate::device::Place;
 use crate::error::{AtCaller, Result, ensure, error};
@@ -30,25 +30,25 @@ fn name_and_namesake(key: &str) -> (&str, usize) {
 impl Engine {
     pub(super) fn state(
         &self,
-        rule: &dyn Rule,
+        formula: &dyn Formula,
         place: Place,
         location: &'static Location<'static>,
     ) -> Result<Checkpoint> {
         let mut tensors = vec![(LEARNING_RATE.to_owned(), Raw::full(place, &[], DType::F64, self.rate)?)];
-        let mut records = self.ledger.records(!rule.moments().is_empty(), location)?;
+        let mut records = self.ledger.records(!formula.moments().is_empty(), location)?;
         records.sort_by_cached_key(key);
         let mut fingerprints = Fingerprints::new();
         for record in records {
             let (key, History { steps, moments }) = (key(&record), record.history);
             tensors.push((format!("{key}.{STEP}"), Raw::full(place, &[], DType::I64, steps as i64)?));
-            tensors.extend(rule.moments().iter().map(|name| format!("{key}.{name}")).zip(moments));
+            tensors.extend(formula.moments().iter().map(|name| format!("{key}.{name}")).zip(moments));
             fingerprints.extend(record.fingerprint.map(|fingerprint| (key, fingerprint)));
         }
         Ok(Checkpoint { tensors, fingerprints })
     }
 
     #[track_caller]
-    pub(super) fn load<D: Device>(&mut self, rule: &dyn Rule, state: &StateDict<D>) -> Result<()> {
+    pub(super) fn load<D: Device>(&mut self, formula: &dyn Formula, state: &StateDict<D>) -> Result<()> {
         let rate = f64::from_ne_bytes(read(state, LEARNING_RATE, DType::F64)?);
         let mut unused: HashMap<_, _> = state.entries().into_iter().collect();
         let mut records = Vec::new();
@@ -64,7 +64,7 @@ impl Engine {
                 let stored = unused.remove(name.as_str());
                 state.raw(&name, stored.map_or(DType::F32, |moment| moment.dtype().precision().dtype()))
             };
-            let moments = rule.moments().iter().map(moment).collect::<Result<_>>()?;
+            let moments = formula.moments().iter().map(moment).collect::<Result<_>>()?;
             let ((name, namesake), fingerprint) =
                 (name_and_namesake(key), state.fingerprints.get(key).copied());
             let history = History { steps: steps.unsigned_abs(), moments };
@@ -80,9 +80,9 @@ impl Engine {
         Ok(())
     }
 
-    pub(super) fn move_with<T: Device>(&self, rule: &dyn Rule, mover: &mut Mover) -> Result<Self> {
+    pub(super) fn move_with<T: Device>(&self, formula: &dyn Formula, mover: &mut Mover) -> Result<Self> {
         let mut records =
-            self.ledger.records(!rule.moments().is_empty(), mover.location).at(mover.location)?;
+            self.ledger.records(!formula.moments().is_empty(), mover.location).at(mover.location)?;
         for moment in records.iter_mut().flat_map(|record| &mut record.history.moments) {
             *moment = mover.tensor::<T>(moment)?;
         }

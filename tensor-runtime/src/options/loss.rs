@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use crate::raw::{CrossEntropy, Reduction};
+use crate::ops::{CrossEntropy, Reduction};
 use crate::{Device, Float, Tensor};
 
 /// For [`Tensor::cross_entropy_with`]. Its parameters are those of the logits, and are inferred.

@@ -23,4 +23,4 @@ pub use self::loss::CrossEntropyOptions;
 pub use self::optimizer::{AdamWOptions, LossScalerOptions, SgdOptions};
 pub use self::sampling::MultinomialOptions;
 pub use self::window::{Conv2dOptions, Pool2dOptions};
-pub use crate::raw::Reduction;
+pub use crate::ops::Reduction;

@@ -1,6 +1,6 @@
 //! Options of convolution and pooling.
 
-use crate::raw::Sliding;
+use crate::ops::Sliding;
 
 /// For [`Tensor::conv2d_with`](crate::Tensor::conv2d_with) and [`Conv2d::with`](crate::nn::Conv2d::with).
 #[derive(Clone, Copy, Debug)]

@@ -5,14 +5,14 @@ use std::ops::RangeInclusive;
 use bytemuck::{Pod, cast_slice};
 use situ_kernels::{DType, Scalar};
 
-use super::{Arg, Binary, Raw, Unary};
+use super::{Arg, Raw};
 
 /// The two lowest and the two highest distinct values: two, so that one can be an ignored label.
 ///
 /// Every value is `low[0]`, `high[0]`, or between `low[1]` and `high[1]`. That stays true of any part of the
 /// values, so bounds may be wider than the truth but never narrower.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Bounds {
+pub(crate) struct Bounds {
     low: [i64; 2],
     high: [i64; 2],
     /// Whether they were taken from just these values, and so are not wider than the truth.
@@ -33,7 +33,7 @@ impl Bounds {
         })
     }
 
-    pub(super) fn of_bytes(bytes: &[u8], dtype: DType) -> Option<Self> {
+    pub(crate) fn of_bytes(bytes: &[u8], dtype: DType) -> Option<Self> {
         fn of<T: Pod + Ord + Into<i64>>(bytes: &[u8]) -> Option<Bounds> {
             Some(Bounds { is_exact: true, ..Bounds::of::<T>(cast_slice(bytes))? })
         }
@@ -46,13 +46,13 @@ impl Bounds {
         }
     }
 
-    pub(super) fn of_range(range: RangeInclusive<i64>) -> Option<Self> {
+    pub(crate) fn of_range(range: RangeInclusive<i64>) -> Option<Self> {
         let (start, end) = range.into_inner();
         let inner = [start.saturating_add(1).min(end), end.saturating_sub(1).max(start)];
         (start <= end).then_some(Self { low: [start, inner[0]], high: [end, inner[1]], is_exact: false })
     }
 
-    pub(super) fn union(self, other: Self) -> Option<Self> {
+    pub(crate) fn union(self, other: Self) -> Option<Self> {
         Self::of([self.low, self.high, other.low, other.high].as_flattened())
     }
 
@@ -62,18 +62,10 @@ impl Bounds {
         [[low[0]; 2], [low[1], high[1]], [high[0]; 2]].into_iter().filter(|[start, end]| start <= end)
     }
 
-    /// Of `operation` on any two values within these and `other`, unless it could overflow or divide by 0.
-    pub(super) fn binary(self, operation: Binary, other: Self) -> Option<Self> {
-        let apply = match operation {
-            Binary::Add => i64::checked_add,
-            Binary::Sub => i64::checked_sub,
-            Binary::Mul => i64::checked_mul,
-            Binary::Div if other.low[0] > 0 || other.high[0] < 0 => i64::checked_div,
-            Binary::Maximum => |a: i64, b| Some(a.max(b)),
-            Binary::Minimum => |a: i64, b| Some(a.min(b)),
-            Binary::Div | Binary::Pow => return None,
-        };
-        // Each of these is monotonic in either operand, so its extremes lie where the ranges end.
+    /// Of `apply` on any two values within these and `other`, unless it could overflow.
+    ///
+    /// It must be monotonic in either operand, so that its extremes lie where the ranges end.
+    pub(crate) fn combine(self, other: Self, apply: fn(i64, i64) -> Option<i64>) -> Option<Self> {
         let of_ranges = |([a, b], [c, d]): ([i64; 2], [i64; 2])| {
             let corners = [apply(a, c)?, apply(a, d)?, apply(b, c)?, apply(b, d)?];
             Self::of_range(*corners.iter().min()?..=*corners.iter().max()?)
@@ -82,26 +74,17 @@ impl Bounds {
         pairs.map(of_ranges).reduce(|a, b| a?.union(b?))?
     }
 
-    pub(super) fn unary(self, operation: Unary) -> Option<Self> {
-        let zero = Self::of(&[0])?;
-        let (negated, positive) =
-            (|| zero.binary(Binary::Sub, self), |x: Self| x.binary(Binary::Maximum, zero));
-        match operation {
-            Unary::Neg => negated(),
-            Unary::Relu => positive(self),
-            Unary::Abs => positive(self.binary(Binary::Maximum, negated()?)?),
-            Unary::Sign => Self::of_range(self.low[0].signum()..=self.high[0].signum()),
-            _ => None,
-        }
+    pub(crate) fn may_hold_zero(self) -> bool {
+        self.low[0] <= 0 && self.high[0] >= 0
     }
 
     /// The same bounds, if a cast to `dtype` changes no value.
-    pub(super) fn fitting(self, dtype: DType) -> Option<Self> {
+    pub(crate) fn fitting(self, dtype: DType) -> Option<Self> {
         dtype.integer_range().filter(|&(min, max)| min <= self.low[0] && self.high[0] <= max).map(|_| self)
     }
 
     /// Whether every value other than `ignored` is surely in `0..len`.
-    pub(super) fn are_within(self, len: usize, ignored: Option<i64>) -> bool {
+    pub(crate) fn are_within(self, len: usize, ignored: Option<i64>) -> bool {
         let without_ignored = |[first, second]: [i64; 2]| if Some(first) == ignored { second } else { first };
         let is_valid = |value: i64| {
             Some(value) == ignored && self.low[0] == self.high[0]
@@ -112,32 +95,38 @@ impl Bounds {
 }
 
 impl Raw {
-    pub(super) fn bounds(&self) -> Option<Bounds> {
-        let is_whole = || self.layout.is_contiguous() && self.storage.buffer.len() == self.byte_len();
+    pub(crate) fn bounds(&self) -> Option<Bounds> {
+        let is_whole = || self.layout.is_contiguous() && self.storage.allocation.len() == self.byte_len();
         let stored =
             self.storage.bounds.map(|bounds| Bounds { is_exact: bounds.is_exact && is_whole(), ..bounds });
         stored.or_else(|| (self.dtype == DType::Bool).then(|| Bounds::of_range(0..=1))?)
     }
 
     /// Sets the bounds of a tensor that has just been written.
-    pub(super) fn bounded(self, bounds: Option<Bounds>) -> Self {
-        self.holding(bounds.map(|bounds| Bounds { is_exact: false, ..bounds }))
+    pub(crate) fn set_bounds(&mut self, bounds: Option<Bounds>) {
+        let fitting = bounds.and_then(|bounds| bounds.fitting(self.dtype));
+        self.storage_mut().bounds = fitting.map(|bounds| Bounds { is_exact: false, ..bounds });
+    }
+
+    pub(crate) fn bounded(mut self, bounds: Option<Bounds>) -> Self {
+        self.set_bounds(bounds);
+        self
     }
 
     /// `bounded`, for a tensor that holds all of the values which `bounds` are of.
-    pub(super) fn holding(mut self, bounds: Option<Bounds>) -> Self {
+    pub(crate) fn holding(mut self, bounds: Option<Bounds>) -> Self {
         self.storage_mut().bounds = bounds.and_then(|bounds| bounds.fitting(self.dtype));
         self
     }
 
     /// `bounded`, which costs floats nothing.
-    pub(super) fn bounded_by(self, bounds: impl FnOnce() -> Option<Bounds>) -> Self {
+    pub(crate) fn bounded_by(self, bounds: impl FnOnce() -> Option<Bounds>) -> Self {
         if self.dtype.is_float() { self } else { self.bounded(bounds()) }
     }
 }
 
 impl Arg<'_> {
-    pub(super) fn bounds(self) -> Option<Bounds> {
+    pub(crate) fn bounds(self) -> Option<Bounds> {
         match self {
             Self::Tensor(tensor) => tensor.bounds(),
             Self::Number(Scalar::Int(value)) => Bounds::of_range(value..=value),

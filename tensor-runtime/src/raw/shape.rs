@@ -30,7 +30,7 @@ pub(crate) fn resolve_axis(operation: &str, axis: isize, rank: usize, shape: &[u
 
 /// The shape that all of `shapes` broadcast to.
 #[inline]
-pub(super) fn broadcast<'a>(
+pub(crate) fn broadcast<'a>(
     operation: &str,
     shapes: impl Iterator<Item = &'a [usize]> + Clone,
 ) -> Result<Dims> {
@@ -54,18 +54,18 @@ pub(super) fn broadcast<'a>(
 }
 
 /// Whether `shape` broadcasts to `target` without making it larger.
-pub(super) fn broadcasts_to(shape: &[usize], target: &[usize]) -> bool {
+pub(crate) fn broadcasts_to(shape: &[usize], target: &[usize]) -> bool {
     shape.len() <= target.len()
         && shape.iter().rev().zip(target.iter().rev()).all(|(&size, &to)| size == to || size == 1)
 }
 
 /// `shape` with the axes in `axes` replaced by `sizes`.
-pub(super) fn spliced(shape: &[usize], axes: std::ops::Range<usize>, sizes: &[usize]) -> Dims {
+pub(crate) fn spliced(shape: &[usize], axes: std::ops::Range<usize>, sizes: &[usize]) -> Dims {
     shape[..axes.start].iter().chain(sizes).chain(&shape[axes.end..]).copied().collect()
 }
 
 /// `shape` with `size` along `axis`.
-pub(super) fn resized(shape: &[usize], axis: usize, size: usize) -> Dims {
+pub(crate) fn resized(shape: &[usize], axis: usize, size: usize) -> Dims {
     spliced(shape, axis..axis + 1, &[size])
 }
 
@@ -75,7 +75,7 @@ impl Raw {
     }
 
     /// Calls `work` with the resolved `axis`. As in PyTorch, a scalar counts as one element along one axis.
-    pub(super) fn along(
+    pub(crate) fn along(
         &self,
         operation: &str,
         axis: isize,
@@ -85,7 +85,7 @@ impl Raw {
         if self.rank() == 0 { work(&self.reshape(&[1])?, axis)?.reshape(&[]) } else { work(self, axis) }
     }
 
-    pub(super) fn ensure_rank_at_least(&self, operation: &str, least: usize) -> Result<()> {
+    pub(crate) fn ensure_rank_at_least(&self, operation: &str, least: usize) -> Result<()> {
         ensure!(
             self.rank() >= least,
             Shape,

@@ -1,19 +1,36 @@
 //! Operations on each element.
 
-use super::Tensor;
+use situ_kernels::builtin::{activation, float};
+
+use super::{Call, Tensor};
 use crate::error::Result;
-use crate::raw::{self, Binary, Comparison, Unary};
+use crate::ops::{Binary, Comparison, compare, select};
 use crate::{Device, Element, Float, Numeric, Of, On};
 
-macro_rules! unary {
-    ($($(#[$doc:meta])+ $name:ident: $operation:ident, $bound:ident;)*) => {$(
+/// Methods that are the function of their name in a module of `builtin`.
+macro_rules! floats {
+    ($($(#[$doc:meta])+ $module:ident::$name:ident;)*) => {$(
         $(#[$doc])+
         #[track_caller]
         pub fn $name(&self) -> Result<Self>
         where
-            E: $bound,
+            E: Float,
         {
-            Self::wrap(self.raw().unary(Unary::$operation))
+            Call::start(stringify!($name)).returns(self.raw().unary($module::$name::kernel()))
+        }
+    )*};
+}
+
+/// Methods of floats and integers, for which the core chooses the function.
+macro_rules! numbers {
+    ($($(#[$doc:meta])+ $name:ident;)*) => {$(
+        $(#[$doc])+
+        #[track_caller]
+        pub fn $name(&self) -> Result<Self>
+        where
+            E: Numeric,
+        {
+            Call::start(stringify!($name)).returns(self.raw().$name())
         }
     )*};
 }
@@ -26,7 +43,7 @@ macro_rules! binary {
         where
             E: Numeric,
         {
-            Self::wrap(self.raw().binary(Binary::$operation, other.operand()?.arg()))
+            Call::start(stringify!($name)).returns(self.raw().binary(Binary::$operation, other.operand()?.arg()))
         }
     )*};
 }
@@ -38,7 +55,7 @@ macro_rules! comparisons {
         pub fn $name(&self, other: impl On<D> + Of<E>) -> Result<Tensor<D, bool>> {
             let (own, other) = (self.raw(), other.operand()?);
             let operands = (own.as_ref().into(), other.arg());
-            Tensor::wrap(raw::compare(Comparison::$comparison, own.place(), E::DTYPE, $(operands.$order),*))
+            Call::start(stringify!($name)).returns(compare(Comparison::$comparison, own.place(), E::DTYPE, $(operands.$order),*))
         }
     )*};
 }
@@ -88,45 +105,48 @@ impl<D: Device, E: Element> Tensor<D, E> {
         ge: LessOrEqual(1, 0);
     }
 
-    unary! {
+    numbers! {
         /// `-self`.
-        neg: Neg, Numeric;
+        neg;
         /// The absolute value. Its gradient at 0 is 0.
-        abs: Abs, Numeric;
+        abs;
         /// -1, 0 or 1.
-        sign: Sign, Numeric;
-        /// The square root.
-        sqrt: Sqrt, Float;
-        /// `1 / self`.
-        recip: Recip, Float;
-        /// e to this power.
-        exp: Exp, Float;
-        /// The natural logarithm.
-        ln: Ln, Float;
-        /// The sine.
-        sin: Sin, Float;
-        /// The cosine.
-        cos: Cos, Float;
-        /// The hyperbolic tangent.
-        tanh: Tanh, Float;
-        /// The error function.
-        erf: Erf, Float;
-        /// Rounds down.
-        floor: Floor, Float;
-        /// Rounds up.
-        ceil: Ceil, Float;
-        /// Rounds to the nearest integer, and halves to the even one.
-        round: Round, Float;
+        sign;
         /// `max(self, 0)`. Its gradient at 0 is 0.
-        relu: Relu, Numeric;
+        relu;
+    }
+
+    floats! {
+        /// The square root.
+        float::sqrt;
+        /// `1 / self`.
+        float::recip;
+        /// e to this power.
+        float::exp;
+        /// The natural logarithm.
+        float::ln;
+        /// The sine.
+        float::sin;
+        /// The cosine.
+        float::cos;
+        /// The hyperbolic tangent.
+        float::tanh;
+        /// The error function.
+        float::erf;
+        /// Rounds down.
+        float::floor;
+        /// Rounds up.
+        float::ceil;
+        /// Rounds to the nearest integer, and halves to the even one.
+        float::round;
         /// `1 / (1 + exp(-self))`.
-        sigmoid: Sigmoid, Float;
+        activation::sigmoid;
         /// `self * sigmoid(self)`.
-        silu: Silu, Float;
+        activation::silu;
         /// The exact GELU, through `erf`.
-        gelu: Gelu, Float;
+        activation::gelu;
         /// The GELU that is approximated through `tanh`, as in GPT-2.
-        gelu_tanh: GeluTanh, Float;
+        activation::gelu_tanh;
     }
 
     /// The larger of each pair. Equal values share the gradient.
@@ -135,7 +155,8 @@ impl<D: Device, E: Element> Tensor<D, E> {
     where
         E: Numeric,
     {
-        Self::wrap(self.raw().binary(Binary::Maximum, other.operand()?.stored_as(E::DTYPE)))
+        Call::start("maximum")
+            .returns(self.raw().binary(Binary::Maximum, other.operand()?.stored_as(E::DTYPE)))
     }
 
     /// The smaller of each pair. Equal values share the gradient.
@@ -144,7 +165,8 @@ impl<D: Device, E: Element> Tensor<D, E> {
     where
         E: Numeric,
     {
-        Self::wrap(self.raw().binary(Binary::Minimum, other.operand()?.stored_as(E::DTYPE)))
+        Call::start("minimum")
+            .returns(self.raw().binary(Binary::Minimum, other.operand()?.stored_as(E::DTYPE)))
     }
 
     /// Each element, raised to `min` and then lowered to `max`. The gradient passes at the limits themselves.
@@ -153,7 +175,8 @@ impl<D: Device, E: Element> Tensor<D, E> {
     where
         E: Numeric,
     {
-        Self::wrap(self.raw().clamp(min.operand()?.stored_as(E::DTYPE), max.operand()?.stored_as(E::DTYPE)))
+        Call::start("clamp")
+            .returns(self.raw().clamp(min.operand()?.stored_as(E::DTYPE), max.operand()?.stored_as(E::DTYPE)))
     }
 }
 
@@ -163,13 +186,13 @@ impl<D: Device> Tensor<D, bool> {
     /// Where both are `true`.
     #[track_caller]
     pub fn and(&self, other: impl On<D> + Of<bool>) -> Result<Self> {
-        Self::wrap(self.raw().binary(Binary::Minimum, other.operand()?.arg()))
+        Call::start("and").returns(self.raw().binary(Binary::Minimum, other.operand()?.arg()))
     }
 
     /// Where either is `true`.
     #[track_caller]
     pub fn or(&self, other: impl On<D> + Of<bool>) -> Result<Self> {
-        Self::wrap(self.raw().binary(Binary::Maximum, other.operand()?.arg()))
+        Call::start("or").returns(self.raw().binary(Binary::Maximum, other.operand()?.arg()))
     }
 
     /// Where this is `false`.
@@ -186,7 +209,7 @@ impl<D: Device> Tensor<D, bool> {
         if_false: impl On<D> + Of<E>,
     ) -> Result<Tensor<D, E>> {
         let (if_true, if_false) = (if_true.operand()?, if_false.operand()?);
-        Tensor::wrap(raw::select(
+        Call::start("select").returns(select(
             &self.raw(),
             E::DTYPE,
             if_true.stored_as(E::DTYPE),

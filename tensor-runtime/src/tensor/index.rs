@@ -1,6 +1,6 @@
 //! Picking elements by ids or by position.
 
-use super::Tensor;
+use super::{Call, Tensor};
 use crate::error::{AtCaller, Result};
 use crate::{Device, Element, Integer, Numeric, Of, On};
 
@@ -27,14 +27,14 @@ impl<D: Device, E: Element> Tensor<D, E> {
     #[track_caller]
     pub fn index_select<I: Integer>(&self, axis: isize, ids: impl On<D> + Of<I>) -> Result<Self> {
         let ids = Tensor::<D, I>::raw_operand(&ids).at_caller()?;
-        Self::wrap(self.raw().index_select("index_select", axis, &ids))
+        Call::start("index_select").returns(self.raw().index_select("index_select", axis, &ids))
     }
 
     /// For axis 1, `result[i][j] = self[i][ids[i][j]]`, and likewise for the others. The result has the shape of `ids`.
     #[track_caller]
     pub fn gather<I: Integer>(&self, axis: isize, ids: impl On<D> + Of<I>) -> Result<Self> {
         let ids = Tensor::<D, I>::raw_operand(&ids).at_caller()?;
-        Self::wrap(self.raw().gather(axis, &ids))
+        Call::start("gather").returns(self.raw().gather(axis, &ids))
     }
 
     /// A copy in which, for axis 1, `values[i][j]` is added to `[i][ids[i][j]]`. Repeated ids add up in their order.
@@ -49,18 +49,18 @@ impl<D: Device, E: Element> Tensor<D, E> {
         E: Numeric,
     {
         let ids = Tensor::<D, I>::raw_operand(&ids).at_caller()?;
-        Self::wrap(self.raw().scatter_add(axis, &ids, values.operand()?.arg()))
+        Call::start("scatter_add").returns(self.raw().scatter_add(axis, &ids, values.operand()?.arg()))
     }
 
     /// Zeroes what lies above a diagonal of each matrix. 0 is the main diagonal, and 1 the one above it.
     #[track_caller]
     pub fn tril(&self, diagonal: isize) -> Result<Self> {
-        Self::wrap(self.raw().triangle(diagonal, true))
+        Call::start("tril").returns(self.raw().triangle(diagonal, true))
     }
 
     /// Zeroes what lies below a diagonal of each matrix. 0 is the main diagonal, and 1 the one above it.
     #[track_caller]
     pub fn triu(&self, diagonal: isize) -> Result<Self> {
-        Self::wrap(self.raw().triangle(diagonal, false))
+        Call::start("triu").returns(self.raw().triangle(diagonal, false))
     }
 }

@@ -1,11 +1,9 @@
 //! Constructors.
 
-use std::ops::{Bound, RangeBounds};
-
-use super::Tensor;
+use super::{Call, Tensor};
 use crate::error::{AtCaller, Result};
 use crate::raw::{Arg, Raw};
-use crate::{Device, Element, Float, Integer, Numeric};
+use crate::{Device, Element, Numeric};
 
 /// # Making tensors
 ///
@@ -29,7 +27,7 @@ impl<D: Device, E: Element> Tensor<D, E> {
     /// [`from_vec`](Self::from_vec), for borrowed values.
     #[track_caller]
     pub fn from_slice(values: &[E], shape: impl AsRef<[usize]>) -> Result<Self> {
-        Self::wrap(Raw::from_bytes(
+        Call::start("from_slice").returns(Raw::from_bytes(
             D::place().at_caller()?,
             bytemuck::cast_slice(values),
             shape.as_ref(),
@@ -52,13 +50,14 @@ impl<D: Device, E: Element> Tensor<D, E> {
     /// All ones, or all `true`.
     #[track_caller]
     pub fn ones(shape: impl AsRef<[usize]>) -> Result<Self> {
-        Self::wrap(D::place().and_then(|place| Raw::full(place, shape.as_ref(), E::DTYPE, 1)))
+        Call::start("ones")
+            .returns(D::place().and_then(|place| Raw::full(place, shape.as_ref(), E::DTYPE, 1)))
     }
 
     /// `value` everywhere.
     #[track_caller]
     pub fn full(shape: impl AsRef<[usize]>, value: E) -> Result<Self> {
-        Self::wrap(
+        Call::start("full").returns(
             D::place()
                 .and_then(|place| Raw::full(place, shape.as_ref(), E::DTYPE, Arg::Number(value.to_scalar()))),
         )
@@ -73,49 +72,12 @@ impl<D: Device, E: Element> Tensor<D, E> {
     where
         E: Numeric,
     {
-        Self::wrap(D::place().and_then(|place| Raw::arange(place, len, E::DTYPE)))
+        Call::start("arange").returns(D::place().and_then(|place| Raw::arange(place, len, E::DTYPE)))
     }
 
     /// The identity matrix of `[size, size]`.
     #[track_caller]
     pub fn eye(size: usize) -> Result<Self> {
-        Self::wrap(D::place().and_then(|place| Raw::eye(place, size, E::DTYPE)))
-    }
-
-    /// Uniform random numbers, at least 0 and below 1. See [`manual_seed`](crate::manual_seed).
-    #[track_caller]
-    pub fn rand(shape: impl AsRef<[usize]>) -> Result<Self>
-    where
-        E: Float,
-    {
-        Self::wrap(D::place().and_then(|place| Raw::drawn(place, shape.as_ref(), E::DTYPE, Raw::rand)))
-    }
-
-    /// Normal random numbers, with mean 0 and variance 1.
-    #[track_caller]
-    pub fn randn(shape: impl AsRef<[usize]>) -> Result<Self>
-    where
-        E: Float,
-    {
-        Self::wrap(D::place().and_then(|place| Raw::drawn(place, shape.as_ref(), E::DTYPE, Raw::randn)))
-    }
-
-    /// Uniform random integers from `range`, such as `0..10`.
-    ///
-    /// # Errors
-    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the range is empty, or is all of `i64`.
-    #[track_caller]
-    pub fn randint(range: impl RangeBounds<E>, shape: impl AsRef<[usize]>) -> Result<Self>
-    where
-        E: Integer,
-    {
-        let (min, max) = E::DTYPE.integer_range().unwrap_or_default();
-        let end = |bound: Bound<&E>, unbounded: i64, inwards: i128| match bound {
-            Bound::Included(value) => i128::from(value.to_scalar().to_i64()),
-            Bound::Excluded(value) => i128::from(value.to_scalar().to_i64()) + inwards,
-            Bound::Unbounded => unbounded.into(),
-        };
-        let range = end(range.start_bound(), min, 1)..=end(range.end_bound(), max, -1);
-        Self::wrap(D::place().and_then(|place| Raw::randint(place, range, shape.as_ref(), E::DTYPE)))
+        Call::start("eye").returns(D::place().and_then(|place| Raw::eye(place, size, E::DTYPE)))
     }
 }

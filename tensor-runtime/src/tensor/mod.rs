@@ -1,14 +1,23 @@
 //! The typed shell. Each method checks types, calls the untyped core, and locates its errors.
 
+mod attention;
 mod autocast;
 mod autograd;
+mod call;
+mod cast;
+mod convolution;
 mod display;
 mod elementwise;
 mod index;
+mod join;
+mod loss;
 mod make;
-mod nets;
+mod matmul;
+mod normalize;
 mod operators;
 mod param;
+mod pooling;
+mod random;
 mod reduce;
 mod sampling;
 mod slot;
@@ -20,6 +29,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 pub use self::autocast::autocast;
+pub(crate) use self::call::Call;
 pub use self::param::{Buffer, Param};
 pub(crate) use self::slot::Slot;
 pub use self::transfer::Pending;

@@ -2,21 +2,22 @@
 
 use std::ops::{Add, Div, Mul, Neg, Not, Sub};
 
-use super::Tensor;
+use super::{Call, Tensor};
 use crate::error::{AtCaller, Result};
-use crate::raw::{self, Binary};
+use crate::ops::{Binary, binary};
 use crate::{Device, Element, Float, Numeric, Of, On, Param};
 
 /// Both operands are on `D` and of `E`.
 #[inline]
 #[track_caller]
 fn apply<D: Device, E: Element>(
+    name: &'static str,
     operation: Binary,
     left: &impl On<D>,
     right: &impl On<D>,
 ) -> Result<Tensor<D, E>> {
     let (left, right) = (left.operand()?, right.operand()?);
-    Tensor::wrap(raw::binary(operation, D::place().at_caller()?, E::DTYPE, left.arg(), right.arg()))
+    Call::start(name).returns(binary(operation, D::place().at_caller()?, E::DTYPE, left.arg(), right.arg()))
 }
 
 macro_rules! operator {
@@ -27,7 +28,7 @@ macro_rules! operator {
             #[inline]
             #[track_caller]
             fn $method(self, other: $right) -> Self::Output {
-                apply(Binary::$operator, &self, &other)
+                apply(stringify!($method), Binary::$operator, &self, &other)
             }
         }
     };

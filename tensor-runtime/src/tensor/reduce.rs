@@ -1,20 +1,20 @@
 //! Reductions.
 
-use situ_kernels::Fold;
+use situ_kernels::Reducer;
 
-use super::Tensor;
+use super::{Call, Tensor};
 use crate::error::Result;
 use crate::{Device, Element, Float, Numeric};
 
 macro_rules! reductions {
-    ($($(#[$doc:meta])+ $name:ident $(and $all:ident)?: $fold:ident -> $element:ty where $bound:ident;)*) => {$(
+    ($($(#[$doc:meta])+ $name:ident $(and $all:ident)?: $reducer:ident -> $element:ty where $bound:ident;)*) => {$(
         $(#[$doc])+
         #[track_caller]
         pub fn $name(&self, axis: isize) -> Result<Tensor<D, $element>>
         where
             E: $bound,
         {
-            Tensor::wrap(self.raw().reduce(stringify!($name), Fold::$fold, axis))
+            Call::start(stringify!($name)).returns(self.raw().reduce(stringify!($name), Reducer::$reducer, axis))
         }
 
         $(
@@ -24,7 +24,7 @@ macro_rules! reductions {
             where
                 E: $bound,
             {
-                Self::wrap(self.raw().reduce_all(stringify!($all), Fold::$fold))
+                Call::start(stringify!($all)).returns(self.raw().reduce_all(stringify!($all), Reducer::$reducer))
             }
         )?
     )*};
@@ -65,7 +65,7 @@ impl<D: Device, E: Element> Tensor<D, E> {
     where
         E: Float,
     {
-        Self::wrap(self.raw().var(axis))
+        Call::start("var").returns(self.raw().var(axis))
     }
 
     /// The running sums along an axis, which stays.
@@ -74,18 +74,18 @@ impl<D: Device, E: Element> Tensor<D, E> {
     where
         E: Numeric,
     {
-        Self::wrap(self.raw().cumsum(axis))
+        Call::start("cumsum").returns(self.raw().cumsum(axis))
     }
 
     /// Whether any element is `true`, or is not zero.
     #[track_caller]
     pub fn any(&self, axis: isize) -> Result<Tensor<D, bool>> {
-        Tensor::wrap(self.cast::<bool>()?.raw().reduce_flags("any", Fold::Max, axis))
+        Call::start("any").returns(self.cast::<bool>()?.raw().reduce_flags("any", Reducer::Max, axis))
     }
 
     /// Whether every element is `true`, or is not zero.
     #[track_caller]
     pub fn all(&self, axis: isize) -> Result<Tensor<D, bool>> {
-        Tensor::wrap(self.cast::<bool>()?.raw().reduce_flags("all", Fold::Min, axis))
+        Call::start("all").returns(self.cast::<bool>()?.raw().reduce_flags("all", Reducer::Min, axis))
     }
 }

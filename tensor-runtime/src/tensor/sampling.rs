@@ -1,13 +1,13 @@
 //! Choosing elements by size or by chance.
 
-use super::Tensor;
+use super::{Call, Tensor};
 use crate::error::{AtCaller, Result};
 use crate::options::MultinomialOptions;
 use crate::{Device, Element, Float, Numeric};
 
 /// # Sampling
 ///
-/// From one [`manual_seed`](crate::manual_seed), masks and draws are the same on every device.
+/// From one [`manual_seed`](crate::manual_seed), draws are the same on every device.
 ///
 /// ```
 /// use situ::prelude::*;
@@ -20,20 +20,6 @@ use crate::{Device, Element, Float, Numeric};
 /// # Ok::<(), situ::Error>(())
 /// ```
 impl<D: Device, E: Element> Tensor<D, E> {
-    /// Zeroes each element with probability `p`, and divides the others by `1 - p` to keep the mean.
-    ///
-    /// It always does so; [`nn::Dropout`](crate::nn::Dropout) only in training. No mask is kept for the gradient.
-    ///
-    /// # Errors
-    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) unless `p` is from 0 to 1.
-    #[track_caller]
-    pub fn dropout(&self, p: impl Into<f64>) -> Result<Self>
-    where
-        E: Float,
-    {
-        Self::wrap(self.raw().dropout(p.into()))
-    }
-
     /// The `k` largest values along an axis, largest first, and their ids. The values are differentiable.
     ///
     /// NaN counts as largest, and equal values keep their order. It reads nothing back, but makes four passes over
@@ -43,6 +29,7 @@ impl<D: Device, E: Element> Tensor<D, E> {
     where
         E: Numeric,
     {
+        let _call = Call::start("topk");
         let (values, ids) = self.raw().topk(k, axis).at_caller()?;
         Ok((Self::new(values), Tensor::new(ids)))
     }
@@ -69,6 +56,6 @@ impl<D: Device, E: Element> Tensor<D, E> {
     where
         E: Float,
     {
-        Tensor::wrap(self.raw().multinomial(count, options.replacement))
+        Call::start("multinomial").returns(self.raw().multinomial(count, options.replacement))
     }
 }

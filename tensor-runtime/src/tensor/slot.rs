@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use situ_kernels::Dims;
 
+use crate::autograd::Origin;
 use crate::error::{Result, ensure};
-use crate::raw::{Origin, Raw};
+use crate::raw::Raw;
 use crate::sync::lock;
 
 /// Its shape, type and device never change.

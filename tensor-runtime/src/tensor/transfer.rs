@@ -1,4 +1,4 @@
-//! Reading values, and moving or converting them.
+//! Reading values, and moving them.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -9,10 +9,10 @@ use bytemuck::Zeroable;
 use super::{State, Tensor};
 use crate::error::{AtCaller, Result, error};
 use crate::memory::vec_with_room;
-use crate::raw::Moving;
+use crate::ops::Moving;
 use crate::{Cpu, Cuda, Device, Element};
 
-/// # Reading, moving and converting
+/// # Reading and moving
 ///
 /// On any device but [`Cpu`], reading is a transfer, and waits for the work that is queued. So keep it out of
 /// inner loops. Inside a `#[device_fn(resident)]`, a transfer is a [`Transfer`](crate::ErrorKind::Transfer) error.
@@ -71,15 +71,6 @@ impl<D: Device, E: Element> Tensor<D, E> {
     pub fn to_async<T: Device>(&self) -> Result<Pending<T, E>> {
         let moving = self.raw().start_move(T::place().at_caller()?, true, Location::caller()).at_caller()?;
         Ok(Pending { moving, types: PhantomData })
-    }
-
-    /// The same values as `T`. Gradients flow between float types.
-    ///
-    /// Floats round to nearest. A float becomes an integer by truncation, saturating at the type's ends, and NaN
-    /// becomes its minimum. Integers wrap. Anything but zero is `true`.
-    #[track_caller]
-    pub fn cast<T: Element>(&self) -> Result<Tensor<D, T>> {
-        Tensor::wrap(self.raw().cast(T::DTYPE))
     }
 }
 

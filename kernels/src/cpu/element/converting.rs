@@ -8,20 +8,17 @@ use bytemuck::cast_slice;
 use half::{bf16, f16};
 
 use crate::DType;
-use crate::cpu::cache::{STREAM_AHEAD, prefetch};
 use crate::cpu::halves::{Half, LINE};
-use crate::cpu::isa::{Vectorized, dispatch};
+use crate::cpu::machine::cache::{STREAM_AHEAD, prefetch};
+use crate::cpu::machine::isa::{Vectorized, dispatch};
+use crate::cpu::machine::simd::{Numbers, Simd};
+use crate::cpu::machine::threads;
 use crate::cpu::native::Working;
-use crate::cpu::simd::{Numbers, Simd};
 use crate::cpu::vector::Vector;
-use crate::cpu::{Dense, Input, threads};
+use crate::cpu::{Dense, Input};
 use crate::program::{Ports, Program};
 
 const MAX_INPUTS: usize = 2;
-
-/// Runs a program of one or two floats and one result, if that is halves, and each input is a number or contiguous
-/// halves of the same type. Otherwise it does nothing and returns `false`.
-pub(crate) type ConvertingFn = fn(&[Input<'_>], Dense<'_>) -> bool;
 
 pub(crate) fn run_converting<P: Program>(inputs: &[Input<'_>], to: Dense<'_>) -> bool {
     fn run<P: Program, H: Half>(operands: Operands<'_, H>, to: &mut [H]) {
@@ -93,21 +90,21 @@ impl<P: Program, H: Half> Vectorized for Loop<'_, P, H> {
             }
             prefetch(to.as_ptr().wrapping_byte_add(STREAM_AHEAD));
             for (i, to) in to.chunks_exact_mut(lanes).enumerate() {
-                P::run(Vector::<S, f32>::new(simd), &mut Place { simd, inputs: &inputs, at: i * lanes, to });
+                P::run(Vector::<S, f32>::new(simd), &mut Cursor { simd, inputs: &inputs, at: i * lanes, to });
             }
         }
     }
 }
 
 /// One vector of a line. The compiler keeps the inputs in registers.
-struct Place<'a, S, H> {
+struct Cursor<'a, S, H> {
     simd: S,
     inputs: &'a [[f32; LINE]; MAX_INPUTS],
     at: usize,
     to: &'a mut [H],
 }
 
-impl<S: Simd, H: Half> Ports<Vector<S, f32>> for Place<'_, S, H> {
+impl<S: Simd, H: Half> Ports<Vector<S, f32>> for Cursor<'_, S, H> {
     #[inline(always)]
     fn real(&mut self, index: usize) -> S::F32s {
         Numbers::load(self.simd, &self.inputs[index][self.at..self.at + S::F32s::LEN])

@@ -8,16 +8,17 @@ use std::marker::PhantomData;
 use bytemuck::{cast_slice, cast_slice_mut};
 use smallvec::SmallVec;
 
-pub(crate) use self::converting::{ConvertingFn, run_converting};
-use self::tile::Column;
-pub(crate) use self::tile::{TileFn, run_tile, run_tile_on_baseline};
+pub(crate) use self::converting::run_converting;
+pub(crate) use self::tile::{run_tile, run_tile_on_baseline};
+use super::machine::scratch::{Buffers, Shortage};
+use super::machine::simd::MAX_LANES;
+use super::machine::threads;
 use super::native::{Working, store};
+use super::ops::reduce::add_cyclically;
 use super::reader::{Reader, Region, Stage};
-use super::reduce::add_cyclically;
-use super::scratch::{Buffers, Shortage};
-use super::simd::MAX_LANES;
 use super::vector::{Compute, are_finite};
-use super::{Dense, Input, View, pieces, threads};
+use super::{Dense, Input, View, pieces};
+use crate::program::loops::{Column, TileFn};
 use crate::program::{ElementCode, Kind};
 use crate::{DType, Precision, Summing};
 

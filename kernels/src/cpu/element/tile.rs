@@ -3,24 +3,12 @@
 
 use std::marker::PhantomData;
 
-use crate::cpu::cache::{STREAM_AHEAD, prefetch};
-use crate::cpu::isa::{Vectorized, baseline, dispatch_body};
-use crate::cpu::simd::{MAX_LANES, Numbers, Simd};
+use crate::cpu::machine::cache::{STREAM_AHEAD, prefetch};
+use crate::cpu::machine::isa::{Vectorized, baseline, dispatch_body};
+use crate::cpu::machine::simd::{MAX_LANES, Numbers, Simd};
 use crate::cpu::vector::{Compute, Floats, Vector};
+use crate::program::loops::Column;
 use crate::program::{Kind, MAX_PORTS, Ports, Program};
-
-/// A tile of one input: floats or `i64`, as its kind says.
-#[derive(Clone, Copy)]
-pub enum Column<'a> {
-    Each(&'a [u8]),
-    /// `MAX_LANES` equal values, which stand for all.
-    Uniform(&'a [u8]),
-    /// What the output of this number holds. A body reads all its parameters before it writes.
-    Output(usize),
-}
-
-/// Runs a program on a multiple of `MAX_LANES` elements.
-pub(crate) type TileFn = fn(usize, &[Column<'_>], &mut [&mut [u8]]);
 
 pub(crate) fn run_tile<P: Program, T: Compute, const HASTY: bool>(
     len: usize,

@@ -3,10 +3,10 @@
 //! That is a linear layer on one input. Its time goes to reading the weights, so they are not packed first.
 
 use super::{Addend, Matrix};
-use crate::cpu::cache::{CACHE_LINE, prefetch};
-use crate::cpu::grid::Grid;
-use crate::cpu::isa::{Vectorized, dispatch};
-use crate::cpu::simd::{Numbers, Reals, Simd};
+use crate::cpu::machine::cache::{CACHE_LINE, prefetch};
+use crate::cpu::machine::grid::Grid;
+use crate::cpu::machine::isa::{Vectorized, dispatch};
+use crate::cpu::machine::simd::{Numbers, Reals, Simd};
 use crate::cpu::vector::{Compute, Floats, Vector};
 
 /// The columns that are read side by side.

@@ -6,9 +6,9 @@ use super::pack::{pack, panel_step};
 #[cfg(target_arch = "x86_64")]
 use super::pairs::Pairs;
 use super::{Addend, Matrix, Panels, ROWS, Strip, Terms, dots, multiply_strip, panel_width};
-use crate::cpu::cache::Upcoming;
-use crate::cpu::grid::Grid;
-use crate::cpu::isa::lanes;
+use crate::cpu::machine::cache::Upcoming;
+use crate::cpu::machine::grid::Grid;
+use crate::cpu::machine::isa::lanes;
 use crate::cpu::pieces;
 use crate::cpu::vector::Compute;
 

@@ -5,9 +5,9 @@ use std::ops::Range;
 use bytemuck::cast_slice;
 
 use crate::cpu::View;
-use crate::cpu::cache::Upcoming;
+use crate::cpu::machine::cache::Upcoming;
+use crate::cpu::ops::transpose::transpose;
 use crate::cpu::reader::Reader;
-use crate::cpu::transpose::transpose;
 use crate::cpu::vector::Compute;
 use crate::{DType, Layout};
 

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::cpu::cache::Upcoming;
-use crate::cpu::isa::{Registers, registers};
+use crate::cpu::machine::cache::Upcoming;
+use crate::cpu::machine::isa::{Registers, registers};
 use crate::cpu::vector::Compute;
 
 /// The most rows in a strip. With two vectors across, their sums take 12 of 16 registers, and with four 24 of 32.

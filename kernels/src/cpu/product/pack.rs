@@ -3,8 +3,8 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::Matrix;
-use crate::cpu::cache::{CACHE_LINE, prefetch};
-use crate::cpu::isa::autovectorize;
+use crate::cpu::machine::cache::{CACHE_LINE, prefetch};
+use crate::cpu::machine::isa::autovectorize;
 use crate::cpu::pieces;
 use crate::cpu::vector::Compute;
 

@@ -9,10 +9,10 @@ use super::pack::panel_step;
 use super::strip::multiply_paired_strip;
 use super::{Addend, BAND, Matrix, Panels, packed, panel_width};
 use crate::DType;
-use crate::cpu::grid::Grid;
-use crate::cpu::isa::{BF16_DOTS, autovectorize};
+use crate::cpu::machine::grid::Grid;
+use crate::cpu::machine::isa::{BF16_DOTS, autovectorize};
+use crate::cpu::machine::simd::Bf16Dots;
 use crate::cpu::pieces;
-use crate::cpu::simd::Bf16Dots;
 use crate::cpu::vector::Compute;
 
 /// A right factor, packed in pairs.

@@ -1,8 +1,8 @@
 //! One row times a few long ones. A strip would spend longer on starting each tile than on its few terms.
 
 use super::Matrix;
-use crate::cpu::isa::{Vectorized, dispatch, lanes};
-use crate::cpu::simd::{Numbers, Reals, Simd};
+use crate::cpu::machine::isa::{Vectorized, dispatch, lanes};
+use crate::cpu::machine::simd::{Numbers, Reals, Simd};
 use crate::cpu::vector::{Compute, Floats, Vector};
 
 /// The rows of a right factor that are read side by side, where each is used about once.

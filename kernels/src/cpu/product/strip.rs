@@ -2,12 +2,12 @@
 #![allow(unsafe_code)]
 
 use super::{Addend, Panels, ROWS, Strip, Terms};
-use crate::cpu::cache::{CACHE_LINE, Upcoming, prefetch};
-use crate::cpu::grid::Grid;
-use crate::cpu::isa::{Registers, Vectorized, dispatch};
+use crate::cpu::machine::cache::{CACHE_LINE, Upcoming, prefetch};
+use crate::cpu::machine::grid::Grid;
+use crate::cpu::machine::isa::{Registers, Vectorized, dispatch};
 #[cfg(target_arch = "x86_64")]
-use crate::cpu::simd::Bf16Dots;
-use crate::cpu::simd::{MAX_LANES, Numbers, Reals, Simd};
+use crate::cpu::machine::simd::Bf16Dots;
+use crate::cpu::machine::simd::{MAX_LANES, Numbers, Reals, Simd};
 use crate::cpu::vector::{Compute, Floats, Vector};
 
 /// The most vectors across a panel.

@@ -2,9 +2,9 @@
 #![allow(unsafe_code)]
 
 use super::Matrix;
-use crate::cpu::isa::{Vectorized, dispatch};
+use crate::cpu::machine::isa::{Vectorized, dispatch};
+use crate::cpu::machine::simd::{Numbers, Reals, Simd};
 use crate::cpu::pieces;
-use crate::cpu::simd::{Numbers, Reals, Simd};
 use crate::cpu::vector::{Compute, Floats, Vector};
 
 /// The most rows and columns of either factor.

@@ -4,38 +4,13 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use crate::cpu::cache::{CACHE_LINE, prefetch};
-use crate::cpu::isa::{Vectorized, baseline, dispatch_body};
-use crate::cpu::simd::{Flags, MAX_LANES, Numbers, Reals, Simd};
+use crate::cpu::machine::cache::{CACHE_LINE, prefetch};
+use crate::cpu::machine::isa::{Vectorized, baseline, dispatch_body};
+use crate::cpu::machine::simd::{Flags, MAX_LANES, Numbers, Reals, Simd};
 use crate::cpu::vector::{Compute, Floats, Vector};
 use crate::lanes::Lanes;
-use crate::program::{Kind, MAX_PORTS, Pass, Reduction, RowPorts, Sink};
-
-/// Some whole rows, or a segment of one long row.
-#[derive(Clone, Copy)]
-pub struct Block<'a, T> {
-    pub(super) rows: usize,
-    /// The elements of each row that are in the block.
-    pub(super) len: usize,
-    /// The distance between rows in the sinks: `len`, or `MAX_LANES` for rows that are shorter than a vector.
-    pub(super) pitch: usize,
-    pub(super) first_column: usize,
-    pub(super) width: usize,
-    /// For each input, its rows or one number for each, and the distance between them.
-    pub(super) inputs: &'a [(&'a [T], usize)],
-    /// Bit `i` says that sink `i` is a single row, to which all rows are added.
-    pub(super) summed: u32,
-    /// Memory that will be needed soon. A pass asks for as much of it as it walks, so that fetching overlaps arithmetic.
-    pub(super) ahead: [*const T; 2],
-    /// For each row, `reductions` results and `reductions` cotangents.
-    pub(super) reduced: &'a [T],
-    pub(super) cotangents: &'a [T],
-    pub(super) reductions: usize,
-}
-
-/// Runs a pass on a block. A `Sink::Row` gets rows, and the other sinks one number for each row.
-/// The last argument is empty, or has room for a value of each element.
-pub(crate) type BlockFn<T> = fn(&Block<'_, T>, &mut [&mut [T]], &mut [T]);
+use crate::program::loops::Block;
+use crate::program::{Kind, MAX_PORTS, Pass, RowPorts, RowReducer, Sink};
 
 pub(crate) fn run_block<P: Pass, T: Compute, const HASTY: bool>(
     block: &Block<'_, T>,
@@ -84,7 +59,7 @@ impl<P: Pass, T: Compute, const HASTY: bool> Vectorized for BlockLoop<'_, '_, P,
                     for _ in 0..STRIDE / Vector::<S, T>::LANES {
                         ports.at = start;
                         P::run(lanes, &mut ports);
-                        ports.fold_latest();
+                        ports.accumulate_latest();
                         start += Vector::<S, T>::LANES;
                     }
                     ports.carry_means();
@@ -97,7 +72,7 @@ impl<P: Pass, T: Compute, const HASTY: bool> Vectorized for BlockLoop<'_, '_, P,
                 if start >= last {
                     break ports.finish(start);
                 }
-                ports.fold_latest();
+                ports.accumulate_latest();
                 ports.carry_means();
                 start += Vector::<S, T>::LANES;
             }
@@ -108,12 +83,12 @@ impl<P: Pass, T: Compute, const HASTY: bool> Vectorized for BlockLoop<'_, '_, P,
 /// The elements of one step of the loop. The compiler unrolls it for a short body, and then the chains turn for free.
 const STRIDE: usize = 2 * MAX_LANES;
 
-/// The vectors that a fold keeps apart, so that no addition waits for the one before it.
+/// The vectors that a reduction keeps apart, so that no addition waits for the one before it.
 const CHAINS: usize = 4;
 
-/// What the chains of a fold start from. Those of a mean start often, and the compiler drops an addition of -0.
-const fn start_of(reduction: Reduction) -> f64 {
-    if matches!(reduction, Reduction::Mean) { -0.0 } else { reduction.identity() }
+/// What the chains of a reduction start from. Those of a mean start often, and the compiler drops an addition of -0.
+const fn start_of(reduction: RowReducer) -> f64 {
+    if matches!(reduction, RowReducer::Mean) { -0.0 } else { reduction.identity() }
 }
 
 /// One row. What is the same along it is copied here, where the compiler can see that no store changes
@@ -129,7 +104,7 @@ struct Row<'a, P, S: Simd, T: Compute> {
     cotangents: [T; MAX_PORTS],
     /// What each sink was given last.
     latest: [Floats<S, T>; MAX_PORTS],
-    folded: [[Floats<S, T>; CHAINS]; MAX_PORTS],
+    chains: [[Floats<S, T>; CHAINS]; MAX_PORTS],
     /// The total so far, if the pass is a mean. That is always its only sink.
     total: [S::F64s; 2],
     /// Whether a `max` or `min` has met NaN, which its instruction may drop.
@@ -163,7 +138,7 @@ impl<'a, P: Pass, S: Simd, T: Compute> Row<'a, P, S, T> {
             cotangents[i] = block.cotangents[row * block.reductions + i];
         }
         let zero = lanes.real(0.0);
-        let (mut latest, mut folded, mut sinks) =
+        let (mut latest, mut chains, mut sinks) =
             ([zero; _], [[zero; _]; _], <[&mut [T]; MAX_PORTS]>::default());
         for (i, sink) in all_sinks[..P::SINKS.len()].iter_mut().enumerate() {
             sinks[i] = match P::SINKS[i] {
@@ -171,9 +146,9 @@ impl<'a, P: Pass, S: Simd, T: Compute> Row<'a, P, S, T> {
                 Sink::Row => &mut sink[row * block.pitch..][..block.pitch],
                 _ => &mut sink[row..=row],
             };
-            if let Sink::Fold(reduction) = P::SINKS[i] {
+            if let Sink::Reduce(reduction) = P::SINKS[i] {
                 latest[i] = lanes.real(start_of(reduction));
-                folded[i] = [latest[i]; _];
+                chains[i] = [latest[i]; _];
             }
         }
         let (met_nan, memory) =
@@ -187,7 +162,7 @@ impl<'a, P: Pass, S: Simd, T: Compute> Row<'a, P, S, T> {
             reduced,
             cotangents,
             latest,
-            folded,
+            chains,
             total: [S::F64s::splat(lanes.0, 0.0); 2],
             met_nan,
             sinks,
@@ -197,25 +172,25 @@ impl<'a, P: Pass, S: Simd, T: Compute> Row<'a, P, S, T> {
     }
 
     #[inline(always)]
-    fn fold(&mut self, reduction: Reduction, a: Floats<S, T>, b: Floats<S, T>) -> Floats<S, T> {
+    fn combine(&mut self, reduction: RowReducer, a: Floats<S, T>, b: Floats<S, T>) -> Floats<S, T> {
         if reduction.is_extreme() {
             self.met_nan = self.met_nan | b.is_nan();
         }
         match reduction {
-            Reduction::Sum | Reduction::Mean => a + b,
-            Reduction::Max => a.max(b),
-            Reduction::Min => a.min(b),
+            RowReducer::Sum | RowReducer::Mean => a + b,
+            RowReducer::Max => a.max(b),
+            RowReducer::Min => a.min(b),
         }
     }
 
     #[inline(always)]
-    fn fold_latest(&mut self) {
+    fn accumulate_latest(&mut self) {
         for i in 0..P::SINKS.len() {
-            if let Sink::Fold(reduction) = P::SINKS[i] {
-                let [a, b, c, d] = self.folded[i];
-                let next = self.fold(reduction, a, self.latest[i]);
+            if let Sink::Reduce(reduction) = P::SINKS[i] {
+                let [a, b, c, d] = self.chains[i];
+                let next = self.combine(reduction, a, self.latest[i]);
                 // The widest vectors arrive so slowly that two chains are enough.
-                self.folded[i] = if const { Vector::<S, T>::LANES == MAX_LANES } {
+                self.chains[i] = if const { Vector::<S, T>::LANES == MAX_LANES } {
                     [b, next, c, d]
                 } else {
                     [b, c, d, next]
@@ -228,10 +203,10 @@ impl<'a, P: Pass, S: Simd, T: Compute> Row<'a, P, S, T> {
     /// pairs, and widening each vector would take longer than the rest of the pass.
     #[inline(always)]
     fn carry_means(&mut self) {
-        if const { matches!(P::SINKS, [Sink::Fold(Reduction::Mean)]) } {
-            let [a, b, c, d] = self.folded[0];
+        if const { matches!(P::SINKS, [Sink::Reduce(RowReducer::Mean)]) } {
+            let [a, b, c, d] = self.chains[0];
             self.add_to_total((a + b) + (c + d));
-            self.folded[0] = [self.lanes.real(start_of(Reduction::Mean)); CHAINS];
+            self.chains[0] = [self.lanes.real(start_of(RowReducer::Mean)); CHAINS];
         }
     }
 
@@ -265,21 +240,21 @@ impl<'a, P: Pass, S: Simd, T: Compute> Row<'a, P, S, T> {
             self.sinks[i][0] = match P::SINKS[i] {
                 Sink::Row => continue,
                 Sink::Once => self.latest[i].to_array()[0],
-                Sink::Fold(Reduction::Mean) => {
+                Sink::Reduce(RowReducer::Mean) => {
                     self.add_to_total(is_element.select(self.latest[i], self.lanes.real(0.0)));
                     T::from_f64((self.total[0] + self.total[1]).reduce_sum() / end)
                 }
-                Sink::Fold(reduction) => {
+                Sink::Reduce(reduction) => {
                     let last = is_element.select(self.latest[i], self.lanes.real(reduction.identity()));
-                    let [a, b, c, d] = self.folded[i];
-                    let (early, late) = (self.fold(reduction, a, b), self.fold(reduction, c, d));
-                    let all = self.fold(reduction, early, late);
-                    let all = self.fold(reduction, all, last);
+                    let [a, b, c, d] = self.chains[i];
+                    let (early, late) = (self.combine(reduction, a, b), self.combine(reduction, c, d));
+                    let all = self.combine(reduction, early, late);
+                    let all = self.combine(reduction, all, last);
                     match reduction {
-                        Reduction::Sum | Reduction::Mean => all.reduce_sum(),
+                        RowReducer::Sum | RowReducer::Mean => all.reduce_sum(),
                         _ if self.met_nan.any() => T::from_f64(f64::NAN),
-                        Reduction::Max => all.reduce_max(),
-                        Reduction::Min => all.reduce_min(),
+                        RowReducer::Max => all.reduce_max(),
+                        RowReducer::Min => all.reduce_min(),
                     }
                 }
             };

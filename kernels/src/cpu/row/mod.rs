@@ -6,13 +6,15 @@ mod passes;
 use bytemuck::{cast_slice, cast_slice_mut};
 use smallvec::SmallVec;
 
-pub(crate) use self::block::{BlockFn, run_block, run_block_on_baseline};
+pub(crate) use self::block::{run_block, run_block_on_baseline};
 use self::passes::Workspace;
+use super::machine::scratch::{Buffers, Shortage};
+use super::machine::simd::MAX_LANES;
+use super::machine::threads;
 use super::reader::{Reader, Stage};
-use super::scratch::{Buffers, Shortage};
-use super::simd::MAX_LANES;
 use super::vector::{Compute, are_finite};
-use super::{Input, take_front, threads};
+use super::{Input, take_front};
+use crate::program::loops::BlockFn;
 use crate::program::{Kind, MAX_PORTS, PassCode, RowProgram, VAST};
 use crate::{Precision, RowOutput, RowShape};
 

@@ -4,25 +4,25 @@ use std::ops::Range;
 
 use bytemuck::cast_slice_mut;
 
-use super::block::Block;
 use super::{BLOCK, Call, Few, MAX_BLOCK_ROWS, Output};
 use crate::RowOutput;
-use crate::cpu::isa::lanes;
+use crate::cpu::machine::isa::lanes;
+use crate::cpu::machine::simd::MAX_LANES;
 use crate::cpu::native::{Working, store};
+use crate::cpu::ops::reduce::add_cyclically;
 use crate::cpu::padding::unpadded;
 use crate::cpu::pieces;
 use crate::cpu::reader::{Reader, Region, Stage};
-use crate::cpu::reduce::add_cyclically;
-use crate::cpu::simd::MAX_LANES;
 use crate::cpu::vector::{Compute, are_finite};
-use crate::program::{Kind, PassCode, Reduction, Sink};
+use crate::program::loops::Block;
+use crate::program::{Kind, PassCode, RowReducer, Sink};
 
 /// The buffers of one task.
 pub(super) struct Workspace<'a, T> {
     pub sinks: Few<&'a mut [T]>,
     pub reduced: &'a mut [T],
     pub cotangents: &'a mut [T],
-    /// For each sink and row of the block, what has been folded so far.
+    /// For each sink and row of the block, what has been reduced so far.
     pub totals: &'a mut [f64],
     /// For the value that one pass leaves to later ones. Rows of several segments have none.
     pub memory: &'a mut [T],
@@ -215,7 +215,7 @@ impl<T: Compute> Call<'_, T> {
 
         for (i, (&kind, values)) in pass.sinks.iter().zip(&mut space.sinks).enumerate() {
             if kind != Sink::Row {
-                fold(kind, columns, &values[..rows], &mut space.totals[i * MAX_BLOCK_ROWS..]);
+                join(kind, columns, &values[..rows], &mut space.totals[i * MAX_BLOCK_ROWS..]);
                 continue;
             }
             match outputs.get_mut(i).filter(|output| !is_direct(output)) {
@@ -232,16 +232,16 @@ impl<T: Compute> Call<'_, T> {
 }
 
 /// Joins the numbers from some `columns` of each row to those from the columns before them.
-fn fold<T: Compute>(sink: Sink, columns: &Range<usize>, values: &[T], totals: &mut [f64]) {
+fn join<T: Compute>(sink: Sink, columns: &Range<usize>, values: &[T], totals: &mut [f64]) {
     for (total, value) in totals.iter_mut().zip(values.iter().map(|value| value.to_f64())) {
         *total = match sink {
             _ if columns.start == 0 => value,
-            Sink::Fold(Reduction::Sum) => *total + value,
-            Sink::Fold(Reduction::Mean) => {
+            Sink::Reduce(RowReducer::Sum) => *total + value,
+            Sink::Reduce(RowReducer::Mean) => {
                 (*total * columns.start as f64 + value * columns.len() as f64) / columns.end as f64
             }
-            Sink::Fold(Reduction::Max) if value.beats::<true>(*total) => value,
-            Sink::Fold(Reduction::Min) if value.beats::<false>(*total) => value,
+            Sink::Reduce(RowReducer::Max) if value.beats::<true>(*total) => value,
+            Sink::Reduce(RowReducer::Min) if value.beats::<false>(*total) => value,
             _ => *total,
         };
     }

@@ -1,9 +1,9 @@
 // Reduces parts of the middle axis of [outer, len, inner] into [outer, parts, inner]. A TEAM of 32 walks
 // along the axis together; a TEAM of 1 leaves it to its neighbours to make the accesses coalesce. So do the
 // teams of a block that walk down ABREAST columns, whose threads alternate.
-// A search that is split into parts is finished by a second launch, which gets the places found.
-KERNEL situ_reduce(const In* __restrict__ from, const i64* __restrict__ from_places, Out* __restrict__ to,
-                   i64* __restrict__ to_places, u64 outer_stride, u64 stride, u64 inner_stride, u64 len,
+// A search that is split into parts is finished by a second launch, which gets the positions found.
+KERNEL situ_reduce(const In* __restrict__ from, const i64* __restrict__ from_positions, Out* __restrict__ to,
+                   i64* __restrict__ to_positions, u64 outer_stride, u64 stride, u64 inner_stride, u64 len,
                    u64 inner, u64 parts, u64 part_len, u64 outputs, f64 divisor) {
     u64 number = (u64)blockIdx.x * (blockDim.x / TEAM) + (ABREAST > 1 ? threadIdx.x % ABREAST : threadIdx.x / TEAM);
     if (ABREAST == 1 && number >= outputs) return;
@@ -14,7 +14,7 @@ KERNEL situ_reduce(const In* __restrict__ from, const i64* __restrict__ from_pla
     from += rest / (index)parts * (index)outer_stride + column * (index)inner_stride;
 #if SEARCH
     // Every lane starts from the first element, so that none needs a value for "nothing yet".
-    if (from_places) from_places += rest / (index)parts * (index)outer_stride + column * (index)inner_stride;
+    if (from_positions) from_positions += rest / (index)parts * (index)outer_stride + column * (index)inner_stride;
     auto best = widen(from[start * (index)stride]);
     index found = start;
     for (index i = start + lane; i < end; i += TEAM) {
@@ -28,7 +28,7 @@ KERNEL situ_reduce(const In* __restrict__ from, const i64* __restrict__ from_pla
     }
     if (lane != 0) return;
     if (to) put(to[output], best);
-    if (to_places) to_places[output] = from_places ? from_places[found * (index)stride] : (i64)found;
+    if (to_positions) to_positions[output] = from_positions ? from_positions[found * (index)stride] : (i64)found;
 #else
     Wide sum = 0;
 #pragma unroll 4

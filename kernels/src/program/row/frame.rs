@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use super::{RowPorts, VAST};
 use crate::lanes::{Bool, Compare, Flow, Lanes, Plain, Real};
 use crate::program::frame::Pullback;
-use crate::program::{Body, Frame, Kind, Reduction, Rows};
+use crate::program::{Body, Frame, Kind, RowReducer, Rows};
 
 /// The frame of all four kinds of pass: forward if `N = 0` and otherwise backward, for a stage or the last.
 pub(super) struct RowFrame<'a, B, L: Lanes, P, const N: usize> {
@@ -53,7 +53,7 @@ impl<'a, B: Body, L: Lanes, P: RowPorts<L>, const N: usize> RowFrame<'a, B, L, P
     }
 
     #[inline(always)]
-    fn reduce_backward(&mut self, index: usize, reduction: Reduction, term: Real<L, N>) -> Real<L, N> {
+    fn reduce_backward(&mut self, index: usize, reduction: RowReducer, term: Real<L, N>) -> Real<L, N> {
         let result = Plain::new(self.lanes, self.ports.reduced(index));
         let is_tie = term.plain().eq(result);
         match self.stage {
@@ -66,9 +66,9 @@ impl<'a, B: Body, L: Lanes, P: RowPorts<L>, const N: usize> RowFrame<'a, B, L, P
             _ => {
                 let cotangent = Plain::new(self.lanes, self.ports.cotangent(index));
                 let share = match reduction {
-                    Reduction::Sum => cotangent,
-                    Reduction::Mean => cotangent / Plain::new(self.lanes, self.ports.width()),
-                    Reduction::Max | Reduction::Min => {
+                    RowReducer::Sum => cotangent,
+                    RowReducer::Mean => cotangent / Plain::new(self.lanes, self.ports.width()),
+                    RowReducer::Max | RowReducer::Min => {
                         is_tie.select(cotangent, Plain::splat(self.lanes, 0.0))
                     }
                 };
@@ -93,7 +93,7 @@ fn unit_of<L: Lanes>(result: Plain<L>) -> Plain<L> {
 
 impl<B: Body, L: Lanes, P: RowPorts<L>, const N: usize> Rows<L, N> for RowFrame<'_, B, L, P, N> {
     #[inline(always)]
-    fn reduce(&mut self, reduction: Reduction, term: Real<L, N>) -> Real<L, N> {
+    fn reduce(&mut self, reduction: RowReducer, term: Real<L, N>) -> Real<L, N> {
         let index = self.reductions_met;
         self.reductions_met += 1;
         if const { N == 0 } {

@@ -10,14 +10,12 @@
 
 mod frame;
 
-use std::any::TypeId;
+use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
 
 use self::frame::RowFrame;
-use super::compact::Compact;
-use super::{Body, Kind, List, Reduction};
-use crate::cpu::row::{BlockFn, run_block, run_block_on_baseline};
-use crate::cuda::row::trace;
+use super::loops::BlockFn;
+use super::{Body, Kind, List, RowReducer, Trace};
 use crate::lanes::{Cast, Lanes};
 
 /// The size of a reduction from which its gradient is kept in a larger unit. A quotient has the slope `1 / r²` in it,
@@ -32,7 +30,7 @@ pub enum Sink {
     /// It is the same all along the row, and is kept once.
     Once,
     /// It is reduced over the row.
-    Fold(Reduction),
+    Reduce(RowReducer),
 }
 
 /// A back end's access to the part of a row that the lanes stand for.
@@ -69,7 +67,7 @@ pub trait Pass: 'static {
     const INPUTS: &'static [Kind];
     /// The number of reductions in its function.
     const REDUCTIONS: usize;
-    /// What it writes. A fold that is never written to yields its identity.
+    /// What it writes. A reduction that is never written to yields its identity.
     const SINKS: &'static [Sink];
     /// Whether it computes gradients, whose rows may be added up instead of stored.
     const IS_BACKWARD: bool = false;
@@ -86,23 +84,7 @@ pub struct PassCode {
     /// If `single` runs on hasty lanes, the same on careful ones.
     pub(crate) careful: Option<BlockFn<f32>>,
     pub(crate) double: BlockFn<f64>,
-    pub(crate) trace: fn() -> String,
-}
-
-impl PassCode {
-    const fn of<B: Body, P: Pass>() -> Self {
-        let trace = trace::<Compact<P>>;
-        if B::IS_COMPACT {
-            let (single, double) =
-                (run_block_on_baseline::<Compact<P>, f32>, run_block_on_baseline::<Compact<P>, f64>);
-            return Self { sinks: P::SINKS, single, careful: None, double, trace };
-        }
-        let (single, careful): (BlockFn<f32>, Option<BlockFn<f32>>) = match P::IS_BACKWARD {
-            true => (run_block::<P, f32, true>, Some(run_block_on_baseline::<P, f32>)),
-            false => (run_block::<P, f32, false>, None),
-        };
-        Self { sinks: P::SINKS, single, careful, double: run_block::<P, f64, false>, trace }
-    }
+    pub(crate) trace: Trace,
 }
 
 /// The forward or backward computation of a row function.
@@ -116,8 +98,6 @@ pub struct RowProgram {
     pub outputs: &'static [Kind],
     /// Whether it reads the reductions that a forward program has saved, instead of computing them.
     pub is_backward: bool,
-    /// Tells programs apart, for caches.
-    pub id: fn() -> TypeId,
     /// For each reduction, the pass that yields its result or, with the number of ties, its gradient.
     pub(crate) stages: &'static [PassCode],
     /// The pass that writes the outputs.
@@ -139,6 +119,20 @@ impl RowProgram {
     }
 }
 
+impl PartialEq for RowProgram {
+    fn eq(&self, other: &Self) -> bool {
+        self.last.trace.id() == other.last.trace.id()
+    }
+}
+
+impl Eq for RowProgram {}
+
+impl Hash for RowProgram {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.last.trace.id().hash(state);
+    }
+}
+
 /// A row function, ready to run.
 #[derive(Debug)]
 pub struct RowKernel {
@@ -146,58 +140,6 @@ pub struct RowKernel {
     pub forward: RowProgram,
     /// From the parameters and the results' gradients to the parameters' gradients.
     pub backward: Option<RowProgram>,
-}
-
-/// The passes `$pass<B, 0>`, `$pass<B, 1>` and so on, one for each reduction. The others are never compiled.
-macro_rules! stages {
-    ($pass:ident) => { stages!($pass: 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15) };
-    ($pass:ident: $($stage:literal)*) => {
-        const {
-            let mut list = List::new(PassCode::of::<B, Results<B>>());
-            $(if $stage < B::REDUCTIONS.len() {
-                list = list.then(&[PassCode::of::<B, $pass<B, $stage>>()]);
-            })*
-            list
-        }
-    };
-}
-
-struct Stages<B>(PhantomData<B>);
-
-impl<B: Body> Stages<B> {
-    const FORWARD: &'static [PassCode] = stages!(Reduce).as_slice();
-    const BACKWARD: &'static [PassCode] = stages!(Cotangent).as_slice();
-    const BACKWARD_INPUTS: &'static [Kind] = List::new(Kind::Row).then(B::INPUTS).then(B::OUTPUTS).as_slice();
-}
-
-impl RowKernel {
-    /// Compiles a body of `N` parameters.
-    pub const fn new<B: Body, const N: usize>() -> Self {
-        let backward = RowProgram {
-            name: B::NAME,
-            inputs: Stages::<B>::BACKWARD_INPUTS,
-            outputs: B::INPUTS,
-            is_backward: true,
-            id: TypeId::of::<Gradients<B, N>>,
-            stages: Stages::<B>::BACKWARD,
-            last: PassCode::of::<B, Gradients<B, N>>(),
-        };
-        Self { backward: Some(backward), ..Self::without_gradient::<B>() }
-    }
-
-    /// Compiles only the forward program.
-    pub const fn without_gradient<B: Body>() -> Self {
-        let forward = RowProgram {
-            name: B::NAME,
-            inputs: B::INPUTS,
-            outputs: B::OUTPUTS,
-            is_backward: false,
-            id: TypeId::of::<Results<B>>,
-            stages: Stages::<B>::FORWARD,
-            last: PassCode::of::<B, Results<B>>(),
-        };
-        Self { forward, backward: None }
-    }
 }
 
 /// A `Sink::Row` for each row among `kinds`, and `per_row` for each number.
@@ -210,19 +152,19 @@ const fn sinks(list: List<Sink>, kinds: &[Kind], per_row: Sink) -> List<Sink> {
 }
 
 /// The reduction of a stage. The type of a pass past the last stage is named, though it never runs.
-const fn reduction_at<B: Body>(stage: usize) -> Reduction {
-    if stage < B::REDUCTIONS.len() { B::REDUCTIONS[stage] } else { Reduction::Sum }
+const fn reduction_at<B: Body>(stage: usize) -> RowReducer {
+    if stage < B::REDUCTIONS.len() { B::REDUCTIONS[stage] } else { RowReducer::Sum }
 }
 
-const SUM: Sink = Sink::Fold(Reduction::Sum);
+const SUM: Sink = Sink::Reduce(RowReducer::Sum);
 
 /// Computes reduction number `STAGE`.
-struct Reduce<B, const STAGE: usize>(PhantomData<B>);
+pub(crate) struct Reduce<B, const STAGE: usize>(PhantomData<B>);
 
 impl<B: Body, const STAGE: usize> Pass for Reduce<B, STAGE> {
     const INPUTS: &'static [Kind] = B::INPUTS;
     const REDUCTIONS: usize = STAGE;
-    const SINKS: &'static [Sink] = &[Sink::Fold(reduction_at::<B>(STAGE))];
+    const SINKS: &'static [Sink] = &[Sink::Reduce(reduction_at::<B>(STAGE))];
 
     #[inline(always)]
     fn run<L: Lanes>(lanes: L, ports: &mut impl RowPorts<L>) {
@@ -231,7 +173,7 @@ impl<B: Body, const STAGE: usize> Pass for Reduce<B, STAGE> {
 }
 
 /// Computes the results.
-struct Results<B>(PhantomData<B>);
+pub(crate) struct Results<B>(PhantomData<B>);
 
 impl<B: Body> Pass for Results<B> {
     const INPUTS: &'static [Kind] = B::INPUTS;
@@ -245,14 +187,14 @@ impl<B: Body> Pass for Results<B> {
 }
 
 /// Computes the gradient of reduction number `STAGE`, and how many elements share it.
-struct Cotangent<B, const STAGE: usize>(PhantomData<B>);
+pub(crate) struct Cotangent<B, const STAGE: usize>(PhantomData<B>);
 
 impl<B: Body, const STAGE: usize> Pass for Cotangent<B, STAGE> {
-    const INPUTS: &'static [Kind] = Stages::<B>::BACKWARD_INPUTS;
+    const INPUTS: &'static [Kind] = Gradients::<B, 0>::INPUTS;
     const REDUCTIONS: usize = B::REDUCTIONS.len();
     const SINKS: &'static [Sink] = match reduction_at::<B>(STAGE) {
-        Reduction::Sum | Reduction::Mean => &[SUM],
-        Reduction::Max | Reduction::Min => &[SUM, SUM],
+        RowReducer::Sum | RowReducer::Mean => &[SUM],
+        RowReducer::Max | RowReducer::Min => &[SUM, SUM],
     };
     const IS_BACKWARD: bool = true;
 
@@ -269,10 +211,10 @@ impl<B: Body, const STAGE: usize> Pass for Cotangent<B, STAGE> {
 }
 
 /// Computes the gradients of the `N` parameters.
-struct Gradients<B, const N: usize>(PhantomData<B>);
+pub(crate) struct Gradients<B, const N: usize>(PhantomData<B>);
 
 impl<B: Body, const N: usize> Pass for Gradients<B, N> {
-    const INPUTS: &'static [Kind] = Stages::<B>::BACKWARD_INPUTS;
+    const INPUTS: &'static [Kind] = List::new(Kind::Row).then(B::INPUTS).then(B::OUTPUTS).as_slice();
     const REDUCTIONS: usize = B::REDUCTIONS.len();
     const SINKS: &'static [Sink] = sinks(List::new(SUM), B::INPUTS, SUM).as_slice();
     const IS_BACKWARD: bool = true;

@@ -107,7 +107,7 @@ impl Lowering<'_> {
             "min" => quote!(Min),
             _ => quote!(Sum),
         };
-        let (row, reduction) = (self.expr(row), quote!(#kernels::program::Reduction::#variant));
+        let (row, reduction) = (self.expr(row), quote!(#kernels::program::RowReducer::#variant));
         self.reductions.push(quote!(&[#reduction]));
         let reduce = if name == "mean" { quote!(mean(#term)) } else { quote!(reduce(#reduction, #term)) };
         Lowered::value(quote!({ let #term = #row; #rows.#reduce }))

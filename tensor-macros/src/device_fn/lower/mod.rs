@@ -167,7 +167,7 @@ impl<'a> Lowering<'a> {
         quote! {
             const {
                 #(#items)*
-                #kernels::program::List::new(#kernels::program::Reduction::Sum) #(.then(#reductions))*
+                #kernels::program::List::new(#kernels::program::RowReducer::Sum) #(.then(#reductions))*
             }
             .as_slice()
         }

@@ -25,7 +25,7 @@ pub(super) enum Misfit {
 }
 
 /// A library that comes apart from the driver, as what is known of one copy.
-pub(super) trait Addition: Sized {
+pub(super) trait Library: Sized {
     const NAME: &str;
     const PART: Part;
     /// Its package on PyPI for the newest CUDA.
@@ -49,8 +49,8 @@ pub(super) trait Addition: Sized {
 }
 
 /// The copy that is in use.
-pub(super) struct Chosen<A> {
-    pub library: A,
+pub(super) struct Chosen<L> {
+    pub library: L,
     pub path: Option<PathBuf>,
 }
 
@@ -69,24 +69,24 @@ impl Machine {
     }
 
     /// Loads a library for good. If the user's folders have one, no other takes its place.
-    pub(super) fn choose<A: Addition>(&self) -> Result<Chosen<A>, Missing> {
+    pub(super) fn choose<L: Library>(&self) -> Result<Chosen<L>, Missing> {
         let mut majors = [NEWEST_CUDA, OLDEST_CUDA];
         majors.sort_by_key(|&major| major != self.major());
         let environment = Environment::current();
-        let named = environment.named(A::PART, &majors);
-        let candidates = if named.is_empty() { environment.unnamed(A::PART, &majors) } else { named };
-        let (opened, library) = self.best::<A>(&candidates)?;
+        let named = environment.named(L::PART, &majors);
+        let candidates = if named.is_empty() { environment.unnamed(L::PART, &majors) } else { named };
+        let (opened, library) = self.best::<L>(&candidates)?;
         let path = opened.path.clone();
-        A::binding().keep(opened);
+        L::binding().keep(opened);
         Ok(Chosen { library, path })
     }
 
     /// The first of those that fail the fewest GPUs. Only one is open at a time, since a file would be bound to
     /// the companions of an earlier one.
-    fn best<A: Addition>(&self, candidates: &[Candidate]) -> Result<(Opened, A), Missing> {
+    fn best<L: Library>(&self, candidates: &[Candidate]) -> Result<(Opened, L), Missing> {
         let open = |candidate: &Candidate| {
-            let opened = A::binding().open(candidate)?;
-            A::inspect(&opened).map(|library| (opened, library))
+            let opened = L::binding().open(candidate)?;
+            L::inspect(&opened).map(|library| (opened, library))
         };
         let (mut unsuitable, mut defect) = (Vec::new(), None);
         for candidate in candidates {
@@ -105,7 +105,7 @@ impl Machine {
         }
     }
 
-    fn gpus_failed_by(&self, library: &impl Addition) -> usize {
+    fn gpus_failed_by(&self, library: &impl Library) -> usize {
         self.capabilities.iter().filter(|&&own| library.misfit(self.driver, own).is_some()).count()
     }
 }

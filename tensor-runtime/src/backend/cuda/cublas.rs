@@ -3,7 +3,7 @@
 
 use std::path::PathBuf;
 
-use super::choice::{Addition, Misfit, Version, oldest_capability};
+use super::choice::{Library, Misfit, Version, oldest_capability};
 use super::libraries::{Binding, Missing, Opened};
 use super::locate::{Candidate, Part, System};
 use super::sys::{Status, cublas as sys, cublas_lt};
@@ -34,7 +34,7 @@ fn release_of_companion(file: PathBuf) -> Option<[u32; 3]> {
     Some(release(|property, value| unsafe { cublas_lt::cublasLtGetProperty(&opened, property, value) }))
 }
 
-impl Addition for Cublas {
+impl Library for Cublas {
     const NAME: &str = "cuBLAS";
     const PART: Part = Part::Cublas;
     const WHEEL: &str = "nvidia-cublas";

@@ -1,6 +1,6 @@
 //! One open GPU.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::{LazyLock, Mutex};
 
 use situ_kernels::cuda::{Kernel, Launch};
@@ -11,17 +11,16 @@ use super::driver::{Function, Stream};
 use super::memory::{DeviceMemory, PinnedMemory};
 use super::system::{Usable, usable};
 use super::transfer::InFlight;
+use crate::backend::Backend;
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::memory::{Accounts, Pool, Rounded};
 use crate::sync::lock;
-
-static OPEN: Mutex<BTreeMap<usize, &'static Gpu>> = Mutex::new(BTreeMap::new());
 
 static WAITS_FOR_EACH_LAUNCH: LazyLock<bool> =
     LazyLock::new(|| std::env::var_os("SITU_SYNC").is_some_and(|value| !value.is_empty() && value != "0"));
 
 /// It stays open until the process ends, so tensors can be dropped at any time and on any thread.
-pub(crate) struct Gpu {
+pub(super) struct Gpu {
     ordinal: usize,
     pub(super) compute: Stream,
     /// For `to_async`, so that its copies overlap with computation.
@@ -35,18 +34,19 @@ pub(crate) struct Gpu {
     peers: Mutex<BTreeSet<usize>>,
 }
 
-impl Gpu {
-    pub(crate) fn open(ordinal: usize) -> Result<&'static Self> {
-        let mut open = lock(&OPEN);
-        if let Some(gpu) = open.get(&ordinal) {
-            return Ok(gpu);
-        }
-        let gpu = Self::new(ordinal, &usable(ordinal)?).map_err(|error| {
-            error!(DeviceUnavailable, "cuda:{ordinal} could not be opened ({}): see in `nvidia-smi` whether another program holds it", error.message())
-        })?;
-        Ok(open.entry(ordinal).or_insert(Box::leak(Box::new(gpu))))
-    }
+/// Opens a GPU for good. The caller makes sure that this succeeds only once for each.
+pub(crate) fn open(ordinal: usize) -> Result<&'static dyn Backend> {
+    let gpu = Gpu::new(ordinal, &usable(ordinal)?).map_err(|error| {
+        error!(
+            DeviceUnavailable,
+            "cuda:{ordinal} could not be opened ({}): see in `nvidia-smi` whether another program holds it",
+            error.message()
+        )
+    })?;
+    Ok(Box::leak(Box::new(gpu)))
+}
 
+impl Gpu {
     fn new(ordinal: usize, &Usable { driver, nvrtc, target, capability }: &Usable) -> Result<Self> {
         let context = driver.context(ordinal)?;
         let compute = context.stream()?;
@@ -61,10 +61,6 @@ impl Gpu {
             blas: Blas::new(compute, capability),
             peers: Mutex::default(),
         })
-    }
-
-    pub(crate) fn ordinal(&self) -> usize {
-        self.ordinal
     }
 
     pub(super) fn function(&self, kernel: &Kernel) -> Result<Function> {

@@ -6,7 +6,7 @@ use super::driver::{Context, Pinned};
 use crate::Result;
 use crate::memory::{Lease, Supply};
 
-pub(crate) type DeviceBuffer = Lease<DeviceMemory>;
+pub(crate) type DeviceAllocation = Lease<DeviceMemory>;
 
 pub(crate) struct DeviceMemory {
     pub(super) context: Context,

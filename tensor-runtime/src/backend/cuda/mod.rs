@@ -1,6 +1,6 @@
 //! NVIDIA GPUs, through libraries that are found and loaded at run time.
 //!
-//! A [`Gpu`] has one context and one stream for all computation, whichever thread asks. Work therefore runs
+//! A `Gpu` has one context and one stream for all computation, whichever thread asks. Work therefore runs
 //! in the order in which it was queued, and freed memory can be used again without waiting.
 
 mod blas;
@@ -21,7 +21,7 @@ mod transfer;
 
 pub(crate) use self::blas::ALLOW_TF32;
 pub use self::driver::Properties;
-pub(crate) use self::gpu::Gpu;
-pub(crate) use self::memory::DeviceBuffer;
+use self::gpu::Gpu;
+pub(crate) use self::gpu::open;
+pub(crate) use self::memory::DeviceAllocation;
 pub(crate) use self::system::{device_count, diagnosis, properties, seems_present, usable};
-pub(crate) use self::transfer::{Download, Upload};

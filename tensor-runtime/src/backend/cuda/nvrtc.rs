@@ -4,7 +4,7 @@
 use std::ffi::{CStr, CString};
 use std::ptr;
 
-use super::choice::{Addition, Misfit, Version};
+use super::choice::{Library, Misfit, Version};
 use super::libraries::{Binding, Missing, Opened};
 use super::locate::Part;
 use super::sys::{SUCCESS, Status, nvrtc as sys};
@@ -71,7 +71,7 @@ fn check(status: Status) -> Result<()> {
     Ok(())
 }
 
-impl Addition for Nvrtc {
+impl Library for Nvrtc {
     const NAME: &str = "NVRTC";
     const PART: Part = Part::Nvrtc;
     const WHEEL: &str = "nvidia-cuda-nvrtc";

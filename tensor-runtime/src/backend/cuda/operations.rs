@@ -1,15 +1,17 @@
 //! The primitives on a GPU: buffers become addresses, and the kernels are queued.
 
+use std::any::Any;
+
 use situ_kernels::cuda::{self, Address, Launch, Partials};
-use situ_kernels::{self as kernels, Axis, DType, Fold, Indexing, Layout, Reduced, Window};
+use situ_kernels::{self as kernels, Axis, DType, Indexing, Layout, Reduced, Reducer, Window};
 
 use super::Gpu;
 use crate::Result;
-use crate::backend::{Backend, Buffer, Dense, Few, Input, Map, MapRows, RowOutput, View};
+use crate::backend::{Allocation, Backend, Copying, Dense, Few, Input, Map, MapRows, RowOutput, View};
 use crate::memory::{Accounts, Memory};
 
 fn read(view: View<'_>) -> kernels::View<'_, Address> {
-    view.with_memory(Buffer::address)
+    view.with_memory(Allocation::address)
 }
 
 fn write(dense: Dense<'_>) -> kernels::Dense<Address> {
@@ -17,7 +19,7 @@ fn write(dense: Dense<'_>) -> kernels::Dense<Address> {
 }
 
 fn read_all<'a>(inputs: &[Input<'a>]) -> Few<kernels::Input<'a, Address>> {
-    inputs.iter().map(|input| input.with_memory(Buffer::address)).collect()
+    inputs.iter().map(|input| input.with_memory(Allocation::address)).collect()
 }
 
 fn plan(call: &Map<'_>, outputs: &mut [Option<Dense<'_>>]) -> Launch {
@@ -51,21 +53,47 @@ impl Backend for Gpu {
         self
     }
 
-    fn allocate(&'static self, count: usize, dtype: DType) -> Result<Buffer> {
-        self.memory.lease(count, dtype.size()).map(Buffer::Device)
+    fn allocate(&'static self, count: usize, dtype: DType) -> Result<Allocation> {
+        self.memory.lease(count, dtype.size()).map(Allocation::Device)
     }
 
     fn synchronize(&self) -> Result<()> {
         self.compute.context.synchronize()
     }
 
-    fn copy(&self, from: Input<'_>, place: &Layout, to: Dense<'_>) -> Result<()> {
-        self.launch(cuda::copy(from.with_memory(Buffer::address), place, write(to)))
+    /// They should fill the GPU with work.
+    fn piece_budget(&self) -> usize {
+        1 << 24
+    }
+
+    fn upload(&'static self, from: &[u8], to: &mut Allocation) -> Result<()> {
+        self.queue_upload(from, to.address())
+    }
+
+    fn download(&self, from: View<'_>, to: &mut [u8]) -> Result<()> {
+        self.making_room(|| self.compute.download(read(from).first(), to))
+    }
+
+    fn start_upload(&'static self, from: &[u8], to: &mut Allocation) -> Result<Option<Box<dyn Copying>>> {
+        Ok(Some(Box::new(self.upload_aside(from, to.address())?)))
+    }
+
+    fn start_download(&'static self, from: View<'_>, to: &mut [u8]) -> Result<Option<Box<dyn Copying>>> {
+        Ok(Some(Box::new(self.download_aside(read(from).first(), to.len())?)))
+    }
+
+    fn copy_from(&self, source: &dyn Backend, from: View<'_>, to: &mut Allocation) -> Result<Option<()>> {
+        let peer = (source as &dyn Any).downcast_ref();
+        peer.map(|peer| self.copy_from_peer(peer, read(from).first(), to.address(), to.len())).transpose()
+    }
+
+    fn copy(&self, from: Input<'_>, region: &Layout, to: Dense<'_>) -> Result<()> {
+        self.launch(cuda::copy(from.with_memory(Allocation::address), region, write(to)))
     }
 
     fn copy_all(&self, parts: &mut dyn Iterator<Item = (View<'_>, Layout)>, to: Dense<'_>) -> Result<()> {
         let to = write(to);
-        let launches = parts.map(|(from, place)| cuda::copy(kernels::Input::View(read(from)), &place, to));
+        let launches = parts.map(|(from, region)| cuda::copy(kernels::Input::View(read(from)), &region, to));
         cuda::batch(launches).into_iter().try_for_each(|launch| self.launch(launch))
     }
 
@@ -86,7 +114,7 @@ impl Backend for Gpu {
     fn map_rows(
         &self,
         call: &MapRows<'_>,
-        reduced: Reduced<&Buffer, &mut Buffer>,
+        reduced: Reduced<&Allocation, &mut Allocation>,
         outputs: &mut [RowOutput<'_>],
     ) -> Result<()> {
         let outputs: Few<_> =
@@ -106,16 +134,17 @@ impl Backend for Gpu {
         ))
     }
 
-    fn reduce(&'static self, fold: Fold, from: View<'_>, to: Dense<'_>) -> Result<()> {
+    fn reduce(&'static self, reducer: Reducer, from: View<'_>, to: Dense<'_>) -> Result<()> {
         let axis = Axis::of(from.layout.shape(), 1);
-        let words = Some(cuda::reduce_parts(fold, axis))
+        let words = Some(cuda::reduce_parts(reducer, axis))
             .filter(|&parts| parts > 1)
             .map(|parts| axis.outer * parts * axis.inner);
         let room = words.map(|words| self.allocate(2 * words, DType::I64)).transpose()?;
-        let partials = room
-            .as_ref()
-            .map(|room| Partials { values: room.address(), places: room.address() + room.len() as u64 / 2 });
-        cuda::reduce(fold, read(from), partials, write(to))
+        let partials = room.as_ref().map(|room| Partials {
+            values: room.address(),
+            positions: room.address() + room.len() as u64 / 2,
+        });
+        cuda::reduce(reducer, read(from), partials, write(to))
             .into_iter()
             .try_for_each(|launch| self.launch(launch))
     }

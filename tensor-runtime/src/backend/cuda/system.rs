@@ -3,9 +3,7 @@
 use std::fmt::Write;
 use std::sync::LazyLock;
 
-use super::choice::{
-    Addition, Chosen, Machine, Misfit, NEWEST_CUDA, OLDEST_CUDA, Version, oldest_capability,
-};
+use super::choice::{Chosen, Library, Machine, Misfit, NEWEST_CUDA, OLDEST_CUDA, Version, oldest_capability};
 use super::cublas::Cublas;
 use super::driver::{Driver, Properties};
 use super::libraries::Missing;
@@ -68,38 +66,38 @@ static MACHINE: LazyLock<Machine> = LazyLock::new(|| Machine {
 static COMPILER: LazyLock<Result<Chosen<Nvrtc>, Problem>> = LazyLock::new(load);
 static BLAS: LazyLock<Result<Chosen<Cublas>, Problem>> = LazyLock::new(load);
 
-fn load<A: Addition>() -> Result<Chosen<A>, Problem> {
+fn load<L: Library>() -> Result<Chosen<L>, Problem> {
     MACHINE.choose().map_err(|missing| {
         let fault = match missing {
-            Missing::Library => format!("{} was not found", A::NAME),
-            Missing::Defect(defect) => format!("the {} that was found {defect}", A::NAME),
+            Missing::Library => format!("{} was not found", L::NAME),
+            Missing::Defect(defect) => format!("the {} that was found {defect}", L::NAME),
         };
         Problem::new(format!(
             "{fault}: run `pip install {}`, or set {} to the folder that has it",
-            wheel::<A>(),
+            wheel::<L>(),
             locate::VARIABLE
         ))
     })
 }
 
 /// The package that suits this machine.
-fn wheel<A: Addition>() -> String {
+fn wheel<L: Library>() -> String {
     match MACHINE.major() {
-        NEWEST_CUDA => A::WHEEL.into(),
-        older => format!("{}-cu{older}", A::WHEEL),
+        NEWEST_CUDA => L::WHEEL.into(),
+        older => format!("{}-cu{older}", L::WHEEL),
     }
 }
 
 /// The library, or why it does not serve a GPU of this capability.
-fn suitable<A: Addition>(
-    part: &'static Result<Chosen<A>, Problem>,
+fn suitable<L: Library>(
+    part: &'static Result<Chosen<L>, Problem>,
     capability: Version,
-) -> Result<&'static A, String> {
+) -> Result<&'static L, String> {
     let library = &part.as_ref().map_err(|problem| problem.text.clone())?.library;
     let Some(misfit) = library.misfit(MACHINE.driver, capability) else { return Ok(library) };
     let dotted = |(major, minor): Version| format!("{major}.{minor}");
-    let name = format!("{} {}", A::NAME, dotted(library.version()));
-    let replace = format!("use the {} of `pip install {} --upgrade` in its place", A::NAME, wheel::<A>());
+    let name = format!("{} {}", L::NAME, dotted(library.version()));
+    let replace = format!("use the {} of `pip install {} --upgrade` in its place", L::NAME, wheel::<L>());
     Err(match misfit {
         Misfit::Gpu => format!("{name} has no code for compute capability {}: {replace}", dotted(capability)),
         Misfit::Driver(needed) => format!(
@@ -204,7 +202,7 @@ pub(crate) fn diagnosis() -> String {
     fn line<T>(part: &Result<T, Problem>, describe: impl FnOnce(&T) -> String) -> String {
         part.as_ref().map_or_else(|problem| problem.text.clone(), describe)
     }
-    fn copy(Chosen { library, path }: &Chosen<impl Addition>) -> String {
+    fn copy(Chosen { library, path }: &Chosen<impl Library>) -> String {
         let (major, minor) = library.version();
         let place =
             path.as_ref().map_or("on the library path".into(), |path| format!("at {}", path.display()));

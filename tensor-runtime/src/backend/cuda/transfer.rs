@@ -10,6 +10,7 @@ use super::Gpu;
 use super::driver::{Event, Stream};
 use super::memory::PinnedMemory;
 use crate::Result;
+use crate::backend::Copying;
 use crate::memory::Lease;
 use crate::sync::lock;
 
@@ -44,7 +45,7 @@ impl InFlight {
 }
 
 /// A copy on the side stream. Its buffer on the GPU must live until this is dropped.
-struct SideCopy {
+pub(super) struct SideCopy {
     gpu: &'static Gpu,
     /// Only empty while it is dropped.
     parts: Option<(Event, Lease<PinnedMemory>)>,
@@ -76,19 +77,13 @@ impl Drop for SideCopy {
     }
 }
 
-/// An upload under way. Once it is dropped, computation on the GPU sees its values.
-pub(crate) struct Upload(#[allow(dead_code, reason = "it acts when dropped")] SideCopy);
-
-/// A download under way.
-pub(crate) struct Download(SideCopy);
-
-impl Download {
-    pub(crate) fn finish(mut self, to: &mut [u8]) -> Result<()> {
-        if let Some((event, pinned)) = &mut self.0.parts {
+impl Copying for SideCopy {
+    fn finish(mut self: Box<Self>, to: &mut [u8]) -> Result<()> {
+        if let Some((event, pinned)) = &mut self.parts {
             event.synchronize()?;
             to.copy_from_slice(&pinned.block_mut().bytes_mut()[..to.len()]);
         }
-        self.0.parts = None;
+        self.parts = None;
         Ok(())
     }
 }
@@ -106,7 +101,7 @@ impl Gpu {
 
     /// For a copy from pageable memory the driver may wait for the stream, which would stall a training loop
     /// at every batch. So this goes through pinned memory, as long as that is to be had without waiting.
-    pub(crate) fn upload(&'static self, from: &[u8], to: Address) -> Result<()> {
+    pub(super) fn queue_upload(&'static self, from: &[u8], to: Address) -> Result<()> {
         let has_room = from.len() <= MAX_STAGED && self.in_flight.retire(usize::MAX)? < MAX_IN_FLIGHT;
         if let Some(mut pinned) = has_room.then(|| self.pinned.lease(from.len(), 1).ok()).flatten() {
             let staged = &mut pinned.block_mut().bytes_mut()[..from.len()];
@@ -122,11 +117,13 @@ impl Gpu {
         self.queued()
     }
 
-    pub(crate) fn download(&self, from: Address, to: &mut [u8]) -> Result<()> {
-        self.making_room(|| self.compute.download(from, to))
-    }
-
-    pub(crate) fn copy_from(&self, source: &Self, from: Address, to: Address, bytes: usize) -> Result<()> {
+    pub(super) fn copy_from_peer(
+        &self,
+        source: &Self,
+        from: Address,
+        to: Address,
+        bytes: usize,
+    ) -> Result<()> {
         self.reach(source);
         source.reach(self);
         // The values must be ready before the copy, and their memory must not be used again until after it.
@@ -138,18 +135,17 @@ impl Gpu {
     }
 
     /// `from` is staged in pinned memory at once, so it may change as soon as this returns.
-    pub(crate) fn start_upload(&'static self, from: &[u8], to: Address) -> Result<Upload> {
+    pub(super) fn upload_aside(&'static self, from: &[u8], to: Address) -> Result<SideCopy> {
         let queue = |pinned: &mut [u8]| {
             pinned.copy_from_slice(from);
             // SAFETY: `SideCopy` holds the pinned memory until the copy's event has happened.
             unsafe { self.copies.start_upload(pinned, to) }
         };
-        SideCopy::start(self, from.len(), queue).map(Upload)
+        SideCopy::start(self, from.len(), queue)
     }
 
-    pub(crate) fn start_download(&'static self, from: Address, bytes: usize) -> Result<Download> {
+    pub(super) fn download_aside(&'static self, from: Address, bytes: usize) -> Result<SideCopy> {
         // SAFETY: `SideCopy` holds the pinned memory, and lets nobody at it before the copy's event has happened.
         SideCopy::start(self, bytes, |pinned| unsafe { self.copies.start_download(from, pinned) })
-            .map(Download)
     }
 }

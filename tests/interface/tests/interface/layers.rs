@@ -1,4 +1,4 @@
-//! The runtime's modules use only their own layer and those below it, as the table in `docs/architecture.md` says.
+//! Modules name only their own layer and those below it, as the tables in `docs/architecture.md` say.
 
 use std::collections::HashMap;
 use std::fs::read_to_string;
@@ -10,9 +10,10 @@ fn is_in_name(character: char) -> bool {
     character.is_alphanumeric() || character == '_'
 }
 
-/// The row of each module in the table of layers, counted from the top.
-fn depths(page: &str) -> HashMap<&str, usize> {
-    let table = page.lines().skip_while(|line| !line.starts_with("| Layer |"));
+/// The row of each module in the first table of layers after `heading`, counted from the top.
+fn depths<'a>(page: &'a str, heading: &str) -> HashMap<&'a str, usize> {
+    let table =
+        page.lines().skip_while(|&line| line != heading).skip_while(|line| !line.starts_with("| Layer |"));
     let cells = table.map_while(|row| row.split('|').nth(2)).enumerate();
     cells
         .flat_map(|(depth, cell)| cell.split('`').skip(1).step_by(2).map(move |name| (name, depth)))
@@ -28,16 +29,32 @@ fn homes(lib: &str) -> HashMap<&str, &str> {
         .collect()
 }
 
-/// The names that `source` takes from the root of the crate, outside comments.
-fn names_from_root(source: &str) -> Vec<String> {
-    let code: String = source.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
-    let paths = code.split("crate::").skip(1).flat_map(|rest| match rest.strip_prefix('{') {
-        Some(group) => group.split(['}', ';']).take(1).flat_map(|names| names.split(',')).collect(),
-        None => vec![rest],
-    });
-    let first_name =
-        |path: &str| path.trim_start().chars().take_while(|&c| is_in_name(c)).collect::<String>();
-    paths.map(first_name).filter(|name| !name.is_empty()).collect()
+/// What `source`, the text of `module`, names through `crate` or imports through `super`, outside comments, as paths from the root.
+fn paths(source: &str, module: &[&str]) -> Vec<String> {
+    let code = source.lines().filter(|line| !line.trim_start().starts_with("//"));
+    // Unit tests come last, and their `super` is the file itself.
+    let code: String = code.take_while(|&line| line != "#[cfg(test)]").collect();
+    let leading = |text: &str| text.chars().take_while(|&c| is_in_name(c) || c == ':').collect::<String>();
+    let starts = code.match_indices("crate::").map(|(start, _)| start);
+    // Only that of an import is sure not to lie in a module of its own, as sealed traits do.
+    let starts = starts.chain(code.match_indices("use super::").map(|(start, _)| start + "use ".len()));
+    let mut found = Vec::new();
+    for start in starts {
+        let stem = leading(&code[start..]);
+        let group = code[start + stem.len()..].strip_prefix('{').and_then(|rest| rest.split('}').next());
+        for member in group.unwrap_or_default().split(',').map(str::trim) {
+            let (written, mut path) = (format!("{stem}{}", leading(member)), module.to_vec());
+            for segment in written.split("::") {
+                match segment {
+                    "crate" => path.clear(),
+                    "super" => _ = path.pop(),
+                    _ => path.push(segment),
+                }
+            }
+            found.extend((group.is_none() || !member.is_empty()).then(|| path.join("::")));
+        }
+    }
+    found
 }
 
 fn rust_files(path: &Path) -> Vec<PathBuf> {
@@ -48,24 +65,26 @@ fn rust_files(path: &Path) -> Vec<PathBuf> {
     }
 }
 
-#[test]
-fn no_module_uses_a_layer_above_its_own() {
-    let root = in_repository("tensor-runtime/src");
+fn assert_layered(folder: &str, heading: &str) {
+    let root = in_repository(folder);
     let page = read_to_string(in_repository("docs/architecture.md")).unwrap();
     let lib = read_to_string(root.join("lib.rs")).unwrap();
-    let (depths, homes) = (depths(&page), homes(&lib));
-    let depth = |module: &str| {
-        *depths.get(module).unwrap_or_else(|| panic!("`{module}` is in no layer of the table"))
+    let (depths, homes) = (depths(&page, heading), homes(&lib));
+    // That of the innermost module around `path` which the table has.
+    let depth = |path: &str| {
+        let mut outwards = std::iter::successors(Some(path), |path| Some(path.rsplit_once("::")?.0));
+        let listed = |module| depths.get(module).or_else(|| depths.get(homes.get(module)?));
+        *outwards.find_map(listed).unwrap_or_else(|| panic!("`{path}` is in no layer of the table"))
     };
 
     let mut upward = Vec::new();
     for file in rust_files(&root).iter().filter(|file| !file.ends_with("lib.rs")) {
-        let path = file.strip_prefix(&root).unwrap();
-        let module = path.iter().next().unwrap().to_str().unwrap().trim_end_matches(".rs");
-        for name in names_from_root(&read_to_string(file).unwrap()) {
-            let home = homes.get(name.as_str()).copied().unwrap_or(&name);
-            if depth(home) < depth(module) {
-                upward.push(format!("{} uses `{name}`, of `{home}`", path.display()));
+        let relative = file.strip_prefix(&root).unwrap().with_extension("");
+        let module: Vec<_> =
+            relative.iter().map(|part| part.to_str().unwrap()).filter(|&part| part != "mod").collect();
+        for path in paths(&read_to_string(file).unwrap(), &module) {
+            if depth(&path) < depth(&module.join("::")) {
+                upward.push(format!("{} names `{path}`", relative.display()));
             }
         }
     }
@@ -73,7 +92,18 @@ fn no_module_uses_a_layer_above_its_own() {
 }
 
 #[test]
-fn names_are_found_in_paths_and_groups_but_not_in_comments() {
-    let source = "/// [`crate::nn`]\nuse crate::raw::{Arg, Raw};\nuse crate::{\n  Cpu,\n  io::Archive,\n};\n$crate::Param";
-    assert_eq!(names_from_root(source), ["raw", "Cpu", "io", "Param"]);
+fn no_module_of_the_runtime_names_a_layer_above_its_own() {
+    assert_layered("tensor-runtime/src", "## The runtime");
+}
+
+#[test]
+fn no_module_of_the_kernels_names_a_layer_above_its_own() {
+    assert_layered("kernels/src", "## The kernels");
+}
+
+#[test]
+fn paths_are_found_in_groups_and_through_super_but_not_in_comments() {
+    let source = "/// [`crate::nn`]\nuse crate::raw::{Arg, Raw};\nuse crate::{\n  Cpu,\n  io::Archive,\n};\n$crate::Param; use super::super::view::f;";
+    let expected = ["raw::Arg", "raw::Raw", "Cpu", "io::Archive", "Param", "ops::view::f"];
+    assert_eq!(paths(source, &["ops", "attention", "blocks"]), expected);
 }

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use situ_kernels::cuda::{Address, BLOCK, Launch};
+use situ_kernels::cuda::{Address, Launch};
 use smallvec::SmallVec;
 
 use super::{BINDING, Context, Function, Handle, SUCCESS, call, check, sys};
@@ -28,7 +28,7 @@ impl Stream {
             .map_err(|_| error!(Shape, "{} blocks are more than a GPU can launch", launch.blocks))?;
         let mut pointers: SmallVec<[*mut c_void; 16]> =
             launch.arguments.iter_mut().map(|word| ptr::from_mut(word).cast()).collect();
-        let (blocks, threads, stream) = (blocks.unsigned_abs(), BLOCK as u32, self.handle.0);
+        let (blocks, threads, shared_bytes) = (blocks.unsigned_abs(), launch.threads, launch.shared_bytes);
         self.context.bind()?;
         // SAFETY: A launch has one 8-byte word for each parameter of its kernel, and the driver copies them
         // before it returns. The kernel touches only the GPU's memory.
@@ -41,8 +41,8 @@ impl Stream {
                 threads,
                 1,
                 1,
-                0,
-                stream,
+                shared_bytes,
+                self.handle.0,
                 pointers.as_mut_ptr(),
                 ptr::null_mut()
             ))

@@ -1,0 +1,70 @@
+//! Reading and adding at ids. The ids are `i64` and in range, and only a table that is read may have gaps.
+
+use bytemuck::cast_slice;
+
+use crate::cpu::machine::threads;
+use crate::cpu::native::{Native, add, with_bits, with_native};
+use crate::cpu::reader::for_each_run;
+use crate::cpu::{Dense, View, take_front};
+use crate::{Axis, Indexing, Layout};
+
+/// Picks `[outer, count, inner]` elements from `table`, which is read where it lies.
+pub fn gather(table: View<'_>, ids: View<'_>, indexing: Indexing, to: Dense<'_>) {
+    with_bits!(table.dtype, T => pick::<T>(cast_slice(table.memory), table.layout, ids.elements(), indexing, to.elements()));
+}
+
+fn pick<T: Copy + Send + Sync>(table: &[T], layout: &Layout, ids: &[i64], indexing: Indexing, to: &mut [T]) {
+    let Indexing { table: Axis { inner, .. }, count, per_element, .. } = indexing;
+    let ((origins, stride), per_task) = (indexing.origins(layout), threads::task_size(to.len(), 1));
+    threads::for_each(to.chunks_mut(per_task).enumerate(), |(task, to)| {
+        let start = task * per_task;
+        if per_element {
+            let mut ids = &ids[start..];
+            return for_each_run(&origins, start, to, |at, step, to| {
+                for (i, (out, &id)) in to.iter_mut().zip(ids).enumerate() {
+                    *out = table[at + i * step + id as usize * stride];
+                }
+                ids = &ids[to.len()..];
+            });
+        }
+        // The id of the current slice, and the elements that are left of it. A run may be more or less than one.
+        let (mut pick, mut left) = (start / inner % count, inner - start % inner);
+        for_each_run(&origins, start, to, |mut at, step, mut to| {
+            while !to.is_empty() {
+                let (from, part) = (&table[at + ids[pick] as usize * stride..], take_front(&mut to, left));
+                match step {
+                    1 => part.copy_from_slice(&from[..part.len()]),
+                    _ => part.iter_mut().enumerate().for_each(|(i, out)| *out = from[i * step]),
+                }
+                (at, left) = (at + part.len() * step, left - part.len());
+                if left == 0 {
+                    (pick, left) = (if pick + 1 == count { 0 } else { pick + 1 }, inner);
+                }
+            }
+        });
+    });
+}
+
+/// Adds `[outer, count, inner]` values to `table`, in the order of the ids.
+pub fn scatter_add(values: View<'_>, ids: View<'_>, indexing: Indexing, table: Dense<'_>) {
+    with_native!(table.dtype, T => add_at::<T>(values.elements(), ids.elements(), indexing, table.elements()));
+}
+
+fn add_at<T: Native>(values: &[T], ids: &[i64], indexing: Indexing, table: &mut [T]) {
+    let Indexing { table: Axis { len, inner, .. }, count, per_element, .. } = indexing;
+    threads::for_each_part(table, len * inner, |outer, table| {
+        let start = outer * count * inner;
+        for (pick, values) in values[start..][..count * inner].chunks_exact(inner).enumerate() {
+            if per_element {
+                for (column, (&value, &id)) in values.iter().zip(&ids[start + pick * inner..]).enumerate() {
+                    add(&mut table[id as usize * inner + column], value);
+                }
+            } else {
+                table[ids[pick] as usize * inner..]
+                    .iter_mut()
+                    .zip(values)
+                    .for_each(|(sum, &value)| add(sum, value));
+            }
+        }
+    });
+}

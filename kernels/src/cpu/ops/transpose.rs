@@ -1,0 +1,113 @@
+//! Turning rows into columns, in squares that fit vector registers.
+#![allow(unsafe_code)]
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use fearless_simd::prelude::*;
+use fearless_simd::{u8x16, u16x8, u32x4, u64x2};
+
+use crate::cpu::machine::isa::with_baseline;
+use crate::cpu::pieces;
+
+/// The side of the squares that are finished one after another, so that each cache line is fetched once.
+const TILE: usize = 32;
+
+/// Writes the `[rows, columns]` matrix `from` as `[columns, rows]`. A pitch is the distance between rows.
+pub(crate) fn transpose<T: Pod>(
+    from: &[T],
+    from_pitch: usize,
+    shape: [usize; 2],
+    to: &mut [T],
+    to_pitch: usize,
+) {
+    // Rows this far apart share a few cache sets, and would push each other out while they are half written.
+    if (to_pitch * size_of::<T>()).is_multiple_of(512) && shape[0] > TILE {
+        let mut tile = [T::zeroed(); 2 * TILE * TILE];
+        for rows in pieces(shape[0], 2 * TILE) {
+            for columns in pieces(shape[1], TILE) {
+                directly(
+                    &from[rows.start * from_pitch + columns.start..],
+                    from_pitch,
+                    [rows.len(), columns.len()],
+                    &mut tile,
+                    2 * TILE,
+                );
+                for (column, line) in columns.zip(tile.chunks_exact(2 * TILE)) {
+                    to[column * to_pitch..][rows.clone()].copy_from_slice(&line[..rows.len()]);
+                }
+            }
+        }
+    } else {
+        directly(from, from_pitch, shape, to, to_pitch);
+    }
+}
+
+fn directly<T: Pod>(from: &[T], from_pitch: usize, shape: [usize; 2], to: &mut [T], to_pitch: usize) {
+    macro_rules! in_vectors {
+        ($vector:ident, $lanes:literal) => {{
+            let call = Transpose { from: cast_slice(from), from_pitch, shape, to: cast_slice_mut(to), to_pitch };
+            with_baseline!(simd => call.in_squares::<_, $vector<_>, $lanes>(simd));
+        }};
+    }
+    // Wider vectors are no faster: their shuffles across halves cost what the width gains.
+    match size_of::<T>() {
+        1 => in_vectors!(u8x16, 16),
+        2 => in_vectors!(u16x8, 8),
+        4 => in_vectors!(u32x4, 4),
+        _ => in_vectors!(u64x2, 2),
+    }
+}
+
+struct Transpose<'a, T> {
+    from: &'a [T],
+    from_pitch: usize,
+    shape: [usize; 2],
+    to: &'a mut [T],
+    to_pitch: usize,
+}
+
+impl<T: Copy> Transpose<'_, T> {
+    fn in_squares<S: Simd, V: SimdBase<S, Element = T>, const N: usize>(self, simd: S) {
+        let Self { from, from_pitch, shape: [rows, columns], to, to_pitch } = self;
+        let span = |lines: usize, pitch: usize, len: usize| {
+            lines.saturating_sub(1).saturating_mul(pitch).saturating_add(len)
+        };
+        assert!(span(rows, from_pitch, columns) <= from.len() && span(columns, to_pitch, rows) <= to.len());
+        let (whole_rows, whole_columns) = (rows - rows % N, columns - columns % N);
+        for band in pieces(whole_rows, TILE) {
+            for tile in pieces(whole_columns, TILE) {
+                for row in (band.start / N..band.end / N).map(|square| square * N) {
+                    for column in (tile.start / N..tile.end / N).map(|square| square * N) {
+                        // SAFETY: The square lies inside the matrix, and the assertion says that that lies inside `from`.
+                        let line = |i| unsafe {
+                            from.get_unchecked((row + i) * from_pitch + column..).get_unchecked(..N)
+                        };
+                        let turned = turn::<S, V, N>(std::array::from_fn(|i| V::from_slice(simd, line(i))));
+                        for (i, vector) in turned.iter().enumerate() {
+                            // SAFETY: Likewise for its transpose and `to`.
+                            vector.store_slice(unsafe {
+                                to.get_unchecked_mut((column + i) * to_pitch + row..).get_unchecked_mut(..N)
+                            });
+                        }
+                    }
+                }
+            }
+        }
+        for row in if whole_columns == columns { whole_rows } else { 0 }..rows {
+            for column in if row < whole_rows { whole_columns } else { 0 }..columns {
+                to[column * to_pitch + row] = from[row * from_pitch + column];
+            }
+        }
+    }
+}
+
+/// The transpose of a square: a perfect shuffle of its elements, once for each bit of a row's number.
+#[inline(always)]
+fn turn<S: Simd, V: SimdBase<S>, const N: usize>(mut rows: [V; N]) -> [V; N] {
+    for _ in 0..N.ilog2() {
+        let before = rows;
+        for i in 0..N / 2 {
+            (rows[2 * i], rows[2 * i + 1]) = before[i].interleave(before[i + N / 2]);
+        }
+    }
+    rows
+}

@@ -1,0 +1,190 @@
+//! A body as data. The [`Tracer`] writes down the operations that it is asked for, as a [`Function`].
+
+mod simplify;
+mod tracer;
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+pub(crate) use self::tracer::{Tracer, trace};
+use crate::lanes::{IntFunction, RealFunction};
+
+/// A value that a function can read. [`RowPorts`](crate::program::RowPorts) says what each is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Source {
+    Input(usize),
+    Reduced(usize),
+    Cotangent(usize),
+    Width,
+    Position,
+}
+
+/// The result of the instruction with this number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Var(pub usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Type {
+    Real,
+    Int,
+    Mask,
+}
+
+/// A variant without docs is the method of [`Lanes`](crate::lanes::Lanes) of its name. Floats are kept as the bits of
+/// an `f64`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Op {
+    Read(Source),
+    /// The integer parameter of this number.
+    ReadInt(usize),
+    /// Hands its operand over as the output of this number.
+    Write(usize),
+
+    Real(u64),
+    Add,
+    Sub,
+    Mul,
+    Div,
+    MulAdd,
+    Copysign,
+    Powf,
+    Neg,
+    Abs,
+    Sqrt,
+    Floor,
+    Ceil,
+    Trunc,
+    Round,
+    RoundTiesEven,
+    Exp,
+    ExpM1,
+    Ln,
+    Ln1p,
+    Tanh,
+    Erf,
+    Sin,
+    Cos,
+    Library(RealFunction),
+    Select,
+    IntToReal {
+        signed: bool,
+    },
+    LookUp(Arc<[u64]>),
+
+    Mask(bool),
+    Lt,
+    Le,
+    Eq,
+    IsNormal,
+    And,
+    Or,
+    Xor,
+    Not,
+    IntLt {
+        signed: bool,
+    },
+    IntEq,
+
+    Int(i64),
+    IntAdd,
+    IntSub,
+    IntMul,
+    IntAnd,
+    IntOr,
+    IntXor,
+    IntShl,
+    IntShr {
+        signed: bool,
+    },
+    IntWrap {
+        bits: u32,
+        signed: bool,
+    },
+    IntLibrary(IntFunction),
+    IntSelect,
+    RealToInt {
+        signed: bool,
+    },
+    IntLookUp(Arc<[i64]>),
+
+    /// A new variable that starts from its operand. If that is a variable too, it is a reading of it.
+    Copy(Type),
+    /// Gives its first operand, a variable, the value of the second.
+    Store(Type),
+    OpenLoop,
+    StayInLoop,
+    CloseLoop,
+}
+
+impl Op {
+    /// The type of its result, if it has one.
+    pub(crate) fn result(&self) -> Option<Type> {
+        use Op::*;
+        match self {
+            Write(_) | Store(_) | OpenLoop | StayInLoop | CloseLoop => None,
+            Copy(of) => Some(*of),
+            Mask(_) | Lt | Le | Eq | IsNormal | And | Or | Xor | Not | IntLt { .. } | IntEq => {
+                Some(Type::Mask)
+            }
+            ReadInt(_)
+            | Int(_)
+            | IntAdd
+            | IntSub
+            | IntMul
+            | IntAnd
+            | IntOr
+            | IntXor
+            | IntShl
+            | IntShr { .. }
+            | IntWrap { .. }
+            | IntLibrary(_)
+            | IntSelect
+            | RealToInt { .. }
+            | IntLookUp(_) => Some(Type::Int),
+            Read(_)
+            | Real(_)
+            | Add
+            | Sub
+            | Mul
+            | Div
+            | MulAdd
+            | Copysign
+            | Powf
+            | Neg
+            | Abs
+            | Sqrt
+            | Floor
+            | Ceil
+            | Trunc
+            | Round
+            | RoundTiesEven
+            | Exp
+            | ExpM1
+            | Ln
+            | Ln1p
+            | Tanh
+            | Erf
+            | Sin
+            | Cos
+            | Library(_)
+            | Select
+            | IntToReal { .. }
+            | LookUp(_) => Some(Type::Real),
+        }
+    }
+}
+
+pub(crate) type Operands = SmallVec<[Var; 3]>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Instruction {
+    pub op: Op,
+    pub operands: Operands,
+}
+
+/// Instructions in their order. A result that is made inside a loop is not used after it.
+///
+/// Only what a loop carries from round to round is stored to, and only a `Copy` reads that.
+#[derive(Debug, Default)]
+pub(crate) struct Function(pub Vec<Instruction>);

@@ -1,0 +1,152 @@
+//! Element functions.
+
+use situ_kernels::program::{ElementCode, ElementKernel, Kind};
+use situ_kernels::{DType, Dims, Precision, Summing};
+
+use super::{Outputs, Plan, Wanted, backward_args, give_all};
+use crate::autograd::Derivation;
+use crate::backend::{Dense, Few, Map};
+use crate::device::Place;
+use crate::error::Result;
+use crate::raw::{Arg, Raw, broadcast, checked_len};
+
+/// The untracked outputs of `code`. The rows of a summed one are the last `row_axes` axes.
+fn run(
+    code: &'static ElementCode,
+    plan: &Plan,
+    args: &[Arg<'_>],
+    wanted: &[Wanted],
+    row_axes: usize,
+) -> Result<Outputs> {
+    let Plan { place, precision, ref shape, .. } = *plan;
+    let (mut results, group) = plan.outputs(code.outputs, wanted, row_axes)?;
+    if !shape.contains(&0) {
+        let summed =
+            wanted.iter().rev().fold(0, |bits, &wanted| bits << 1 | u32::from(wanted == Wanted::Summed));
+        let summing =
+            (summed != 0).then(|| Summing { outputs: summed, width: plan.rows(row_axes)[1], group });
+        let inputs: Few<_> = args.iter().map(|arg| arg.input()).collect();
+        let mut outputs: Few<_> = results.iter_mut().map(|result| result.as_mut().map(Raw::dense)).collect();
+        place.backend().map(&Map { code, precision, shape, inputs: &inputs, summing }, &mut outputs)?;
+    }
+    Ok(results)
+}
+
+/// The single result of `kernel`, untracked. It is `run` without the lists, which cost small tensors dearly.
+#[inline(always)]
+pub(crate) fn compute<const N: usize>(
+    kernel: &'static ElementKernel,
+    place: Place,
+    precision: Precision,
+    args: &[Arg<'_>; N],
+    dtype: DType,
+) -> Result<Raw> {
+    let (first, broadcast_shape) = (args[0].shape(), &mut Dims::new());
+    let fits = |arg: &Arg<'_>| arg.shape().is_empty() || arg.shape().iter().eq(first);
+    let shape = if args[1..].iter().all(fits) {
+        first
+    } else {
+        *broadcast_shape = broadcast(kernel.forward.name, args.iter().map(|arg| arg.shape()))?;
+        broadcast_shape
+    };
+    let len = checked_len(shape)?;
+    let mut allocation = place.backend().allocate(len, dtype)?;
+    if len != 0 {
+        let call =
+            Map { code: &kernel.forward, precision, shape, inputs: &args.map(Arg::input), summing: None };
+        place.backend().map(&call, &mut [Some(Dense { memory: &mut allocation, dtype })])?;
+    }
+    Ok(Raw::over(allocation, place, shape, dtype))
+}
+
+/// The results of `kernel`, which have the types `dtypes`, and are differentiable in every float argument.
+pub(crate) fn map_elements(
+    kernel: &'static ElementKernel,
+    place: Place,
+    precision: Precision,
+    args: &[Arg<'_>],
+    dtypes: &[DType],
+) -> Result<Vec<Raw>> {
+    let shape = broadcast(kernel.forward.name, args.iter().map(|arg| arg.shape()))?;
+    let plan = Plan { place, precision, shape, has_rows: false };
+    let wanted: Few<_> = dtypes.iter().copied().map(Wanted::Each).collect();
+    let mut results = run(&kernel.forward, &plan, args, &wanted, 0)?;
+    derivation(kernel, plan, args).of_all(results.iter_mut().map(Option::as_mut));
+    Ok(results.into_iter().flatten().collect())
+}
+
+/// The rule of a call of `kernel` on `args`.
+fn derivation(kernel: &'static ElementKernel, plan: Plan, args: &[Arg<'_>]) -> Derivation {
+    let (forward, Some(backward)) = (&kernel.forward, &kernel.backward) else { return Derivation::new() };
+    Derivation::new().jointly(args, args, move |step| {
+        let floats = (0..forward.inputs.len()).filter(|&input| forward.inputs[input].is_float());
+        let row_axes_of = |shape: &[usize]| repeated_row(shape, &plan.shape);
+        let row_axes = floats.clone().find_map(|input| row_axes_of(&step.wanted(input)?.shape));
+        let repeats_a_row = |shape: &[usize]| row_axes.is_some() && row_axes_of(shape) == row_axes;
+        let wanted: Few<_> = floats
+            .clone()
+            .map(|input| plan.gradient(step.wanted(input), Kind::Real, repeats_a_row))
+            .collect();
+        let args = backward_args(step.saved, step.upstream, forward.outputs);
+        give_all(step, floats, run(backward, &plan, &args, &wanted, row_axes.unwrap_or(0))?);
+        Ok(())
+    })
+}
+
+/// If `shape` repeats an argument of shape `own` as a row that is worth summing as such, the axes of that row.
+fn repeated_row(own: &[usize], shape: &[usize]) -> Option<usize> {
+    const LEAST_WIDTH: usize = 8;
+    let row = &own[own.iter().take_while(|&&size| size == 1).count()..];
+    let leading = shape.strip_suffix(row)?;
+    (leading.iter().product::<usize>() > 1 && row.iter().product::<usize>() >= LEAST_WIDTH)
+        .then_some(row.len())
+}
+
+impl Raw {
+    /// A built-in function with one result of this tensor's type, on its device.
+    pub(crate) fn apply<const N: usize>(
+        &self,
+        kernel: &'static ElementKernel,
+        args: [Arg<'_>; N],
+    ) -> Result<Self> {
+        apply(kernel, self.place(), self.dtype(), args)
+    }
+
+    /// `apply`, untracked.
+    pub(crate) fn computed<const N: usize>(
+        &self,
+        kernel: &'static ElementKernel,
+        args: [Arg<'_>; N],
+    ) -> Result<Self> {
+        compute(kernel, self.place(), self.dtype().precision(), &args, self.dtype())
+    }
+
+    /// `apply`, for a function whose slopes at its result are the same as at its argument. Keeping the result,
+    /// which the next operation keeps anyway, lets the argument be freed.
+    pub(crate) fn apply_idempotent(&self, kernel: &'static ElementKernel) -> Result<Self> {
+        let result = compute(kernel, self.place(), self.dtype().precision(), &[self.into()], self.dtype())?;
+        if !self.is_tracked() {
+            return Ok(result);
+        }
+        let stand_in = result.clone().with_origin(self.origin().cloned());
+        Ok(tracked(kernel, &[(&stand_in).into()], result))
+    }
+}
+
+/// The single result of `kernel`, which is differentiable in every float argument.
+#[inline]
+pub(crate) fn apply<const N: usize>(
+    kernel: &'static ElementKernel,
+    place: Place,
+    dtype: DType,
+    args: [Arg<'_>; N],
+) -> Result<Raw> {
+    let result = compute(kernel, place, dtype.precision(), &args, dtype)?;
+    Ok(if args.iter().any(|arg| arg.is_tracked()) { tracked(kernel, &args, result) } else { result })
+}
+
+fn tracked(kernel: &'static ElementKernel, args: &[Arg<'_>], result: Raw) -> Raw {
+    let (place, precision) = (result.place(), result.dtype().precision());
+    derivation(kernel, Plan { place, precision, shape: result.shape().into(), has_rows: false }, args)
+        .of(result)
+}

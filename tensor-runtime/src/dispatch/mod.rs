@@ -1,0 +1,101 @@
+//! The calls of element and row functions, built-in and users' alike, and their gradients.
+
+mod elements;
+mod rows;
+mod update;
+
+use situ_kernels::program::Kind;
+use situ_kernels::{DType, Dims, Precision};
+
+pub(crate) use self::elements::{apply, compute, map_elements};
+pub(crate) use self::rows::map_rows;
+pub(crate) use self::update::Update;
+use crate::autograd::{Edge, Saved, Step};
+use crate::backend::Few;
+use crate::device::Place;
+use crate::error::Result;
+use crate::raw::{Arg, Raw, spliced};
+
+/// What a program should do with one of its outputs.
+#[derive(Clone, Copy, PartialEq)]
+enum Wanted {
+    Each(DType),
+    /// The sum over all rows, in a few parts.
+    Summed,
+    Not,
+}
+
+/// For each output of a program, its values if they were wanted.
+type Outputs = Vec<Option<Raw>>;
+
+/// What is the same for the forward and the backward program of a call.
+#[derive(Clone)]
+struct Plan {
+    place: Place,
+    precision: Precision,
+    /// What the arguments broadcast to.
+    shape: Dims,
+    /// Whether it is of a row function, whose numbers lack the last axis.
+    has_rows: bool,
+}
+
+impl Plan {
+    /// The rows of the call, if each is its last `axes` axes: how many there are, and their width.
+    fn rows(&self, axes: usize) -> [usize; 2] {
+        let (leading, row) = self.shape.split_at(self.shape.len() - axes);
+        [leading, row].map(|axes| axes.iter().fold(1, |len, &size| size.saturating_mul(len)))
+    }
+
+    /// Room for outputs of these `kinds`, and the number of rows that make a part of a sum. A row has `axes` axes.
+    fn outputs(&self, kinds: &[Kind], wanted: &[Wanted], axes: usize) -> Result<(Outputs, usize)> {
+        let ([rows, width], leading) = (self.rows(axes), self.shape.len() - axes);
+        let (is_empty, is_summed) = (self.shape.contains(&0), wanted.contains(&Wanted::Summed));
+        let group = if is_empty || !(is_summed || self.has_rows) {
+            1
+        } else {
+            self.place.backend().row_group(rows, width, is_summed)
+        };
+        // Of an empty call, only sums have elements.
+        let new = if is_empty { Raw::zeros } else { Raw::unset };
+        let allocate = |(&wanted, &kind)| match wanted {
+            Wanted::Each(dtype) => Some(new(self.place, self.shape_of(kind), dtype)),
+            Wanted::Summed => Some(new(
+                self.place,
+                &spliced(&self.shape, 0..leading, &[rows.div_ceil(group)]),
+                self.precision.dtype(),
+            )),
+            Wanted::Not => None,
+        };
+        Ok((wanted.iter().zip(kinds).map(allocate).map(Option::transpose).collect::<Result<_>>()?, group))
+    }
+
+    /// The shape of an output, or of an input that is not broadcast.
+    fn shape_of(&self, kind: Kind) -> &[usize] {
+        &self.shape[..self.shape.len() - usize::from(self.has_rows && kind != Kind::Row)]
+    }
+
+    /// What to make of the gradient of `input`, which a row function or an element function takes as a `kind`.
+    fn gradient(&self, input: Option<&Edge>, kind: Kind, repeats_a_row: impl Fn(&[usize]) -> bool) -> Wanted {
+        let len = |shape: &[usize]| shape.iter().product::<usize>();
+        match input {
+            None => Wanted::Not,
+            Some(input) if len(&input.shape) == len(self.shape_of(kind)) => Wanted::Each(input.dtype),
+            Some(input) if repeats_a_row(&input.shape) => Wanted::Summed,
+            // What is still to be summed over a broadcast stays wide.
+            Some(_) => Wanted::Each(self.precision.dtype()),
+        }
+    }
+}
+
+/// The arguments of a backward program: those of the forward one, then the gradient of each float among its `outputs`.
+fn backward_args<'a>(saved: &'a [Saved], upstream: &'a [Option<Raw>], outputs: &[Kind]) -> Few<Arg<'a>> {
+    let of_floats = upstream.iter().zip(outputs).filter(|(_, kind)| kind.is_float());
+    saved.iter().map(Saved::arg).chain(of_floats.map(|(gradient, _)| gradient.as_ref().into())).collect()
+}
+
+/// Hands over the `gradients` of the inputs with these numbers.
+fn give_all(step: &mut Step<'_>, inputs: impl Iterator<Item = usize>, gradients: Outputs) {
+    for (input, gradient) in inputs.zip(gradients).filter_map(|(input, gradient)| Some((input, gradient?))) {
+        step.give(input, gradient);
+    }
+}

@@ -1,0 +1,110 @@
+//! Row functions.
+
+use situ_kernels::program::{Kind, RowKernel, RowProgram};
+use situ_kernels::{DType, Dims, Precision, Reduced, RowShape};
+
+use super::{Outputs, Plan, Wanted, backward_args, give_all};
+use crate::autograd::{Derivation, Step};
+use crate::backend::{Allocation, Few, MapRows, RowOutput};
+use crate::device::Place;
+use crate::error::{Result, ensure};
+use crate::raw::{Arg, Raw, broadcast, checked_len};
+
+fn plan(program: &RowProgram, place: Place, precision: Precision, args: &[Arg<'_>]) -> Result<Plan> {
+    let name = program.name;
+    let with_last_axis = |(arg, &kind): (&Arg<'_>, &Kind)| {
+        arg.shape().iter().copied().chain((kind != Kind::Row).then_some(1)).collect()
+    };
+    let shapes: Few<Dims> = args.iter().zip(program.inputs).map(with_last_axis).collect();
+    let has_row =
+        shapes.iter().zip(program.inputs).any(|(shape, &kind)| kind == Kind::Row && !shape.is_empty());
+    ensure!(
+        has_row,
+        Shape,
+        "{name} works along the last axis, but no `Row` argument has one: their shapes are []"
+    );
+    let shape = broadcast(name, shapes.iter().map(|shape| &shape[..])).map_err(|error| {
+            let given: Vec<_> = args.iter().map(|arg| arg.shape()).collect();
+            error.with_hint(format!("the arguments are {given:?}; an `f32` parameter is one number for each row, so its tensor has no last axis"))
+        })?;
+    checked_len(&shape)?;
+    let is_undefined = shape.last() == Some(&0) && program.outputs.contains(&Kind::Real);
+    ensure!(!is_undefined, Shape, "{name} gives a number for each row, but the rows of {shape:?} are empty");
+    Ok(Plan { place, precision, shape, has_rows: true })
+}
+
+/// The untracked outputs of `program`.
+fn run(
+    program: &'static RowProgram,
+    plan: &Plan,
+    args: &[Arg<'_>],
+    reduced: Reduced<&Allocation, &mut Allocation>,
+    wanted: &[Wanted],
+) -> Result<Outputs> {
+    let Plan { place, precision, ref shape, .. } = *plan;
+    let (mut results, group) = plan.outputs(program.outputs, wanted, 1)?;
+    if !shape.contains(&0) {
+        let inputs: Few<_> = args.iter().map(|arg| arg.input()).collect();
+        let mut outputs: Few<_> = (results.iter_mut().zip(wanted))
+            .map(|(result, wanted)| match (result.as_mut().map(Raw::dense), wanted) {
+                (Some(sums), Wanted::Summed) => RowOutput::Summed(sums.memory),
+                (result, _) => result.map_or(RowOutput::Unwanted, RowOutput::Dense),
+            })
+            .collect();
+        let call = MapRows { program, precision, shape: RowShape { shape, group }, inputs: &inputs };
+        place.backend().map_rows(&call, reduced, &mut outputs)?;
+    }
+    Ok(results)
+}
+
+/// The results of `kernel`, which have the type `dtype`, and are differentiable in every float argument.
+pub(crate) fn map_rows(
+    kernel: &'static RowKernel,
+    place: Place,
+    precision: Precision,
+    args: &[Arg<'_>],
+    dtype: DType,
+) -> Result<Vec<Raw>> {
+    let (forward, plan) = (&kernel.forward, plan(&kernel.forward, place, precision, args)?);
+    let wanted: Few<_> = forward.outputs.iter().map(|_| Wanted::Each(dtype)).collect();
+    let results = match &kernel.backward {
+        Some(backward) if args.iter().any(|arg| arg.is_tracked()) => {
+            let mut reduced = Raw::unset(place, &[plan.rows(1)[0], forward.reductions()], precision.dtype())?;
+            let mut results = run(forward, &plan, args, Reduced::Save(reduced.dense().memory), &wanted)?;
+            let saved: Few<_> = args.iter().copied().chain([(&reduced).into()]).collect();
+            Derivation::new()
+                .jointly(args, &saved, move |step| pull_back(forward, backward, &plan, step))
+                .of_all(results.iter_mut().map(Option::as_mut));
+            results
+        }
+        _ => run(forward, &plan, args, Reduced::Forget, &wanted)?,
+    };
+    Ok(results.into_iter().flatten().collect())
+}
+
+fn pull_back(
+    forward: &RowProgram,
+    backward: &'static RowProgram,
+    plan: &Plan,
+    step: &mut Step<'_>,
+) -> Result<()> {
+    let (saved, reduced) = step.saved.split_at(forward.inputs.len());
+    let gradient = |(input, &kind): (usize, &Kind)| {
+        let is_one_row = |shape: &[usize]| shape.iter().rev().skip(1).all(|&size| size == 1);
+        plan.gradient(step.wanted(input), kind, |shape| {
+            kind == Kind::Row && plan.rows(1)[0] > 1 && is_one_row(shape)
+        })
+    };
+    let wanted: Few<_> = forward.inputs.iter().enumerate().map(gradient).collect();
+    let (args, reduced) =
+        (backward_args(saved, step.upstream, forward.outputs), reduced[0].tensor().view().memory);
+    give_all(step, 0.., run(backward, plan, &args, Reduced::Saved(reduced), &wanted)?);
+    Ok(())
+}
+
+impl Raw {
+    /// A built-in row function with one result of this tensor's type, on its device.
+    pub(crate) fn apply_to_rows(&self, kernel: &'static RowKernel, args: &[Arg<'_>]) -> Result<Self> {
+        Ok(map_rows(kernel, self.place(), self.dtype().precision(), args, self.dtype())?.swap_remove(0))
+    }
+}

@@ -1,0 +1,86 @@
+//! Convolution from the primitives: a product with the unfolded images, of which only a few exist at a time.
+
+use situ_kernels::{Convolution, Reducer};
+
+use crate::backend::Rounding;
+use crate::error::Result;
+use crate::raw::Raw;
+
+/// It takes untracked images, and filters of `[groups, outputs, inputs × taps]`.
+#[derive(Clone, Copy)]
+pub(super) struct Unfolded {
+    pub sizes: Convolution,
+    pub rounding: Rounding,
+}
+
+impl Unfolded {
+    /// The images to unfold at a time. Empty ones take no room, and there may be a vast number of them.
+    fn step(&self, images: &Raw) -> usize {
+        if images.is_empty() {
+            return usize::MAX;
+        }
+        (images.backend().piece_budget()
+            / (self.sizes.groups
+                * self.sizes.inputs
+                * self.sizes.window.taps()
+                * self.sizes.window.positions())
+            .max(1))
+        .max(1)
+    }
+
+    /// `[count, groups, inputs × taps, windows]` for some of the images.
+    fn columns(&self, images: &Raw, start: usize, count: usize) -> Result<Raw> {
+        let shape = [
+            count,
+            self.sizes.groups,
+            self.sizes.inputs * self.sizes.window.taps(),
+            self.sizes.window.positions(),
+        ];
+        images.part(0, start, count).unfold(self.sizes.window)?.reshape(&shape)
+    }
+
+    /// `[count, groups, outputs, windows]` for some of the results.
+    fn grouped(&self, results: &Raw, start: usize, count: usize) -> Result<Raw> {
+        results.part(0, start, count).reshape(&[
+            count,
+            self.sizes.groups,
+            self.sizes.outputs,
+            self.sizes.window.positions(),
+        ])
+    }
+
+    pub(super) fn forward(&self, images: &Raw, filters: &Raw) -> Result<Raw> {
+        let [height, width] = self.sizes.window.output;
+        Raw::in_pieces(0, images.shape()[0], self.step(images), |start, count| {
+            filters.product(&self.columns(images, start, count)?, None, self.rounding)?.reshape(&[
+                count,
+                self.sizes.groups * self.sizes.outputs,
+                height,
+                width,
+            ])
+        })
+    }
+
+    pub(super) fn image_gradients(&self, upstream: &Raw, filters: &Raw) -> Result<Raw> {
+        let [height, width] = self.sizes.window.image;
+        Raw::in_pieces(0, upstream.shape()[0], self.step(upstream), |start, count| {
+            let columns =
+                filters.transposed().product(&self.grouped(upstream, start, count)?, None, self.rounding)?;
+            columns.fold(&[count, self.sizes.groups * self.sizes.inputs, height, width], self.sizes.window)
+        })
+    }
+
+    pub(super) fn filter_gradients(&self, upstream: &Raw, images: &Raw) -> Result<Raw> {
+        let (batch, step) = (images.shape()[0], self.step(images));
+        let from = |start: usize| {
+            let count = step.min(batch - start);
+            let of_each = self.grouped(upstream, start, count)?.product(
+                &self.columns(images, start, count)?.transposed(),
+                None,
+                self.rounding,
+            )?;
+            of_each.reduced(Reducer::Sum, 0..1, of_each.dtype())
+        };
+        (step..batch).step_by(step).try_fold(from(0)?, |sum, start| sum.plus(&from(start)?))
+    }
+}

@@ -1,0 +1,154 @@
+//! Losses.
+
+use situ_kernels::builtin::loss;
+use situ_kernels::{Precision, Reducer};
+
+use super::index::{BadId, valid_range};
+use crate::dispatch::{apply, map_rows};
+use crate::error::{Error, Result, ensure, error};
+use crate::raw::{Arg, Raw, args, spliced};
+
+/// What a loss does with its value for each example.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reduction {
+    /// Their mean. With class weights it is weighted, and ignored examples do not count.
+    #[default]
+    Mean,
+    /// Their sum.
+    Sum,
+    /// Keeps them, in the shape of the labels. An ignored example has loss 0.
+    None,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct CrossEntropy {
+    pub ignored: Option<i64>,
+    pub class_weights: Option<Raw>,
+    pub smoothing: f64,
+    pub reduction: Reduction,
+}
+
+/// A loss that compares each element with its own target.
+#[derive(Clone, Copy)]
+pub(crate) enum PairLoss {
+    Mse,
+    BceWithLogits,
+}
+
+fn bad_label(BadId { value, position, span: (low, high) }: BadId, classes: usize) -> Error {
+    let valid = valid_range(classes);
+    let error = error!(
+        IndexOutOfRange,
+        "label {value} at position {position} is out of range for {classes} classes (valid: {valid})"
+    );
+    error.with_hint(match value {
+        ..0 => format!("if {value} marks examples to skip, use `cross_entropy_with` and `CrossEntropyOptions::new().ignore_index({value})`"),
+        _ if low >= 1 && high == classes as i64 => format!("the labels span {low}..={high}; if they count from 1, subtract 1"),
+        _ => format!("the labels span {low}..={high}; the last axis of the logits needs a place for each, unless {value} is the `ignore_index`"),
+    })
+}
+
+fn misshapen_labels(logits: &[usize], labels: &[usize]) -> Error {
+    let last = logits.len() - 1;
+    let without = |axis: usize| spliced(logits, axis..axis + 1, &[]);
+    // PyTorch has the classes on axis 1, so that is tried first.
+    if let Some(axis) = (1..last).chain(0..last.min(1)).find(|&axis| without(axis)[..] == *labels) {
+        let order: Vec<_> = (0..=last).filter(|&other| other != axis).chain([axis]).collect();
+        let error = error!(
+            Shape,
+            "cross_entropy: the classes must be last, but for labels of {labels:?} they are on axis {axis} of the logits {logits:?}"
+        );
+        return error.with_hint(format!("move them to the end with `logits.permute({order:?})?`"));
+    }
+    let expected = without(last);
+    let error =
+        error!(Shape, "cross_entropy: logits of {logits:?} need labels of {expected:?}, but got {labels:?}");
+    if labels == logits {
+        return error.with_hint("a label is the number of its class: for one-hot rows, take `argmax(-1)`");
+    }
+    error
+}
+
+impl Raw {
+    #[track_caller]
+    pub(crate) fn cross_entropy(&self, labels: &Self, options: &CrossEntropy) -> Result<Self> {
+        let CrossEntropy { ignored, ref class_weights, smoothing, reduction } = *options;
+        let (logits, given) = (self.shape(), labels.shape());
+        let Some((&classes @ 1.., expected)) = logits.split_last() else {
+            return Err(error!(
+                Shape,
+                "cross_entropy needs logits of [.., classes] with at least one class, but got {logits:?}"
+            ));
+        };
+        if given != expected {
+            return Err(misshapen_labels(logits, given));
+        }
+        ensure!(
+            (0.0..=1.0).contains(&smoothing),
+            InvalidArgument,
+            "cross_entropy: label smoothing must be in 0..=1, but is {smoothing}"
+        );
+        if let Some(weights) = class_weights.as_ref().filter(|weights| weights.shape() != [classes]) {
+            return Err(error!(
+                Shape,
+                "cross_entropy: {classes} classes need weights of [{classes}], but got {:?}",
+                weights.shape()
+            ));
+        }
+        if let Some(bad) = labels.find_bad_id(classes, ignored)? {
+            return Err(bad_label(bad, classes));
+        }
+
+        // The kernel compares labels as floats, which must tell all classes apart.
+        let precision =
+            if classes < 1 << f32::MANTISSA_DIGITS { self.dtype().precision() } else { Precision::Double };
+        let counts_equally = ignored.is_none() && class_weights.is_none() && !labels.is_empty();
+        let (wide, ignored, class_weights) =
+            (precision.dtype(), ignored.unwrap_or(-1), class_weights.as_ref().map(Self::detach));
+        let results = if class_weights.is_none() && smoothing == 0.0 {
+            map_rows(
+                loss::cross_entropy::kernel(),
+                self.place(),
+                precision,
+                &args![self, labels, ignored],
+                wide,
+            )?
+        } else {
+            let args = args![
+                self,
+                labels,
+                ignored,
+                class_weights.as_ref().map_or(1.0.into(), Arg::Tensor),
+                smoothing
+            ];
+            map_rows(loss::weighted_cross_entropy::kernel(), self.place(), precision, &args, wide)?
+        };
+        let (losses, counts) = (&results[0], results[1].detach());
+        let sum = |x: &Self| x.reduce_all("cross_entropy", Reducer::Sum);
+        match reduction {
+            Reduction::Mean if counts_equally => losses.reduce_all("cross_entropy", Reducer::Mean)?,
+            Reduction::Mean => losses.apply(loss::average::kernel(), args![&sum(losses)?, &sum(&counts)?])?,
+            Reduction::Sum => sum(losses)?,
+            Reduction::None => losses.clone(),
+        }
+        .cast(self.dtype())
+    }
+
+    /// The mean of `loss`. A tensor as the target must have the same shape: one that broadcasts is usually a mistake.
+    pub(crate) fn pair_loss(&self, loss: PairLoss, target: Arg<'_>) -> Result<Self> {
+        let (name, kernel) = match loss {
+            PairLoss::Mse => ("mse", loss::squared_error::kernel()),
+            PairLoss::BceWithLogits => ("bce_with_logits", loss::bce_with_logits::kernel()),
+        };
+        let (shape, given) = (self.shape(), target.shape());
+        ensure!(
+            shape == given || matches!(target, Arg::Number(_)),
+            Shape,
+            "{name}: the prediction is {shape:?}, but the target is {given:?}; a loss does not broadcast"
+        );
+        apply(kernel, self.place(), self.wide_type(), args![self, target])?
+            .reduce_all(name, Reducer::Mean)?
+            .cast(self.dtype())
+    }
+}

@@ -1,0 +1,57 @@
+//! New tensors.
+
+use situ_kernels::builtin::integer;
+use situ_kernels::{DType, Layout, Precision};
+
+use crate::device::Place;
+use crate::dispatch::compute;
+use crate::error::{Result, ensure};
+use crate::raw::{Arg, Bounds, Raw, args, checked_len};
+
+impl Raw {
+    pub(crate) fn full<'a>(
+        place: Place,
+        shape: &[usize],
+        dtype: DType,
+        value: impl Into<Arg<'a>>,
+    ) -> Result<Self> {
+        Self::generated(place, shape, dtype, value.into())
+    }
+
+    pub(crate) fn zeros(place: Place, shape: &[usize], dtype: DType) -> Result<Self> {
+        Self::full(place, shape, dtype, 0)
+    }
+
+    pub(crate) fn arange(place: Place, len: usize, dtype: DType) -> Result<Self> {
+        checked_len(&[len])?;
+        let max = dtype.integer_range().map_or(i64::MAX, |(_, max)| max);
+        ensure!(
+            len as i64 - 1 <= max,
+            InvalidArgument,
+            "arange: {} does not fit `{dtype}`, which ends at {max}",
+            len - 1
+        );
+        Self::generated(place, &[len], dtype, Arg::Offsets(&Layout::contiguous(&[len])))
+    }
+
+    pub(crate) fn eye(place: Place, len: usize, dtype: DType) -> Result<Self> {
+        checked_len(&[len, len])?;
+        let [row, column] = [[len, 1], [1, len]].map(|shape| Layout::contiguous(&shape));
+        let is_diagonal = args![Arg::Offsets(&row), Arg::Offsets(&column)];
+        Ok(compute(integer::eq::kernel(), place, Precision::Single, &is_diagonal, dtype)?
+            .bounded(Bounds::of_range(0..=1)))
+    }
+
+    /// A tensor in main memory whose bytes `fill` writes. For `bool` they must be 0 or 1.
+    pub(crate) fn on_host(
+        shape: &[usize],
+        dtype: DType,
+        fill: impl FnOnce(&mut [u8]) -> Result<()>,
+    ) -> Result<Self> {
+        let mut result = Self::unset(Place::CPU, shape, dtype)?;
+        let bytes = result.dense().memory.host_mut();
+        fill(bytes)?;
+        let bounds = Bounds::of_bytes(bytes, dtype);
+        Ok(result.holding(bounds))
+    }
+}

@@ -1,0 +1,121 @@
+//! Choosing elements: the largest, or at random by weight. Both are composed of other operations.
+
+use std::panic::Location;
+
+use situ_kernels::builtin::float;
+use situ_kernels::{DType, Reducer};
+
+use super::{Binary, Comparison, select};
+use crate::error::{Result, ensure};
+use crate::raw::{Bounds, Raw, resized};
+
+impl Raw {
+    /// The `k` largest elements along `axis` in descending order, and their ids.
+    pub(crate) fn topk(&self, k: usize, axis: isize) -> Result<(Self, Self)> {
+        let (resolved, shape) = (self.axis("topk", axis)?, self.shape());
+        let len = shape[resolved];
+        ensure!(k <= len, Shape, "topk: k is {k}, but axis {axis} of the shape {shape:?} has only {len}");
+        let ids = self.detach().ids_of_largest(k, resolved)?;
+        Ok((self.gathered(resolved, &ids, true)?, ids))
+    }
+
+    /// Takes out the largest `count` times. Closing the gap needs no marker, which a real value could equal.
+    fn ids_of_largest(self, count: usize, axis: usize) -> Result<Self> {
+        let len = self.shape()[axis];
+        let positions = Self::arange(self.place(), len, DType::I64)?.reshape(&resized(
+            &vec![1; self.rank()],
+            axis,
+            len,
+        ))?;
+        let mut found = Self::zeros(self.place(), &resized(self.shape(), axis, count), DType::I64)?;
+        let (mut ids, mut values) = (positions.broadcast_to(self.shape())?, self);
+        for round in 0..count {
+            let largest = values.reduced(Reducer::ArgMax, axis..axis + 1, DType::I64)?;
+            found.write_part(axis, round, &ids.gathered(axis, &largest, true)?)?;
+            if round + 1 < count {
+                let left = len - round - 1;
+                let is_before = positions.part(axis, 0, left).compared(Comparison::Less, &largest)?;
+                let close_gap = |x: &Self| is_before.choose(&x.part(axis, 0, left), &x.part(axis, 1, left));
+                (ids, values) = (close_gap(&ids)?, close_gap(&values)?);
+            }
+        }
+        Ok(found.bounded(Bounds::of_range(0..=len as i64 - 1)))
+    }
+
+    /// `count` ids for each row of weights along the last axis.
+    #[track_caller]
+    pub(crate) fn multinomial(&self, count: usize, replacement: bool) -> Result<Self> {
+        self.ensure_rank_at_least("multinomial", 1)?;
+        let (shape, axis) = (self.shape(), self.rank() - 1);
+        ensure!(shape[axis] > 0, Shape, "multinomial: the rows of {shape:?} have no weights to draw from");
+        // In `f64`, the devices' different rounding is too small to change a draw.
+        let weights = self.detach().cast(DType::F64)?;
+        if !weights.is_empty() {
+            weights.check_weights(if replacement { 1 } else { count })?;
+        }
+        if replacement {
+            return weights.draw_independently(count);
+        }
+        ensure!(count <= shape[axis], Shape, "multinomial: the rows of {shape:?} are shorter than {count}");
+        // With Gumbel noise on the logarithms, the order of size is the order of drawing without replacement.
+        let waits = Self::rand(self.place(), shape, DType::F64)?.unary(float::ln::kernel())?.neg()?;
+        weights
+            .unary(float::ln::kernel())?
+            .binary(Binary::Sub, &waits.unary(float::ln::kernel())?)?
+            .ids_of_largest(count, axis)
+    }
+
+    /// Reads three numbers back, to see that each row has `draws` ids to give.
+    #[track_caller]
+    fn check_weights(&self, draws: usize) -> Result<()> {
+        let extreme = |x: &Self, reducer| x.reduce_all("multinomial", reducer);
+        let positive = self.compared(Comparison::NotEqual, 0.0)?.cast(DType::F64)?.reduce(
+            "multinomial",
+            Reducer::Sum,
+            -1,
+        )?;
+        let summary = [
+            &extreme(self, Reducer::Min)?,
+            &extreme(self, Reducer::Max)?,
+            &extreme(&positive, Reducer::Min)?,
+        ];
+        let summary = Self::stack(&summary, 0)?.inspect(Location::caller())?;
+        let [lowest, highest, fewest]: [f64; 3] =
+            bytemuck::pod_read_unaligned(summary.host_bytes().unwrap_or_default());
+        ensure!(
+            lowest >= 0.0 && highest.is_finite(),
+            InvalidArgument,
+            "multinomial: the weights must be finite and not negative, but one is {}",
+            if lowest >= 0.0 { highest } else { lowest }
+        );
+        ensure!(fewest > 0.0, InvalidArgument, "multinomial: a row has no weight above 0");
+        ensure!(
+            fewest >= draws as f64,
+            InvalidArgument,
+            "multinomial: cannot draw {draws} without replacement from a row with {fewest} weights above 0"
+        );
+        Ok(())
+    }
+
+    /// Lays the weights of a row end to end, and finds random points on them by binary search.
+    fn draw_independently(&self, count: usize) -> Result<Self> {
+        let axis = self.rank() - 1;
+        let (last, shape) = (self.shape()[axis] - 1, resized(self.shape(), axis, count));
+        // Dividing by the largest keeps the sum finite.
+        let ends =
+            self.binary(Binary::Div, &self.reduced(Reducer::Max, axis..axis + 1, DType::F64)?)?.cumsum(-1)?;
+        let points =
+            Self::rand(self.place(), &shape, DType::F64)?.binary(Binary::Mul, &ends.part(axis, last, 1))?;
+        let mut ids = Self::zeros(self.place(), &shape, DType::I64)?;
+        for bit in (0..usize::BITS - last.leading_zeros()).rev() {
+            let further = ids.binary(Binary::Add, 1_i64 << bit)?.binary(Binary::Minimum, last as i64)?;
+            let starts = ends.gathered(axis, &further.binary(Binary::Sub, 1)?, true)?;
+            ids = starts.compared(Comparison::LessOrEqual, &points)?.choose(&further, &ids)?;
+        }
+        Ok(ids.bounded(Bounds::of_range(0..=last as i64)))
+    }
+
+    fn choose(&self, if_true: &Self, if_false: &Self) -> Result<Self> {
+        select(self, if_true.dtype(), if_true.into(), if_false.into())
+    }
+}

@@ -1,0 +1,165 @@
+//! Other arrangements of the same elements. Only `reshape` ever copies.
+
+use situ_kernels::Dims;
+
+use crate::autograd::{Derivation, Step};
+use crate::error::{Result, ensure};
+use crate::memory::vec_with_room;
+use crate::raw::{Raw, args, broadcasts_to, checked_len, resized, resolve_axis, spliced};
+
+impl Raw {
+    pub(crate) fn reshape(&self, shape: &[usize]) -> Result<Self> {
+        let (own, len) = (Dims::from_slice(self.shape()), checked_len(shape)?);
+        ensure!(
+            len == self.len(),
+            Shape,
+            "cannot reshape {own:?} ({} elements) to {shape:?} ({len} elements)",
+            self.len()
+        );
+        if own[..] == *shape {
+            return Ok(self.clone());
+        }
+        match self.layout().reshape(shape) {
+            Some(layout) => Ok(Derivation::new()
+                .from(self, move |upstream| upstream.reshape(&own))
+                .of(self.viewed(layout))),
+            None => self.contiguous()?.reshape(shape),
+        }
+    }
+
+    pub(crate) fn flatten(&self, first: isize, last: isize) -> Result<Self> {
+        let shape = if self.rank() == 0 { &[1] } else { self.shape() };
+        let resolve = |axis| resolve_axis("flatten", axis, shape.len(), self.shape());
+        let axes = resolve(first)?..resolve(last)? + 1;
+        ensure!(
+            !axes.is_empty(),
+            Shape,
+            "flatten: axis {first} comes after axis {last} in the shape {shape:?}"
+        );
+        self.reshape(&spliced(shape, axes.clone(), &[shape[axes].iter().product()]))
+    }
+
+    pub(crate) fn squeeze(&self, axis: isize) -> Result<Self> {
+        self.along("squeeze", axis, |x, axis| match x.shape()[axis] {
+            1 => x.reshape(&spliced(x.shape(), axis..axis + 1, &[])),
+            _ => Ok(x.clone()),
+        })
+    }
+
+    pub(crate) fn unsqueeze(&self, axis: isize) -> Result<Self> {
+        let axis = resolve_axis("unsqueeze", axis, self.rank() + 1, self.shape())?;
+        self.reshape(&spliced(self.shape(), axis..axis, &[1]))
+    }
+
+    pub(crate) fn transpose(&self, a: isize, b: isize) -> Result<Self> {
+        self.along("transpose", a, |x, a| {
+            Ok(x.swap_axes(a, resolve_axis("transpose", b, x.rank(), self.shape())?))
+        })
+    }
+
+    pub(crate) fn swap_axes(&self, a: usize, b: usize) -> Self {
+        if a == b {
+            return self.clone();
+        }
+        Derivation::new()
+            .from(self, move |upstream| Ok(upstream.swap_axes(a, b)))
+            .of(self.viewed(self.layout().transpose(a, b)))
+    }
+
+    /// The transpose of each matrix in the last two axes.
+    pub(crate) fn transposed(&self) -> Self {
+        self.swap_axes(self.rank() - 2, self.rank() - 1)
+    }
+
+    pub(crate) fn permute(&self, axes: &[isize]) -> Result<Self> {
+        let order = axes.iter().map(|&axis| self.axis("permute", axis)).collect::<Result<Dims>>()?;
+        let inverse: Vec<_> = (0..self.rank())
+            .filter_map(|axis| order.iter().position(|&chosen| chosen == axis))
+            .map(usize::cast_signed)
+            .collect();
+        let is_permutation = order.len() == self.rank() && inverse.len() == self.rank();
+        ensure!(
+            is_permutation,
+            Shape,
+            "permute: {axes:?} must name each axis of the shape {:?} once",
+            self.shape()
+        );
+        Ok(Derivation::new()
+            .from(self, move |upstream| upstream.permute(&inverse))
+            .of(self.viewed(self.layout().select_axes(order))))
+    }
+
+    pub(crate) fn broadcast_to(&self, shape: &[usize]) -> Result<Self> {
+        checked_len(shape)?;
+        ensure!(
+            broadcasts_to(self.shape(), shape),
+            Shape,
+            "cannot broadcast {:?} to {shape:?}",
+            self.shape()
+        );
+        Ok(Derivation::new().passing_to(self).of(self.viewed(self.layout().broadcast_to(shape))))
+    }
+
+    /// `axis`, resolved, if `len` elements from `start` lie inside it.
+    pub(crate) fn part_of_axis(
+        &self,
+        operation: &str,
+        axis: isize,
+        start: usize,
+        len: usize,
+    ) -> Result<usize> {
+        let resolved = self.axis(operation, axis)?;
+        let (shape, size) = (self.shape(), self.shape()[resolved]);
+        let fits = start <= size && len <= size - start;
+        ensure!(
+            fits,
+            Shape,
+            "{operation}: start {start} and length {len} pass the size {size} of axis {axis} in the shape {shape:?}"
+        );
+        Ok(resolved)
+    }
+
+    pub(crate) fn narrow(&self, axis: isize, start: usize, len: usize) -> Result<Self> {
+        Ok(self.part(self.part_of_axis("narrow", axis, start, len)?, start, len))
+    }
+
+    /// `narrow`, for arguments that are known to fit.
+    pub(crate) fn part(&self, axis: usize, start: usize, len: usize) -> Self {
+        let size = self.shape()[axis];
+        if len == size {
+            return self.clone();
+        }
+        let rule = move |sum: Option<Self>, upstream: &Self, []: [&Self; 0]| match sum {
+            Some(sum) => sum.plus_part(axis, start, upstream),
+            None => {
+                let whole =
+                    Self::zeros(upstream.place(), &resized(upstream.shape(), axis, size), upstream.dtype())?;
+                whole.with_parts(axis, &[(start, upstream)])
+            }
+        };
+        Derivation::new().part_of(self, [], rule).of(self.viewed(self.layout().narrow(axis, start, len)))
+    }
+
+    /// At most `count` parts of equal size, and perhaps a smaller last one.
+    pub(crate) fn chunk(&self, count: usize, axis: isize) -> Result<Vec<Self>> {
+        let axis = self.axis("chunk", axis)?;
+        ensure!(count > 0, InvalidArgument, "chunk: cannot split the shape {:?} into 0 parts", self.shape());
+        let (size, len) = (self.shape()[axis], self.shape()[axis].div_ceil(count));
+        let count = if size == 0 { count } else { size.div_ceil(len) };
+        let mut chunks = vec_with_room(count)?;
+        chunks.extend(
+            (0..count).map(|i| self.viewed(self.layout().narrow(axis, i * len, len.min(size - i * len)))),
+        );
+        // One node for all parts, so that their gradients are joined instead of each being padded.
+        let (place, shape, dtype) = (self.place(), Dims::from_slice(self.shape()), self.dtype());
+        let join = move |step: &mut Step<'_>| {
+            let given =
+                step.upstream.iter().enumerate().filter_map(|(i, part)| Some((i * len, part.as_ref()?)));
+            let given: Vec<_> = given.collect();
+            let new = if given.len() == count { Self::unset } else { Self::zeros };
+            new(place, &shape, dtype)?.with_parts(axis, &given).map(|whole| step.give(0, whole))
+        };
+        Derivation::new().jointly(&args![self], &[], join).of_all(chunks.iter_mut().map(Some));
+        Ok(chunks)
+    }
+}

@@ -1,0 +1,69 @@
+//! Losses.
+
+use super::{Call, Tensor};
+use crate::error::{AtCaller, Result};
+use crate::ops::PairLoss;
+use crate::options::CrossEntropyOptions;
+use crate::{Device, Element, Float, Integer, Of, On};
+
+/// # Losses
+///
+/// Each gives the mean, as a scalar. A target never broadcasts, because that is nearly always a mistake.
+///
+/// ```
+/// use situ::prelude::*;
+///
+/// let (logits, labels) = (Tensor::<Cpu>::zeros([4, 10])?, Tensor::<Cpu, i64>::arange(4)?);
+/// assert!((logits.cross_entropy(&labels)?.item()? - 10_f32.ln()).abs() < 1e-6);
+/// # Ok::<(), situ::Error>(())
+/// ```
+impl<D: Device, E: Element> Tensor<D, E> {
+    /// The cross-entropy of these logits, `[.., classes]`, against integer labels, `[..]`.
+    ///
+    /// # Errors
+    /// [`IndexOutOfRange`](crate::ErrorKind::IndexOutOfRange) for a label that is not a class. It is found
+    /// before anything runs, as for [`gather`](Self::gather).
+    #[track_caller]
+    pub fn cross_entropy<I: Integer>(&self, labels: impl On<D> + Of<I>) -> Result<Self>
+    where
+        E: Float,
+    {
+        self.cross_entropy_with(labels, CrossEntropyOptions::new())
+    }
+
+    /// [`cross_entropy`](Self::cross_entropy) with options.
+    ///
+    /// # Errors
+    /// Also [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the smoothing is not from 0 to 1.
+    #[track_caller]
+    pub fn cross_entropy_with<I: Integer>(
+        &self,
+        labels: impl On<D> + Of<I>,
+        options: CrossEntropyOptions<D, E>,
+    ) -> Result<Self>
+    where
+        E: Float,
+    {
+        let labels = Tensor::<D, I>::raw_operand(&labels).at_caller()?;
+        Call::start("cross_entropy").returns(self.raw().cross_entropy(&labels, &options.raw))
+    }
+
+    /// The mean squared error.
+    #[track_caller]
+    pub fn mse(&self, target: impl On<D> + Of<E>) -> Result<Self>
+    where
+        E: Float,
+    {
+        Call::start("mse").returns(self.raw().pair_loss(PairLoss::Mse, target.operand()?.arg()))
+    }
+
+    /// The binary cross-entropy of `sigmoid(self)` against probabilities. It is finite for any logit.
+    #[track_caller]
+    pub fn bce_with_logits(&self, target: impl On<D> + Of<E>) -> Result<Self>
+    where
+        E: Float,
+    {
+        Call::start("bce_with_logits")
+            .returns(self.raw().pair_loss(PairLoss::BceWithLogits, target.operand()?.arg()))
+    }
+}
