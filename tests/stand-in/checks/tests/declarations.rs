@@ -41,7 +41,8 @@ macro_rules! constants {
 mod generated {
     pub use cudarc::cublas::sys::{cudaDataType_t, libraryPropertyType, *};
     pub use cudarc::cublaslt::sys::cublasLtGetProperty;
-    pub use cudarc::driver::sys::*;
+    // CUDA 13 names only the second version, which has the same type. Drivers have both, but those before 12.8 only the first.
+    pub use cudarc::driver::sys::{cuEventElapsedTime_v2 as cuEventElapsedTime, *};
     pub use cudarc::nvrtc::sys::*;
 }
 

@@ -115,6 +115,21 @@ fn polling_finds_work_unfinished_once() {
 }
 
 #[test]
+fn only_finished_events_with_times_have_a_time_between_them() {
+    let _gpu = gpu!();
+    let (stream, buffer, mut time) = (independent_stream(), Buffer::of(&[0]), -1.0);
+    let start = record(stream);
+    ok!(cuMemsetD32Async(buffer.0, 7, 1, stream));
+    let (end, timeless): (_, CUevent) = (record(stream), get!(cuEventCreate(2)));
+    assert_eq!(status!(cuEventElapsedTime_v2(&mut time, start, end)), CUDA_ERROR_NOT_READY);
+    ok!(cuEventRecord(timeless, stream));
+    ok!(cuEventSynchronize(timeless));
+    ok!(cuEventElapsedTime_v2(&mut time, start, end));
+    assert!(time > 0.0);
+    assert_eq!(status!(cuEventElapsedTime_v2(&mut time, start, timeless)), CUDA_ERROR_INVALID_HANDLE);
+}
+
+#[test]
 fn freeing_under_queued_work_is_safe_only_in_stream_order() {
     let gpu = gpu!();
     let (copy, output) = (kernel("copy"), Buffer::<i32>::unset(1));

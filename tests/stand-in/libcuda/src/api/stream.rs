@@ -7,6 +7,7 @@ use crate::error::Code;
 const STREAM_NON_BLOCKING: u32 = 1;
 /// Blocking synchronisation and no timing.
 const EVENT_FLAGS: u32 = 0b11;
+const EVENT_DISABLE_TIMING: u32 = 0b10;
 
 #[unsafe(no_mangle)]
 extern "C" fn cuStreamCreate(stream: Out<'_, Handle>, flags: u32) -> Code {
@@ -43,7 +44,7 @@ extern "C" fn cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32) -> Co
 extern "C" fn cuEventCreate(event: Out<'_, Handle>, flags: u32) -> Code {
     call("cuEventCreate", |driver| {
         check_flags(flags, EVENT_FLAGS)?;
-        give(event, || driver.create_event())
+        give(event, || driver.create_event(flags & EVENT_DISABLE_TIMING == 0))
     })
 }
 
@@ -65,4 +66,14 @@ extern "C" fn cuEventSynchronize(event: Handle) -> Code {
 #[unsafe(no_mangle)]
 extern "C" fn cuEventQuery(event: Handle) -> Code {
     call("cuEventQuery", |driver| driver.query_event(event))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuEventElapsedTime(milliseconds: Out<'_, f32>, start: Handle, end: Handle) -> Code {
+    call("cuEventElapsedTime", |driver| give(milliseconds, || driver.time_between(start, end)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuEventElapsedTime_v2(milliseconds: Out<'_, f32>, start: Handle, end: Handle) -> Code {
+    cuEventElapsedTime(milliseconds, start, end)
 }

@@ -4,6 +4,8 @@
 //! A program that forgets a wait therefore sees stale data every time, instead of once in a while.
 
 use std::collections::VecDeque;
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use super::work::Work;
 use super::{Driver, Handle, no_such};
@@ -40,6 +42,8 @@ pub struct Event {
     mark: Option<Mark>,
     /// Whether a query has found the mark unfinished.
     was_polled: bool,
+    /// When its stream came to it, unless it keeps no time.
+    time: Option<Arc<OnceLock<Instant>>>,
 }
 
 impl Driver {
@@ -175,9 +179,12 @@ impl Driver {
         self.poll(device, end, before == Some(end.position))
     }
 
-    pub fn create_event(&mut self) -> Result<Handle> {
+    pub fn create_event(&mut self, keeps_time: bool) -> Result<Handle> {
         let (device, handle) = (self.current_device()?, self.new_handle());
-        self.events.insert(handle, Event { device, mark: None, was_polled: false });
+        self.events.insert(
+            handle,
+            Event { device, mark: None, was_polled: false, time: keeps_time.then(Arc::default) },
+        );
         Ok(handle)
     }
 
@@ -193,8 +200,9 @@ impl Driver {
         let (stream, _) = self.current_stream(stream)?;
         let device = self.event(event)?.device;
         self.check_current("event", device)?;
-        let mark = Some(self.submit(stream, None));
-        *self.event(event)? = Event { device, mark, was_polled: false };
+        let time = self.event(event)?.time.is_some().then(Arc::default);
+        let mark = Some(self.submit(stream, time.clone().map(Work::Stamp)));
+        *self.event(event)? = Event { device, mark, was_polled: false, time };
         Ok(())
     }
 
@@ -209,6 +217,20 @@ impl Driver {
     pub fn synchronize_event(&mut self, handle: Handle) -> Result {
         let &mut Event { device, mark, .. } = self.event(handle)?;
         self.wait(device, mark)
+    }
+
+    /// In milliseconds. It is how long the stand-in took, which says nothing of a GPU.
+    pub fn time_between(&mut self, start: Handle, end: Handle) -> Result<f32> {
+        let mut time_of = |handle| -> Result<Instant> {
+            let event = self.event(handle)?;
+            let time = event
+                .mark
+                .and(event.time.as_ref())
+                .ok_or_else(|| no_such("recorded event with a time", handle))?;
+            time.get().copied().ok_or(Code::ERROR_NOT_READY.into())
+        };
+        let (start, end) = (time_of(start)?, time_of(end)?);
+        Ok(1e3 * ((end - start).as_secs_f32() - (start - end).as_secs_f32()))
     }
 
     pub fn query_event(&mut self, handle: Handle) -> Result {

@@ -1,6 +1,7 @@
 //! What a stream can hold, and what happens when its turn comes.
 
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::Instant;
 
 use stand_in_executor::gemm::Gemm;
 use stand_in_executor::{Allocation, Cause, Fault, Kernel, Launch};
@@ -13,6 +14,8 @@ use crate::pinned::Pinned;
 
 pub enum Work {
     Wait(Mark),
+    /// Notes the time for an event.
+    Stamp(Arc<OnceLock<Instant>>),
     Allocate {
         address: u64,
         size: usize,
@@ -75,6 +78,7 @@ impl Driver {
         let mut memory = self.memory.view(device, self.contexts[device].peers);
         match work {
             Work::Wait(mark) => self.run_until(mark),
+            Work::Stamp(time) => _ = time.set(Instant::now()),
             Work::Allocate { address, size } => self.memory.insert(Allocation::new(device, address, size)),
             Work::Free { address } => {
                 if !self.memory.remove(address) {
