@@ -2,11 +2,9 @@
 
 use std::marker::PhantomData;
 
-use crate::cpu::element::{run_converting, run_tile, run_tile_on_baseline};
-use crate::cpu::row::{run_block, run_block_on_baseline};
-use crate::program::compact::Compact;
+use crate::cpu::element::{run_converting, run_tile};
+use crate::cpu::row::run_block;
 use crate::program::element::{Backward, Forward};
-use crate::program::loops::{BlockFn, TileFn};
 use crate::program::row::{Cotangent, Gradients, Reduce, Results};
 use crate::program::{
     Body, ElementCode, ElementKernel, List, Pass, PassCode, Program, RowKernel, RowProgram, Trace, has_float,
@@ -14,30 +12,20 @@ use crate::program::{
 
 impl ElementCode {
     const fn of<B: Body, P: Program>() -> Self {
-        let (single, careful): (TileFn, Option<TileFn>) = match (B::IS_COMPACT, P::IS_BACKWARD) {
-            (true, _) => (run_tile_on_baseline::<Compact<P>, f32>, None),
-            (false, true) => (run_tile::<P, f32, true>, Some(run_tile_on_baseline::<P, f32>)),
-            (false, false) => (run_tile::<P, f32, false>, None),
-        };
-        let double: Option<TileFn> = match (has_float(P::INPUTS) || has_float(P::OUTPUTS), B::IS_COMPACT) {
-            (false, _) => None,
-            (true, true) => Some(run_tile_on_baseline::<Compact<P>, f64>),
-            (true, false) => Some(run_tile::<P, f64, false>),
-        };
-        let trace = Trace::of_program::<P>();
+        let has_floats = has_float(P::INPUTS) || has_float(P::OUTPUTS);
         Self {
             name: B::NAME,
             inputs: P::INPUTS,
             outputs: P::OUTPUTS,
-            single,
-            careful,
+            is_backward: P::IS_BACKWARD,
+            single: if B::IS_INTERPRETED { None } else { Some(run_tile::<P, f32>) },
+            double: if B::IS_INTERPRETED || !has_floats { None } else { Some(run_tile::<P, f64>) },
             converting: if const { B::IS_CHEAP && !P::IS_BACKWARD } {
                 Some(run_converting::<P>)
             } else {
                 None
             },
-            double,
-            trace,
+            trace: Trace::of_program::<P>(),
         }
     }
 }
@@ -58,20 +46,10 @@ impl ElementKernel {
 
 impl PassCode {
     const fn of<B: Body, P: Pass>() -> Self {
-        if B::IS_COMPACT {
-            let (single, double) =
-                (run_block_on_baseline::<Compact<P>, f32>, run_block_on_baseline::<Compact<P>, f64>);
-            return Self { sinks: P::SINKS, single, careful: None, double, trace: Trace::of_pass::<P>() };
-        }
-        let (single, careful): (BlockFn<f32>, Option<BlockFn<f32>>) = match P::IS_BACKWARD {
-            true => (run_block::<P, f32, true>, Some(run_block_on_baseline::<P, f32>)),
-            false => (run_block::<P, f32, false>, None),
-        };
         Self {
             sinks: P::SINKS,
-            single,
-            careful,
-            double: run_block::<P, f64, false>,
+            single: if B::IS_INTERPRETED { None } else { Some(run_block::<P, f32>) },
+            double: if B::IS_INTERPRETED { None } else { Some(run_block::<P, f64>) },
             trace: Trace::of_pass::<P>(),
         }
     }

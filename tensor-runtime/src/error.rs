@@ -50,7 +50,7 @@ pub enum ErrorKind {
     DeviceUnavailable,
     /// Data was about to cross devices inside a `#[device_fn(resident)]`.
     Transfer,
-    /// A gradient that was never recorded, or is already used up.
+    /// A gradient that was never recorded, is already used up, or cannot be had.
     Autograd,
     /// A file could not be read or written.
     Io,
@@ -58,6 +58,8 @@ pub enum ErrorKind {
     Format,
     /// The GPU's driver reported a fault.
     Driver,
+    /// An operation made a NaN inside [`detect_nan`](crate::detect_nan).
+    NotANumber,
 }
 
 impl Error {

@@ -12,6 +12,7 @@ use crate::dispatch::{compute, map_rows};
 use crate::error::{AtCaller, Result, ensure, error};
 use crate::ops::{Binary, binary};
 use crate::raw::{Arg, Raw, args};
+use crate::tensor::Call;
 use crate::{Device, Float, Of, On, Tensor};
 
 /// The gradients of parameters and of [`requires_grad`](Tensor::requires_grad) tensors, each on its own device.
@@ -102,7 +103,7 @@ impl Gradients {
     /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if there is no room for the sums.
     #[track_caller]
     pub fn accumulate(&mut self, more: impl std::borrow::Borrow<Self>) -> Result<()> {
-        let mut sums = self.0.clone();
+        let (mut sums, _call) = (self.0.clone(), Call::start("accumulate"));
         for (&key, term) in &more.borrow().0 {
             match sums.entry(key) {
                 Entry::Occupied(mut sum) => {
@@ -111,8 +112,10 @@ impl Gradients {
                         std::cmp::max_by_key(sum.get().dtype(), term.dtype(), |dtype| dtype.size()),
                     );
                     let term = term.to(place, Location::caller()).at_caller()?;
-                    *sum.get_mut() =
-                        binary(Binary::Add, place, wider, sum.get().into(), (&term).into()).at_caller()?;
+                    let [a, b] = args![sum.get(), &term];
+                    let total = binary(Binary::Add, place, wider, a, b).at_caller()?;
+                    total.check_for_nan(&[a, b])?;
+                    sum.insert(total);
                 }
                 Entry::Vacant(place) => _ = place.insert(term.clone()),
             }
@@ -130,6 +133,7 @@ impl Gradients {
     /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if there is no room for the products.
     #[track_caller]
     pub fn scale(&mut self, factor: f64) -> Result<()> {
+        let _call = Call::start("scale");
         self.replace(&self.keys(), |gradient| scaled(gradient, factor.into())).at_caller()
     }
 
@@ -154,7 +158,7 @@ impl Gradients {
     /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if `max` is negative.
     #[track_caller]
     pub fn clip_norm(&mut self, max: f64) -> Result<()> {
-        let keys = self.keys();
+        let (keys, _call) = (self.keys(), Call::start("clip_norm"));
         self.squared_norm(&keys).and_then(|squares| self.clip(&keys, squares.as_ref(), max)).at_caller()
     }
 
@@ -197,6 +201,7 @@ impl Gradients {
     /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if there is no room for the test.
     #[track_caller]
     pub fn all_finite(&self) -> Result<bool> {
+        let _call = Call::start("all_finite");
         let is_finite = |x: &Raw| {
             compute(float::is_finite::kernel(), x.place(), x.dtype().precision(), &args![x], DType::Bool)?
                 .reduce_all("all_finite", Reducer::Min)
@@ -233,7 +238,8 @@ impl Gradients {
 /// `f16` has too little range for what is scaled down, so that becomes `f32`.
 fn scaled(gradient: &Raw, factor: Arg<'_>) -> Result<Raw> {
     let dtype = if gradient.dtype() == DType::F16 { DType::F32 } else { gradient.dtype() };
-    binary(Binary::Mul, gradient.place(), dtype, gradient.into(), factor)
+    let product = binary(Binary::Mul, gradient.place(), dtype, gradient.into(), factor)?;
+    product.check_for_nan(&args![gradient, factor]).map(|()| product)
 }
 
 /// As an `f64`, without a temporary of the gradient's size.

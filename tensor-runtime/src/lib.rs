@@ -34,7 +34,8 @@
 //! |---|---|
 //! | Arithmetic | [`Tensor`], and [`options`] for its rarer arguments |
 //! | Devices and their memory | [`Device`], [`Auto`], [`cuda`], [`diagnose`] |
-//! | Gradients | [`Tensor::backward`], [`Gradients`], [`no_grad`] |
+//! | Gradients | [`Tensor::backward`], [`Gradients`], [`no_grad`], [`Tensor::grad`], [`Tensor::with_gradient`], [`recompute`] |
+//! | Finding faults | [`profile`], [`detect_nan`], [`record_transfers`] |
 //! | Models | [`trait@Module`], [`Param`], [`nn`] |
 //! | Training | [`optim`], [`data`], [`autocast`], [`Scope`] for threads |
 //! | Kernels of your own | [`macro@device_fn`], [`Row`], [`gradcheck`] |
@@ -69,6 +70,7 @@ mod operand;
 mod ops;
 pub mod optim;
 pub mod options;
+mod profile;
 mod raw;
 mod scope;
 mod sync;
@@ -89,11 +91,12 @@ pub use self::error::{Error, ErrorKind, Result};
 pub use self::function::{Row, gradcheck};
 pub use self::gradients::Gradients;
 pub use self::memory::Memory;
-pub use self::module::{Forward, Module, MoveTo, NamedParam, StateDict, ToDevice};
+pub use self::module::{Forward, Module, MoveTo, NamedParam, StateDict, ToDevice, recompute};
 pub use self::operand::{Of, On};
 pub use self::ops::{manual_seed, random_state, set_random_state};
 pub use self::optim::Optimizer;
-pub use self::scope::{NoGrad, Scope, Transfer, no_grad, record_transfers, without_init};
+pub use self::profile::{Operation, Profile, profile};
+pub use self::scope::{NoGrad, Scope, Transfer, detect_nan, no_grad, record_transfers, without_init};
 pub use self::tensor::{Buffer, Param, Pending, Tensor, autocast};
 
 /// What most programs need: `use situ::prelude::*;`.

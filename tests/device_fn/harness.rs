@@ -98,6 +98,32 @@ pub fn check_element<D: Device>(
         let estimates: Vec<_> = (0..SAMPLES).map(estimate).collect();
         assert_close(&format!("gradient of parameter {i}"), &grads.get(input)?.to_vec()?, &estimates, 1e-4);
     }
+    check_second_derivatives(double, &columns, &|_| true)
+}
+
+/// Checks the derivatives of the sum of all gradients against differences of that sum, at the samples that `is_smooth`.
+pub fn check_second_derivatives<D: Device>(
+    map: Map<'_, D, f64>,
+    columns: &[Vec<f32>],
+    is_smooth: &dyn Fn(usize) -> bool,
+) -> Result<()> {
+    let sum_of_slopes = |inputs: &[Tensor<D, f64>]| {
+        let inputs: Vec<_> = inputs.iter().map(Tensor::requires_grad).collect();
+        let gradients = map(&inputs)?.sum_all()?.backward_tracked()?;
+        inputs[1..].iter().try_fold(gradients.get(&inputs[0])?, |sum, input| sum + gradients.get(input))
+    };
+    let inputs = columns
+        .iter()
+        .map(|column| Ok(vector(&widen(column))?.requires_grad()))
+        .collect::<Result<Vec<_>>>()?;
+    let second = sum_of_slopes(&inputs)?.sum_all()?.backward()?;
+    for (moved, input) in inputs.iter().enumerate() {
+        let at = |step| shifted(&sum_of_slopes, columns, moved, step);
+        let (below, above, found) = (at(-STEP)?, at(STEP)?, second.get(input)?.to_vec()?);
+        let pair = |i: usize| (found[i], (above[i] - below[i]) / (2.0 * STEP));
+        let (found, estimates): (Vec<_>, Vec<_>) = (0..SAMPLES).filter(|&i| is_smooth(i)).map(pair).unzip();
+        assert_close(&format!("second derivative by parameter {moved}"), &found, &estimates, 1e-4);
+    }
     Ok(())
 }
 

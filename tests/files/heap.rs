@@ -35,6 +35,13 @@ pub fn was_frugal() -> bool {
     LARGEST_REQUEST.take() <= MOST_BYTES
 }
 
+/// Has situ start its threads now. It first makes sure of room for them, which is a large request too.
+pub fn start_threads() -> situ::Result<()> {
+    _ = situ::Tensor::<situ::Cpu>::ones([1 << 18])?.sum_all()?;
+    LARGEST_REQUEST.set(0);
+    Ok(())
+}
+
 #[test]
 fn a_large_tensor_is_noticed() -> situ::Result<()> {
     assert!(was_frugal());

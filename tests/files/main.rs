@@ -26,6 +26,7 @@ struct Scratch(TempDir);
 
 impl Scratch {
     fn new() -> Result<Self> {
+        heap::start_threads()?;
         Ok(Self(tempfile::tempdir()?))
     }
 

@@ -135,6 +135,7 @@ mod unix {
     #[test]
     fn a_save_that_is_killed_or_runs_out_of_room_leaves_the_old_file() -> Result<()> {
         if let Some(path) = std::env::var_os(TARGET) {
+            crate::heap::start_threads()?;
             assert_refused(filled(1 << 18, 2.0)?.save(&path), ErrorKind::Io, path.as_ref(), &[]);
             let array = Tensor::<Cpu>::zeros([1 << 18])?;
             assert_refused(situ::io::write_npy(&path, &array), ErrorKind::Io, path.as_ref(), &[]);

@@ -9,10 +9,12 @@ mod loading;
 mod memory;
 mod mixed_precision;
 mod own_parts;
+mod recompute;
 mod reference;
 mod resuming;
 mod sampling;
 mod schedules;
+mod second_order;
 #[path = "../support/mod.rs"]
 mod support;
 mod tagger;

@@ -1,4 +1,4 @@
-//! PyTorch's results, which `pytorch_models.py` wrote.
+//! PyTorch's results, which `pytorch_models.py` and `pytorch_second_order.py` wrote.
 
 use std::sync::LazyLock;
 
@@ -7,9 +7,11 @@ use situ::Element;
 use situ::prelude::*;
 
 pub fn case(name: &str) -> &'static Value {
-    static CASES: LazyLock<Value> =
-        LazyLock::new(|| serde_json::from_str(include_str!("reference.json")).expect("the file is JSON"));
-    CASES.get(name).expect("the file has this case")
+    static FILES: LazyLock<[Value; 2]> = LazyLock::new(|| {
+        let texts = [include_str!("reference.json"), include_str!("second_order.json")];
+        texts.map(|text| serde_json::from_str(text).expect("the file is JSON"))
+    });
+    FILES.iter().find_map(|cases| cases.get(name)).expect("a file has this case")
 }
 
 pub fn numbers(list: &Value) -> Vec<f64> {

@@ -15,10 +15,10 @@ pub fn sigmoid(x: f32) -> f32 {
     (if x < 0.0 { small } else { 1.0 }) / (1.0 + small)
 }
 
-/// The formula's own derivative would be 0 at `x = 0`, where `abs` has its corner.
+/// The formula's own derivative would be 0 at `x = 0`, where `abs` has its corner. Each side of this branch is right there.
 #[device_fn(builtin, callee)]
 fn sigmoid_slope(x: f32) -> f32 {
-    let small = (-x.abs()).exp();
+    let small = (if x < 0.0 { x } else { -x }).exp();
     small / ((1.0 + small) * (1.0 + small))
 }
 

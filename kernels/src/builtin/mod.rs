@@ -2,7 +2,7 @@
 //!
 //! `#[device_fn(builtin)]` leaves out the plain function and `map`, which needs tensors. In their place
 //! a type has `kernel()`. Its bodies may also use `erf`, `detach`, `maximum`, `minimum` and `position`
-//! as methods, and hand rows to element functions.
+//! as methods, and hand rows to element functions. With `no_gradient`, no backward pass is compiled.
 
 pub mod activation;
 pub mod float;

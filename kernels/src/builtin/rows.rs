@@ -22,7 +22,7 @@ pub fn log_softmax(x: Row) -> Row {
 pub fn attention_weights(scores: Row, scale: f32, allowed: Row, query: f32, lead: f32) -> Row {
     let is_seen = (allowed != 0.0) & (scores.position() <= query + lead);
     let scaled = is_seen.select(scores * scale, f32::NEG_INFINITY);
-    let largest = scaled.max();
+    let largest = scaled.max().detach();
     let powers = (scaled - (largest == f32::NEG_INFINITY).select(0.0, largest)).exp();
     let total = powers.sum();
     powers * (total == 0.0).select(0.0, total.recip())

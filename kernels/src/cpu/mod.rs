@@ -4,6 +4,7 @@
 
 pub(crate) mod element;
 mod halves;
+mod interpreter;
 mod machine;
 mod math;
 mod native;

@@ -35,7 +35,7 @@ pub trait Compute:
 }
 
 pub(super) type Floats<S, T> = <T as Compute>::Vector<S>;
-type Mask<S, T> = <Floats<S, T> as Numbers<S>>::Mask;
+pub(super) type Mask<S, T> = <Floats<S, T> as Numbers<S>>::Mask;
 
 /// Replaces each of `a` by `function` of it and its neighbour in `b`.
 #[inline(never)]
@@ -174,9 +174,9 @@ pub(super) fn are_finite<T: Compute>(values: &[T]) -> bool {
 
 /// The widest vectors of `T` that the instruction set `S` has.
 #[derive(Clone, Copy)]
-pub(super) struct Vector<S, T, const HASTY: bool = false>(pub S, PhantomData<T>);
+pub(super) struct Vector<S, T>(pub S, PhantomData<T>);
 
-impl<S: Simd, T: Compute, const HASTY: bool> Vector<S, T, HASTY> {
+impl<S: Simd, T: Compute> Vector<S, T> {
     pub(super) const LANES: usize = Floats::<S, T>::LEN;
     /// The vectors that the integer lanes take.
     const PARTS: usize = Self::LANES / S::I64s::LEN;
@@ -248,12 +248,10 @@ macro_rules! both {
     }};
 }
 
-impl<S: Simd, T: Compute, const HASTY: bool> Lanes for Vector<S, T, HASTY> {
+impl<S: Simd, T: Compute> Lanes for Vector<S, T> {
     type Real = Floats<S, T>;
     type Int = [S::I64s; 2];
     type Mask = Mask<S, T>;
-
-    const IS_HASTY: bool = HASTY;
 
     define! { v;
         real(value: f64) -> Self::Real = Numbers::splat(v.0, T::from_f64(value));

@@ -175,7 +175,7 @@ if (top >= total) return;
             "typedef {} real;\n\nINLINE void compute({}) {{\n{}}}\n",
             c_type(precision.dtype()),
             inputs.chain(outputs).collect::<Vec<_>>().join(", "),
-            indent(&statements(code.trace.function()), 1),
+            indent(&statements(&code.trace.get().function.executable(false)), 1),
         );
         let (mut results, mut puts) = (String::new(), String::new());
         for (i, kind) in code.outputs.iter().enumerate() {

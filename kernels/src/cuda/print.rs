@@ -108,6 +108,7 @@ fn template(op: &Op) -> String {
         Op::RealToInt { signed: true } => "$0 != $0 ? 0 : truncate($0)",
         Op::RealToInt { signed: false } => "$0 != $0 ? 0 : truncate_unsigned($0)",
 
+        Op::Guard | Op::Detach | Op::WithSlope => unreachable!("an executable function has only arithmetic"),
         Op::Copy(_) => "$0",
         Op::Store(_) => "$0 = $1;",
         Op::OpenLoop => "for (;;) {",

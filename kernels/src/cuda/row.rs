@@ -219,7 +219,8 @@ KERNEL {name}(
 {stores}}}
 {after}",
             loads = indent(&loads, 1),
-            compute = indent(&(compute + &statements(pass.trace.function()) + &keep), 2),
+            compute =
+                indent(&(compute + &statements(&pass.trace.get().function.executable(false)) + &keep), 2),
             stores = indent(&stores, 1),
         )
     }

@@ -1,5 +1,9 @@
 //! A body as data. The [`Tracer`] writes down the operations that it is asked for, as a [`Function`].
+//!
+//! A function can be differentiated into another, to any order, and given registers for an interpreter.
 
+mod differentiate;
+mod schedule;
 mod simplify;
 mod tracer;
 
@@ -7,8 +11,9 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+pub(crate) use self::schedule::{Port, Schedule, Step};
 pub(crate) use self::tracer::{Tracer, trace};
-use crate::lanes::{IntFunction, RealFunction};
+use crate::lanes::{IntFunction, Lanes, RealFunction};
 
 /// A value that a function can read. [`RowPorts`](crate::program::RowPorts) says what each is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -31,7 +36,7 @@ pub(crate) enum Type {
     Mask,
 }
 
-/// A variant without docs is the method of [`Lanes`](crate::lanes::Lanes) of its name. Floats are kept as the bits of
+/// A variant without docs is the method of [`Lanes`] of its name. Floats are kept as the bits of
 /// an `f64`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Op {
@@ -108,6 +113,11 @@ pub(crate) enum Op {
     },
     IntLookUp(Arc<[i64]>),
 
+    /// Of where it is zero, where its derivatives are unless they are finite, and its value.
+    Guard,
+    Detach,
+    WithSlope,
+
     /// A new variable that starts from its operand. If that is a variable too, it is a reading of it.
     Copy(Type),
     /// Gives its first operand, a variable, the value of the second.
@@ -170,7 +180,10 @@ impl Op {
             | Library(_)
             | Select
             | IntToReal { .. }
-            | LookUp(_) => Some(Type::Real),
+            | LookUp(_)
+            | Guard
+            | Detach
+            | WithSlope => Some(Type::Real),
         }
     }
 }
@@ -188,3 +201,38 @@ pub(crate) struct Instruction {
 /// Only what a loop carries from round to round is stored to, and only a `Copy` reads that.
 #[derive(Debug, Default)]
 pub(crate) struct Function(pub Vec<Instruction>);
+
+/// Gives what stands in place of an instruction, if anything does.
+type Replace<'a> = dyn Fn(Tracer<'_>, &Op, &[Var]) -> Option<Var> + 'a;
+
+impl Function {
+    /// This function with what `replace` gives in place of some instructions. It sees operands as they now are.
+    fn rewritten(&self, replace: &Replace<'_>) -> Self {
+        trace(&mut |tracer| {
+            let mut renamed = Vec::new();
+            for Instruction { op, operands } in &self.0 {
+                let operands: Operands = operands.iter().map(|var| renamed[var.0]).collect();
+                renamed.push(
+                    replace(tracer, op, &operands).unwrap_or_else(|| tracer.emit(op.clone(), &operands)),
+                );
+            }
+        })
+    }
+
+    /// Only its arithmetic, which is what a back end runs. If it `is_hasty`, that has no guards.
+    pub(crate) fn executable(&self, is_hasty: bool) -> Self {
+        self.rewritten(&|tracer, op, operands| match (op, operands) {
+            (Op::Guard, &[is_zero, _, x]) if !is_hasty => Some(tracer.select(is_zero, tracer.real(0.0), x)),
+            (Op::Guard | Op::Detach | Op::WithSlope, _) => operands.last().copied(),
+            _ => None,
+        })
+    }
+
+    /// The same function, which reads each source from the parameter that `number` gives.
+    pub(crate) fn reading_inputs(&self, number: &dyn Fn(Source) -> usize) -> Self {
+        self.rewritten(&|tracer, op, _| match *op {
+            Op::Read(source) => Some(tracer.emit(Op::Read(Source::Input(number(source))), &[])),
+            _ => None,
+        })
+    }
+}

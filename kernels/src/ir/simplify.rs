@@ -131,6 +131,8 @@ impl Builder {
             (And | Or, _) if negates(0, 1) || negates(1, 0) => Some(Known::Mask(*op == Or)),
             (Select | IntSelect, [Mask(value), ..]) => same(if *value { 1 } else { 2 }),
             (Select | IntSelect, _) if operands[1] == operands[2] => same(1),
+            (Guard, [_, Mask(false), _]) => same(2),
+            (Detach, [Detach | Real(_)]) => same(0),
             _ => None,
         }
     }

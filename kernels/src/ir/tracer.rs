@@ -10,7 +10,7 @@ use crate::lanes::{IntFunction, Lanes, RealFunction};
 pub(crate) struct Tracer<'a>(&'a RefCell<Vec<Instruction>>);
 
 /// What `body` asks of a tracer, simplified.
-pub(crate) fn trace(body: &dyn Fn(Tracer<'_>)) -> Function {
+pub(crate) fn trace(body: &mut dyn FnMut(Tracer<'_>)) -> Function {
     let instructions = RefCell::default();
     body(Tracer(&instructions));
     simplify(&instructions.into_inner())
@@ -39,8 +39,7 @@ impl Lanes for Tracer<'_> {
     type Int = Var;
     type Mask = Var;
 
-    // A body is traced once, so its speed is not worth the time that inlining adds to every build.
-    const IS_OUTLINED: bool = true;
+    const IS_TRACER: bool = true;
 
     instructions! {
         real(; value: f64) = Op::Real(value.to_bits());
@@ -73,6 +72,8 @@ impl Lanes for Tracer<'_> {
         is_normal(x) = Op::IsNormal;
         select(mask, a, b) = Op::Select;
         copy(x) = Op::Copy(Type::Real);
+        detach(x) = Op::Detach;
+        with_slope(argument, slope, x) = Op::WithSlope;
 
         mask(; value: bool) = Op::Mask(value);
         and(a, b) = Op::And;
@@ -97,6 +98,10 @@ impl Lanes for Tracer<'_> {
         int_to_real(x; signed: bool) = Op::IntToReal { signed };
         real_to_int(x; signed: bool) = Op::RealToInt { signed };
         int_copy(x) = Op::Copy(Type::Int);
+    }
+
+    fn guard(self, is_zero: Var, x: Var) -> Var {
+        self.emit(Op::Guard, &[is_zero, is_zero, x])
     }
 
     fn library(self, function: RealFunction, a: Var, b: Var) -> Var {

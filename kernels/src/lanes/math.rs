@@ -4,10 +4,9 @@
 use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LOG2_E, LOG10_E, PI};
 use std::ops::Rem;
 
-use super::outlined::operation;
 use super::real::differentiate;
 use super::slope::Ratio;
-use super::{Bool, Cast, Compare, Int, Lanes, Plain, Real, RealFunction};
+use super::{Bool, Cast, Compare, Int, Lanes, Plain, Real, RealFunction, operation};
 
 /// Methods of one argument, as `name(x) = y, slope;`. Without `= y` the back end has the method itself.
 macro_rules! unary {
@@ -111,7 +110,7 @@ impl<L: Lanes, const N: usize> Real<L, N> {
     /// The same value, through which no gradient flows.
     #[inline(always)]
     pub fn detach(self) -> Self {
-        self.constant()
+        Self::new(self.lanes(), self.lanes().detach(self.raw()))
     }
 
     #[inline(always)]
@@ -234,11 +233,11 @@ impl<L: Lanes, const N: usize> Real<L, N> {
     #[inline(always)]
     fn or_else(self, wins: Bool<L>, other: Self) -> Self {
         let chosen = wins.select(self, other);
-        if const { N == 0 } {
+        if const { N == 0 && !L::IS_TRACER } {
             return chosen;
         }
         let half = self.plain().number(0.5);
-        self.eq(other).select(differentiate!(chosen, self => half, other => half), chosen)
+        self.eq(other).select(chosen.detach().with_slope(self, half).with_slope(other, half), chosen)
     }
 
     #[inline(always)]

@@ -6,8 +6,7 @@
 //! derivatives, so the same text gives the gradient.
 //!
 //! Everything here is `#[inline(always)]` and avoids passing vectors through closures, because vector
-//! instructions are only available inside the one function that enables them. Debug builds are the
-//! exception: see `outlined`.
+//! instructions are only available inside the one function that enables them.
 
 mod boolean;
 mod constant;
@@ -15,7 +14,6 @@ mod flow;
 mod int;
 mod library;
 mod math;
-mod outlined;
 mod real;
 mod sequence;
 mod slope;
@@ -26,10 +24,26 @@ pub use constant::{Constant, Table};
 pub use flow::{Branch, Counter, Flow, Loop};
 pub use int::{Int, Whole};
 pub use library::{IntFunction, RealFunction};
-pub(crate) use outlined::Outlined;
 pub use real::{Plain, Real};
 pub use sequence::{Range, Sequence};
 pub use value::{Cast, Compare, Value};
+
+/// Runs `work` in a frame of its own.
+#[inline(never)]
+pub(crate) fn apart<R>(work: impl FnOnce() -> R) -> R {
+    work()
+}
+
+/// `$body`, which is a function of its own if the back end `L` is a tracer.
+///
+/// A body is traced once, so its speed is not worth the time that inlining adds to every build. An unoptimised build
+/// would also give every temporary that it inlines room of its own on the stack.
+macro_rules! operation {
+    ($body:expr) => {
+        if const { L::IS_TRACER } { $crate::lanes::apart(|| $body) } else { $body }
+    };
+}
+pub(crate) use operation;
 
 /// The primitive operations on a group of elements.
 ///
@@ -43,11 +57,11 @@ pub trait Lanes: Copy {
     /// One `bool` in each lane.
     type Mask: Copy;
 
-    /// Whether operations are to be called rather than inlined.
-    const IS_OUTLINED: bool = false;
+    /// Whether it writes operations down instead of computing them.
+    const IS_TRACER: bool = false;
     /// Whether derivatives skip the guards that keep a zero from becoming NaN, which are most of their cost.
-    /// A gradient that is finite is right all the same, and any other must be computed again.
-    const IS_HASTY: bool = false;
+    /// A gradient that is finite is right all the same, and any other must be computed again from the trace.
+    const IS_HASTY: bool = !Self::IS_TRACER;
 
     fn real(self, value: f64) -> Self::Real;
     fn add(self, a: Self::Real, b: Self::Real) -> Self::Real;
@@ -116,6 +130,25 @@ pub trait Lanes: Copy {
 
     /// Ends the innermost loop if no lane of `running` is set. Returns whether to walk on through its body.
     fn stay_in_loop(self, running: Self::Mask) -> bool;
+
+    // A trace is differentiated again, so a tracer must be told where a derivative is not that of the arithmetic.
+    // To a vector unit, each of these is just `x`.
+
+    /// `x`, which is 0 or not finite where `is_zero`, and counts as 0 there. Its finite derivatives stay.
+    #[inline(always)]
+    fn guard(self, _is_zero: Self::Mask, x: Self::Real) -> Self::Real {
+        x
+    }
+    /// `x`, with no derivatives.
+    #[inline(always)]
+    fn detach(self, x: Self::Real) -> Self::Real {
+        x
+    }
+    /// `x`, which also changes with `argument` at this `slope`.
+    #[inline(always)]
+    fn with_slope(self, _argument: Self::Real, _slope: Self::Real, x: Self::Real) -> Self::Real {
+        x
+    }
 
     // A tracer walks a loop's body once, so it must be told which values change and where loops are.
     // A vector unit has Rust's own variables and loops, and needs only the defaults.

@@ -2,8 +2,7 @@
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
-use super::outlined::operation;
-use super::{Bool, Compare, Lanes, Value};
+use super::{Bool, Compare, Lanes, Value, operation};
 
 /// A float in each lane, with its derivatives by `N` inputs. A forward pass has `N = 0`.
 #[derive(Clone, Copy)]
@@ -107,7 +106,7 @@ impl<L: Lanes, const N: usize> Real<L, N> {
     }
 
     #[inline(always)]
-    pub(super) fn add_tangent(&mut self, index: usize, term: Plain<L>) {
+    pub(crate) fn add_tangent(&mut self, index: usize, term: Plain<L>) {
         let sum = match self.tangent(index) {
             Some(sum) => self.lanes.add(sum.raw, term.raw),
             None => term.raw,
@@ -126,6 +125,30 @@ impl<L: Lanes, const N: usize> Real<L, N> {
                     }
                     (Some(tangent), _) => self.add_tangent(i, tangent.scale(slope)),
                     (None, _) => {}
+                }
+            }
+            self
+        })
+    }
+
+    /// `depending_on`, for a slope that the arithmetic of this value does not show.
+    #[inline(always)]
+    pub fn with_slope(self, argument: Self, slope: Plain<L>) -> Self {
+        let raw = self.lanes.with_slope(argument.raw, slope.raw, self.raw);
+        Self { raw, ..self.depending_on(argument, slope) }
+    }
+
+    /// Adds the derivatives of `value`, whose own gradient is `upstream`. Where that is zero, the value takes no part.
+    #[inline(always)]
+    pub(crate) fn pulling_back(mut self, value: Self, upstream: Plain<L>) -> Self {
+        if const { L::IS_HASTY } {
+            return self.depending_on(value, upstream);
+        }
+        operation!({
+            let zero = upstream.number(0.0);
+            for i in 0..N {
+                if let Some(tangent) = value.tangent(i) {
+                    self.add_tangent(i, (tangent * upstream).guarded(tangent.eq(zero) | upstream.eq(zero)));
                 }
             }
             self
@@ -157,8 +180,13 @@ impl<L: Lanes> Plain<L> {
         if const { L::IS_HASTY } {
             return Self::new(lanes, lanes.mul(self.raw, factor.raw));
         }
-        let is_zero = lanes.eq(self.raw, lanes.real(0.0));
-        Self::new(lanes, lanes.select(is_zero, self.raw, lanes.mul(self.raw, factor.raw)))
+        (self * factor).guarded(self.eq(self.number(0.0)))
+    }
+
+    /// See [`Lanes::guard`].
+    #[inline(always)]
+    pub(super) fn guarded(self, is_zero: Bool<L>) -> Self {
+        Self::new(self.lanes, self.lanes.guard(is_zero.raw(), self.raw))
     }
 }
 

@@ -3,8 +3,7 @@
 //! `1 / (1 + exp(-x))` at -50 is the model case. Its divisor has the derivative -5e21, and the quotient has the slope
 //! -4e-44 in that divisor, which keeps five bits. At -89 they are -∞ and 0.
 
-use super::outlined::operation;
-use super::{Compare, Lanes, Plain, Real};
+use super::{Compare, Lanes, Plain, Real, operation};
 
 /// How a result changes with one of its arguments.
 pub(super) trait Slope<L: Lanes> {
@@ -58,7 +57,7 @@ impl<L: Lanes> Slope<L> for Ratio<L> {
                 if let Some(tangent) = argument.tangent(i) {
                     let divided = tangent / divisor;
                     let is_zero = tangent.eq(zero) | (is_level & !divided.is_finite());
-                    result.add_tangent(i, is_zero.select(zero, divided * factor));
+                    result.add_tangent(i, (divided * factor).guarded(is_zero));
                 }
             }
             result

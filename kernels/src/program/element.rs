@@ -30,7 +30,7 @@ pub trait Program: 'static {
     fn run<L: Lanes>(lanes: L, ports: &mut impl Ports<L>);
 }
 
-/// A [`Program`] compiled for every back end.
+/// A [`Program`] in the forms that the back ends run.
 #[derive(Debug)]
 pub struct ElementCode {
     /// The name of the function that it came from.
@@ -39,19 +39,19 @@ pub struct ElementCode {
     pub inputs: &'static [Kind],
     /// What it writes.
     pub outputs: &'static [Kind],
-    pub(crate) single: TileFn,
-    /// If `single` runs on hasty lanes, the same on careful ones.
-    pub(crate) careful: Option<TileFn>,
+    /// Whether it computes gradients. Then the processor first runs it without guards.
+    pub(crate) is_backward: bool,
+    /// The loops for `f32` and `f64`. Without one, the processor interprets the trace.
+    pub(crate) single: Option<TileFn>,
+    pub(crate) double: Option<TileFn>,
     /// Only for the forward pass of a cheap function.
     pub(crate) converting: Option<ConvertingFn>,
-    /// Absent for a program without floats.
-    pub(crate) double: Option<TileFn>,
     pub(crate) trace: Trace,
 }
 
 impl PartialEq for ElementCode {
     fn eq(&self, other: &Self) -> bool {
-        self.trace.id() == other.trace.id()
+        self.trace == other.trace
     }
 }
 
@@ -59,7 +59,7 @@ impl Eq for ElementCode {}
 
 impl Hash for ElementCode {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.trace.id().hash(state);
+        self.trace.hash(state);
     }
 }
 

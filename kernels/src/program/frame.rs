@@ -96,13 +96,10 @@ impl<L: Lanes, const N: usize> Pullback<L, N> {
         Self(Real::splat(lanes, 0.0))
     }
 
-    /// Adds a value whose own gradient is `upstream`. Where that is zero, the value takes no part.
+    /// Adds a value whose own gradient is `upstream`.
     #[inline(always)]
     pub(super) fn add(&mut self, value: Real<L, N>, upstream: L::Real) {
-        let (upstream, zero) = (Real::new(value.lanes(), upstream), Real::splat(value.lanes(), 0.0));
-        let taking_part =
-            if const { L::IS_HASTY } { value } else { upstream.eq(zero).select(zero.constant(), value) };
-        self.0 = self.0.depending_on(taking_part, upstream);
+        self.0 = self.0.pulling_back(value, Real::new(value.lanes(), upstream));
     }
 
     /// The gradient of input `index`, unless nothing depends on that input.

@@ -1,6 +1,6 @@
 //! From a `#[device_fn]` body to the programs that back ends run: its forward and backward passes.
 
-pub(crate) mod compact;
+mod derived;
 pub(crate) mod element;
 mod frame;
 pub(crate) mod loops;
@@ -8,6 +8,7 @@ pub(crate) mod row;
 mod slopes;
 mod trace;
 
+pub use derived::Gradient;
 pub use element::{ElementCode, ElementKernel, Ports, Program};
 pub use frame::{Frame, Port, Rows};
 pub(crate) use row::VAST;
@@ -113,8 +114,8 @@ pub trait Body: 'static {
     const OUTPUTS: &'static [Kind];
     /// Its reductions and those of its callees, in the order of evaluation.
     const REDUCTIONS: &'static [RowReducer];
-    /// Whether to compile it for size, as a debug build should.
-    const IS_COMPACT: bool = false;
+    /// Whether the processor runs it from its trace. An unoptimised loop would be far slower than that.
+    const IS_INTERPRETED: bool = false;
     /// Whether it makes one float of one or two with so little arithmetic that halves deserve a loop of their own.
     const IS_CHEAP: bool = false;
     /// A tuple of its parameters, in lanes.

@@ -2,40 +2,86 @@
 
 use std::any::TypeId;
 use std::collections::BTreeMap;
-use std::sync::{PoisonError, RwLock};
+use std::hash::{Hash, Hasher};
+use std::sync::{OnceLock, PoisonError, RwLock};
 
+use super::derived::Derivations;
 use super::{Pass, Ports, Program, RowPorts};
-use crate::ir::{Function, Op, Source, Tracer, Var, trace};
+use crate::ir::{Function, Op, Schedule, Source, Tracer, Var, trace};
 
-/// The way to the [`Function`] of a program.
+/// The way to the [`Function`] of a program. Equal values lead to the same.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Trace {
-    id: fn() -> TypeId,
-    run: fn(Tracer<'_>),
+pub(crate) enum Trace {
+    /// Of a program that was compiled. That is a constant, which cannot hold a cache of its own.
+    Pending {
+        id: fn() -> TypeId,
+        run: fn(Tracer<'_>),
+    },
+    Derived(&'static Traced),
+}
+
+/// A function, with what has been made of it so far. There are as many as a process has programs, so none is freed.
+#[derive(Debug)]
+pub(crate) struct Traced {
+    pub function: Function,
+    schedules: [OnceLock<Schedule>; 2],
+    pub(super) derivations: Derivations,
+}
+
+impl Traced {
+    pub(super) fn leak(function: Function) -> &'static Self {
+        Box::leak(Box::new(Self {
+            function,
+            schedules: Default::default(),
+            derivations: Derivations::default(),
+        }))
+    }
+
+    pub(crate) fn schedule(&self, is_hasty: bool) -> &Schedule {
+        self.schedules[usize::from(is_hasty)]
+            .get_or_init(|| Schedule::new(&self.function.executable(is_hasty)))
+    }
 }
 
 impl Trace {
     pub(crate) const fn of_program<P: Program>() -> Self {
-        Self { id: TypeId::of::<P>, run: |mut tracer| P::run(tracer, &mut tracer) }
+        Self::Pending { id: TypeId::of::<P>, run: |mut tracer| P::run(tracer, &mut tracer) }
     }
 
     pub(crate) const fn of_pass<P: Pass>() -> Self {
-        Self { id: TypeId::of::<P>, run: |mut tracer| P::run(tracer, &mut tracer) }
+        Self::Pending { id: TypeId::of::<P>, run: |mut tracer| P::run(tracer, &mut tracer) }
     }
 
-    /// Tells programs apart, for caches.
-    pub(super) fn id(&self) -> TypeId {
-        (self.id)()
-    }
-
-    pub(crate) fn function(&self) -> &'static Function {
-        // Programs are constants, which cannot hold a cache of their own.
-        static TRACED: RwLock<BTreeMap<TypeId, &'static Function>> = RwLock::new(BTreeMap::new());
-        let known = TRACED.read().unwrap_or_else(PoisonError::into_inner).get(&self.id()).copied();
+    pub(crate) fn get(self) -> &'static Traced {
+        static TRACED: RwLock<BTreeMap<TypeId, &'static Traced>> = RwLock::new(BTreeMap::new());
+        let (id, mut run) = match self {
+            Self::Pending { id, run } => (id(), run),
+            Self::Derived(traced) => return traced,
+        };
+        let known = TRACED.read().unwrap_or_else(PoisonError::into_inner).get(&id).copied();
         known.unwrap_or_else(|| {
             let mut traced = TRACED.write().unwrap_or_else(PoisonError::into_inner);
-            traced.entry(self.id()).or_insert_with(|| Box::leak(Box::new(trace(&self.run))))
+            traced.entry(id).or_insert_with(|| Traced::leak(trace(&mut run)))
         })
+    }
+
+    fn identity(self) -> (Option<TypeId>, *const Traced) {
+        match self {
+            Self::Pending { id, .. } => (Some(id()), std::ptr::null()),
+            Self::Derived(traced) => (None, traced),
+        }
+    }
+}
+
+impl PartialEq for Trace {
+    fn eq(&self, other: &Self) -> bool {
+        self.identity() == other.identity()
+    }
+}
+
+impl Hash for Trace {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.identity().hash(state);
     }
 }
 

@@ -101,7 +101,7 @@ impl Expansion<'_> {
         let (input_indices, output_indices, result_pattern) =
             (0..signature.inputs.len(), 0..results.len(), self.results(&results));
         // Only the user's crate knows whether it is a debug build.
-        let is_compact = if self.options.builtin || self.options.inline.is_some() {
+        let is_interpreted = if self.options.builtin || self.options.inline.is_some() {
             quote!(any())
         } else {
             quote!(debug_assertions)
@@ -122,12 +122,12 @@ impl Expansion<'_> {
                 const INPUTS: &'static [#kernels::program::Kind] = &[#(#inputs),*];
                 const OUTPUTS: &'static [#kernels::program::Kind] = &[#(#outputs),*];
                 const REDUCTIONS: &'static [#kernels::program::RowReducer] = #reductions;
-                const IS_COMPACT: ::core::primitive::bool = ::core::cfg!(#is_compact);
+                const IS_INTERPRETED: ::core::primitive::bool = ::core::cfg!(#is_interpreted);
                 const IS_CHEAP: ::core::primitive::bool = #is_cheap;
                 type Arguments #generics = (#(#input_types,)*);
                 type Results #generics = #output_type;
 
-                #[cfg_attr(not(#is_compact), inline(always))]
+                #[cfg_attr(not(#is_interpreted), inline(always))]
                 fn call #generics(
                     mut #flow: #kernels::lanes::Flow<__L, __N>,
                     #rows: &mut impl #kernels::program::Rows<__L, __N>,
@@ -136,7 +136,7 @@ impl Expansion<'_> {
                     #call
                 }
 
-                #[cfg_attr(not(#is_compact), inline(always))]
+                #[cfg_attr(not(#is_interpreted), inline(always))]
                 fn run #generics(
                     #flow: #kernels::lanes::Flow<__L, __N>,
                     #frame: &mut impl #kernels::program::Frame<__L, __N>,

@@ -37,18 +37,28 @@ impl Derivation {
     }
 
     fn push(&mut self, inputs: &[Arg<'_>], saved: &[Arg<'_>], apply: Apply) {
+        let edge = |(argument, input): (usize, &Arg<'_>)| match input {
+            Arg::Tensor(input) => Some(Edge { argument, ..input.edge()? }),
+            _ => None,
+        };
+        self.push_edges(inputs.iter().enumerate().filter_map(edge), saved, apply);
+    }
+
+    pub(super) fn push_edges(&mut self, inputs: impl Iterator<Item = Edge>, saved: &[Arg<'_>], apply: Apply) {
         let first = self.inputs.len();
-        for (argument, input) in inputs.iter().enumerate() {
-            if let Arg::Tensor(input) = input {
-                self.inputs.extend(input.edge().map(|edge| Edge { argument, ..edge }));
-            }
-        }
+        self.inputs.extend(inputs);
         self.rules.push(Rule {
             inputs: first..self.inputs.len(),
             saved: saved.iter().copied().map(Saved::new).collect(),
             holds_tensors: saved.iter().any(|arg| matches!(arg, Arg::Tensor(_))),
             apply,
         });
+    }
+
+    /// Says that its rules do hold tensors, as a user's closure may. They are then freed once they have run.
+    pub(crate) fn holding_tensors(mut self) -> Self {
+        self.rules.iter_mut().for_each(|rule| rule.holds_tensors = true);
+        self
     }
 
     /// The gradient of `input` is `rule` of the single result's, and of the tensors `saved`.

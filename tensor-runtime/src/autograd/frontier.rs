@@ -5,28 +5,46 @@ use std::sync::Arc;
 
 use situ_kernels::DType;
 
+use super::Edge;
 use super::node::Node;
-use super::{Edge, Origin};
 use crate::error::Result;
 use crate::raw::Raw;
 
-/// The gradient of each result of a node so far, with the type that it should end in.
-pub(super) type Sums = Vec<Option<(Raw, DType)>>;
+/// A node that the pass has come to.
+pub(super) struct Reached {
+    pub node: Arc<Node>,
+    /// The gradient of each result so far, with the type that it should end in.
+    pub sums: Vec<Option<(Raw, DType)>>,
+    /// An edge along which it was given a zero.
+    pub zero: Option<Box<Edge>>,
+}
 
 #[derive(Default)]
-pub(super) struct Frontier(BTreeMap<u64, (Arc<Node>, Sums)>);
+pub(super) struct Frontier(BTreeMap<u64, Reached>);
 
 impl Frontier {
+    fn reach(&mut self, edge: &Edge) -> &mut Reached {
+        let node = &edge.origin.node;
+        self.0.entry(node.id).or_insert_with(|| Reached {
+            node: Arc::clone(node),
+            sums: vec![None; node.results],
+            zero: None,
+        })
+    }
+
     /// Replaces the gradient that has come along `edge`, and along the others that end where it does.
     pub(super) fn update(&mut self, edge: &Edge, add: impl FnOnce(Option<Raw>) -> Result<Raw>) -> Result<()> {
-        let Origin { node, result } = &edge.origin;
-        let (_, sums) = self.0.entry(node.id).or_insert_with(|| (Arc::clone(node), vec![None; node.results]));
-        sums[*result] = Some((add(sums[*result].take().map(|(sum, _)| sum))?, edge.dtype));
+        let sum = &mut self.reach(edge).sums[edge.origin.result];
+        *sum = Some((add(sum.take().map(|(sum, _)| sum))?, edge.dtype));
         Ok(())
     }
 
+    pub(super) fn add_zero(&mut self, edge: &Edge) {
+        self.reach(edge).zero.get_or_insert_with(|| Box::new(edge.clone()));
+    }
+
     /// The latest node. Nothing that is left can add to its gradients.
-    pub(super) fn pop(&mut self) -> Option<(Arc<Node>, Sums)> {
-        self.0.pop_last().map(|(_, entry)| entry)
+    pub(super) fn pop(&mut self) -> Option<Reached> {
+        self.0.pop_last().map(|(_, reached)| reached)
     }
 }

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use situ_kernels::{DType, Dims};
 
 use super::{Saved, Site, Step};
+use crate::device::Place;
 use crate::error::Result;
 use crate::raw::{Arg, Raw};
 use crate::scope::records_gradients;
@@ -53,6 +54,7 @@ pub(crate) struct Edge {
     pub(super) origin: Origin,
     pub shape: Dims,
     pub dtype: DType,
+    pub(super) place: Place,
     /// Its number among the arguments of its rule, tracked or not.
     pub(super) argument: usize,
 }
@@ -64,7 +66,7 @@ pub(crate) struct Origin {
     pub(super) result: usize,
 }
 
-static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+pub(super) static NEXT_ID: AtomicU64 = AtomicU64::new(0);
 
 impl Node {
     pub(super) fn new(inputs: Vec<Edge>, rules: Vec<Rule>, results: usize) -> Self {
@@ -112,7 +114,18 @@ impl Drop for Node {
     }
 }
 
+impl Edge {
+    pub(super) fn zeros(&self) -> Result<Raw> {
+        Raw::zeros(self.place, &self.shape, self.dtype)
+    }
+}
+
 impl Origin {
+    /// Tells it from all others.
+    pub(super) fn id(&self) -> (u64, usize) {
+        (self.node.id, self.result)
+    }
+
     /// What its gradient is filed under, if that is kept.
     pub(crate) fn key(&self) -> Option<u64> {
         self.node.key
@@ -161,7 +174,13 @@ impl Raw {
 
     pub(super) fn edge(&self) -> Option<Edge> {
         let origin = self.origin()?.clone();
-        Some(Edge { origin, shape: Dims::from_slice(self.shape()), dtype: self.dtype(), argument: 0 })
+        Some(Edge {
+            origin,
+            shape: Dims::from_slice(self.shape()),
+            dtype: self.dtype(),
+            place: self.place(),
+            argument: 0,
+        })
     }
 
     /// Whether an operation on it must be recorded.

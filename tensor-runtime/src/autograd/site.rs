@@ -4,6 +4,8 @@ use std::cell::Cell;
 use std::marker::PhantomData;
 use std::panic::Location;
 
+use crate::scope::{Label, Stopwatch};
+
 thread_local! {
     static CURRENT: Cell<Option<Site>> = const { Cell::new(None) };
     static CALLS: Cell<u64> = const { Cell::new(0) };
@@ -24,19 +26,21 @@ impl Site {
         Self { name, location, call: CALLS.replace(CALLS.get() + 1) }
     }
 
-    pub(super) fn current() -> Option<Self> {
+    pub(crate) fn current() -> Option<Self> {
         CURRENT.get()
     }
 
-    /// Makes it the site of the nodes that this thread records, until the result is dropped.
+    /// Makes it the site of the nodes that this thread records, and of the time that it takes, until the result is dropped.
     #[inline]
-    pub(crate) fn enter(self) -> Entered {
-        Entered { outer: CURRENT.replace(Some(self)), same_thread: PhantomData }
+    pub(crate) fn enter(self, is_backward: bool) -> Entered {
+        let _stopwatch = Stopwatch::start(Label { name: self.name, location: self.location, is_backward });
+        Entered { outer: CURRENT.replace(Some(self)), _stopwatch, same_thread: PhantomData }
     }
 }
 
 pub(crate) struct Entered {
     outer: Option<Site>,
+    _stopwatch: Option<Box<Stopwatch>>,
     same_thread: PhantomData<*const ()>,
 }
 

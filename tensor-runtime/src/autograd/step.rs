@@ -6,6 +6,7 @@ use super::Edge;
 use super::frontier::Frontier;
 use crate::error::Result;
 use crate::raw::{Arg, Raw};
+use crate::scope::records_gradients;
 
 /// An argument that is kept for the backward pass.
 pub(crate) enum Saved {
@@ -15,7 +16,7 @@ pub(crate) enum Saved {
 }
 
 impl Saved {
-    pub(super) fn new(arg: Arg<'_>) -> Self {
+    pub(crate) fn new(arg: Arg<'_>) -> Self {
         match arg {
             Arg::Tensor(tensor) => Self::Tensor(tensor.clone()),
             Arg::Number(number) => Self::Number(number),
@@ -46,7 +47,16 @@ pub(crate) struct Step<'a> {
     pub(super) wanted: &'a [(usize, &'a Edge)],
     pub(super) frontier: &'a mut Frontier,
     /// They are added to the frontier once the node has let go of its tensors, since they can then be added in place.
-    pub(super) shares: &'a mut Vec<(usize, Raw)>,
+    pub(super) shares: &'a mut Vec<Share>,
+    /// All inputs of the rule.
+    pub(super) inputs: &'a [Edge],
+}
+
+/// A gradient that a rule has handed over.
+pub(super) enum Share {
+    /// For the node's input of this number. `None` is zero.
+    Input(usize, Option<Raw>),
+    Replayed(Edge, Raw),
 }
 
 impl<'a> Step<'a> {
@@ -61,7 +71,26 @@ impl<'a> Step<'a> {
 
     /// Hands over the gradient of the input with this number.
     pub(crate) fn give(&mut self, argument: usize, gradient: Raw) {
-        self.shares.extend(self.find(argument).map(|(input, _)| (input, gradient)));
+        self.shares.extend(self.find(argument).map(|(input, _)| Share::Input(input, Some(gradient))));
+    }
+
+    /// Says that the gradient of the input with this number is zero, which then costs no arithmetic.
+    pub(crate) fn give_zero(&mut self, argument: usize) {
+        self.shares.extend(self.find(argument).map(|(input, _)| Share::Input(input, None)));
+    }
+
+    /// Takes the place of giving gradients, for a rule that has computed its `results` again from the tracked inputs.
+    /// The pass goes on through the nodes of these.
+    pub(crate) fn replay(&mut self, results: &[Raw]) {
+        let share = |(result, upstream): (&Raw, &Option<Raw>)| {
+            Some(Share::Replayed(result.edge()?, upstream.clone()?))
+        };
+        self.shares.extend(results.iter().zip(self.upstream).filter_map(share));
+    }
+
+    /// Whether the pass is recorded, so that a rule must compute with what has a gradient itself.
+    pub(crate) fn is_tracked(&self) -> bool {
+        records_gradients()
     }
 
     /// The step of a rule with one input and one result.

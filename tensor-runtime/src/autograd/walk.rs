@@ -5,13 +5,16 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::frontier::Frontier;
+use super::frontier::{Frontier, Reached};
+use super::nan::check_shares;
 use super::node::{Backward, Node, Rule};
-use super::{Edge, Origin, Site, Step};
+use super::reach::Descendants;
+use super::step::Share;
+use super::{Derivation, Edge, Entered, Origin, Site, Step};
 use crate::backend::Few;
-use crate::error::{Error, Result, ensure, error};
-use crate::raw::Raw;
-use crate::scope::NoGrad;
+use crate::error::{Error, Result, error};
+use crate::raw::{Raw, args};
+use crate::scope::{detects_nan, records_gradients};
 use crate::sync::lock;
 
 fn used_up(by_a_whole_pass: bool) -> Error {
@@ -27,14 +30,97 @@ fn used_up(by_a_whole_pass: bool) -> Error {
     }
 }
 
-#[derive(Default)]
-struct Walk {
+/// One backward pass. If the thread records gradients, the pass is recorded too, and frees nothing.
+pub(super) struct Walk {
     frontier: Frontier,
+    /// If only one gradient is wanted.
+    only: Option<Descendants>,
     /// Whether the pass has reached its end, for the nodes that it has spent.
     is_finished: Arc<AtomicBool>,
+    /// That of the latest node. All nodes of one call make one backward operation.
+    site: Option<(Site, Entered)>,
+    location: &'static Location<'static>,
 }
 
 impl Walk {
+    #[track_caller]
+    pub(super) fn new(root: &Edge, upstream: Raw, only: Option<Descendants>) -> Result<Self> {
+        if root.origin.node.was_root.load(Ordering::Relaxed) {
+            return Err(used_up(true));
+        }
+        let mut frontier = Frontier::default();
+        frontier.update(root, |_| Ok(upstream))?;
+        Ok(Self { frontier, only, is_finished: Arc::default(), site: None, location: Location::caller() })
+    }
+
+    /// The latest node that is left, with the gradient of each of its results that has one.
+    fn next(&mut self) -> Result<Option<(Reached, Vec<Option<Raw>>)>> {
+        let Some(mut reached) = self.frontier.pop() else { return Ok(None) };
+        if self.site.as_ref().map(|&(site, _)| site) != reached.node.site {
+            self.site = None;
+            self.site = reached.node.site.map(|site| (site, site.enter(true)));
+        }
+        let sums = std::mem::take(&mut reached.sums).into_iter();
+        let upstream: Vec<_> =
+            sums.map(|sum| sum.map(|(sum, dtype)| sum.cast(dtype)).transpose()).collect::<Result<_>>()?;
+        if detects_nan() {
+            let (name, location) =
+                reached.node.site.map_or(("a tensor", self.location), |site| (site.name, site.location));
+            let maker = format!("adding up the gradients of {name} in the backward pass");
+            upstream.iter().flatten().try_for_each(|sum| sum.refuse_nan(&maker, &[], location))?;
+        }
+        Ok(Some((reached, upstream)))
+    }
+
+    fn wants(&mut self, edge: &Edge) -> bool {
+        self.only.as_mut().is_none_or(|descendants| descendants.include(&edge.origin))
+    }
+
+    /// Passes the gradients of the results of `node` on to its inputs.
+    fn pass_on(&mut self, node: &Node, upstream: Vec<Option<Raw>>) -> Result<()> {
+        let wanted: Few<_> = node.inputs.iter().enumerate().filter(|(_, edge)| self.wants(edge)).collect();
+        if upstream.iter().all(Option::is_none) {
+            wanted.iter().for_each(|(_, edge)| self.frontier.add_zero(edge));
+            return Ok(());
+        }
+        let (mut backward, mut shares, mut rest) = (lock(&node.backward), Vec::new(), &wanted[..]);
+        let rules = match &*backward {
+            Backward::Rules(rules) => rules,
+            Backward::Spent(pass) => return Err(used_up(pass.load(Ordering::Relaxed))),
+        };
+        for Rule { inputs, saved, apply, .. } in rules {
+            let (wanted, given) =
+                (rest.split_off(..rest.partition_point(|(input, _)| *input < inputs.end)), shares.len());
+            if let Some(wanted @ [_, ..]) = wanted {
+                let (inputs, frontier) = (&node.inputs[inputs.clone()], &mut self.frontier);
+                apply(&mut Step {
+                    upstream: &upstream,
+                    saved,
+                    wanted,
+                    frontier,
+                    shares: &mut shares,
+                    inputs,
+                })?;
+                if detects_nan() {
+                    check_shares(node, &shares[given..], &upstream, saved)?;
+                }
+            }
+        }
+        if !records_gradients() && rules.iter().any(|rule| rule.holds_tensors) {
+            *backward = Backward::Spent(Arc::clone(&self.is_finished));
+        }
+        drop((backward, upstream));
+        for share in shares {
+            match share {
+                Share::Input(input, Some(gradient)) => self.add(&node.inputs[input], gradient)?,
+                Share::Input(input, None) => self.frontier.add_zero(&node.inputs[input]),
+                Share::Replayed(edge, gradient) if self.wants(&edge) => self.add(&edge, gradient)?,
+                Share::Replayed(..) => {}
+            }
+        }
+        Ok(())
+    }
+
     fn add(&mut self, edge: &Edge, gradient: Raw) -> Result<()> {
         let gradient = { gradient }.sum_to(&edge.shape)?.cast(edge.dtype)?;
         self.frontier.update(edge, |sum| {
@@ -44,71 +130,55 @@ impl Walk {
         })
     }
 
-    /// Passes the gradients of the results of `node` on to its inputs.
-    fn pass_on(&mut self, node: &Node, upstream: Vec<Option<Raw>>) -> Result<()> {
-        let (mut backward, mut shares) = (lock(&node.backward), Vec::new());
-        let rules = match &*backward {
-            Backward::Rules(rules) => rules,
-            Backward::Spent(pass) => return Err(used_up(pass.load(Ordering::Relaxed))),
-        };
-        for Rule { inputs, saved, apply, .. } in rules {
-            let wanted: Few<_> = inputs.clone().map(|input| (input, &node.inputs[input])).collect();
-            let frontier = &mut self.frontier;
-            apply(&mut Step { upstream: &upstream, saved, wanted: &wanted, frontier, shares: &mut shares })?;
+    /// Goes to the end, and gives each gradient that is kept under its key.
+    pub(super) fn all_kept(mut self) -> Result<BTreeMap<u64, Raw>> {
+        let mut kept = BTreeMap::<_, Raw>::new();
+        while let Some((Reached { node, zero, .. }, upstream)) = self.next()? {
+            if let (true, Some(key)) = (node.is_kept, node.key) {
+                let gradient = match (&upstream[0], zero) {
+                    (Some(gradient), _) => gradient.contiguous()?,
+                    (None, zero) => zero.expect("it was reached by a gradient or by a zero").zeros()?,
+                };
+                // A parameter that `on` has returned may have been used both before and after its move.
+                let total = match kept.remove(&key) {
+                    Some(later) => gradient.to(later.place(), self.location)?.plus(&later)?,
+                    None => gradient,
+                };
+                kept.insert(key, as_gradient_of(total, Origin { node: Arc::clone(&node), result: 0 }));
+            }
+            self.pass_on(&node, upstream)?;
         }
-        if rules.iter().any(|rule| rule.holds_tensors) {
-            *backward = Backward::Spent(Arc::clone(&self.is_finished));
+        self.is_finished.store(true, Ordering::Relaxed);
+        Ok(kept)
+    }
+
+    /// Goes as far as `target`.
+    pub(super) fn gradient_of(mut self, target: Edge) -> Result<Raw> {
+        let mut found = None;
+        while let Some((Reached { node, .. }, mut upstream)) = self.next()? {
+            if Arc::ptr_eq(&node, &target.origin.node) {
+                found = upstream.swap_remove(target.origin.result);
+            } else {
+                self.pass_on(&node, upstream)?;
+            }
         }
-        drop((backward, upstream));
-        shares.into_iter().try_for_each(|(input, gradient)| self.add(&node.inputs[input], gradient))
+        Ok(as_gradient_of(
+            found.map_or_else(|| target.zeros(), |gradient| gradient.contiguous())?,
+            target.origin,
+        ))
     }
 }
 
-impl Raw {
-    /// The gradients of a single value, by the key of each tensor whose gradient was asked for.
-    #[track_caller]
-    pub(crate) fn backward(&self) -> Result<BTreeMap<u64, Self>> {
-        if self.len() != 1 {
-            let error = error!(Shape, "`backward` needs a single value, but the shape is {:?}", self.shape());
-            return Err(error.with_hint("reduce it with `sum_all` or `mean_all`, or call `backward_with`"));
-        }
-        self.backward_with(&Self::full(self.place(), self.shape(), self.dtype(), 1.0)?)
+/// In a tracked pass, makes `gradient` a function of its own tensor, if only a constant one. So the second derivative of
+/// a linear function is zero, and not an error.
+fn as_gradient_of(gradient: Raw, tensor: Origin) -> Raw {
+    if !records_gradients() {
+        return gradient;
     }
-
-    #[track_caller]
-    pub(crate) fn backward_with(&self, upstream: &Self) -> Result<BTreeMap<u64, Self>> {
-        let (shape, given) = (self.shape(), upstream.shape());
-        ensure!(
-            shape == given,
-            Shape,
-            "`backward_with` needs a gradient of shape {shape:?}, but got {given:?}"
-        );
-        let root = self.edge().ok_or_else(|| {
-            error!(Autograd, "this tensor has no gradient to give: nothing that it came from is tracked")
-                .with_hint("call `requires_grad` on an input or use a trainable `Param`, and compute outside `no_grad`")
-        })?;
-        let Origin { node: start, .. } = &root.origin;
-        if start.was_root.load(Ordering::Relaxed) {
-            return Err(used_up(true));
-        }
-        let (_untracked, mut walk, mut kept) = (NoGrad::enter(), Walk::default(), BTreeMap::<_, Self>::new());
-        walk.add(&root, upstream.detach())?;
-        while let Some((node, sums)) = walk.frontier.pop() {
-            let _site = node.site.map(Site::enter);
-            let upstream = sums.into_iter().map(|sum| sum.map(|(sum, dtype)| sum.cast(dtype)).transpose());
-            let upstream = upstream.collect::<Result<Vec<_>>>()?;
-            if let (true, Some(key), Some(gradient)) = (node.is_kept, node.key, &upstream[0]) {
-                // A parameter that `on` has returned may have been used both before and after its move.
-                let total = match kept.remove(&key) {
-                    Some(later) => gradient.to(later.place(), Location::caller())?.plus(&later)?,
-                    None => gradient.contiguous()?,
-                };
-                kept.insert(key, total);
-            }
-            walk.pass_on(&node, upstream)?;
-        }
-        walk.is_finished.store(true, Ordering::Relaxed);
-        start.was_root.store(start.key.is_none() && start.results == 1, Ordering::Relaxed);
-        Ok(kept)
-    }
+    let constant = |step: &mut Step<'_>| {
+        step.give_zero(0);
+        Ok(())
+    };
+    let tensor = gradient.detach().with_origin(Some(tensor));
+    Derivation::new().passing_to(&gradient).jointly(&args![&tensor], &[], constant).of(gradient.detach())
 }

@@ -3,6 +3,7 @@
 mod allocation;
 mod cpu;
 pub(crate) mod cuda;
+pub(crate) mod meter;
 
 use std::any::Any;
 use std::panic::{RefUnwindSafe, UnwindSafe};

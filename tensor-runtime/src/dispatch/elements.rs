@@ -4,7 +4,7 @@ use situ_kernels::program::{ElementCode, ElementKernel, Kind};
 use situ_kernels::{DType, Dims, Precision, Summing};
 
 use super::{Outputs, Plan, Wanted, backward_args, give_all};
-use crate::autograd::Derivation;
+use crate::autograd::{Derivation, Saved, Step};
 use crate::backend::{Dense, Few, Map};
 use crate::device::Place;
 use crate::error::Result;
@@ -70,27 +70,77 @@ pub(crate) fn map_elements(
     let shape = broadcast(kernel.forward.name, args.iter().map(|arg| arg.shape()))?;
     let plan = Plan { place, precision, shape, has_rows: false };
     let wanted: Few<_> = dtypes.iter().copied().map(Wanted::Each).collect();
-    let mut results = run(&kernel.forward, &plan, args, &wanted, 0)?;
-    derivation(kernel, plan, args).of_all(results.iter_mut().map(Option::as_mut));
-    Ok(results.into_iter().flatten().collect())
+    Ok(run_tracked(&kernel.forward, kernel.backward.as_ref(), &plan, args, &wanted, 0)?
+        .into_iter()
+        .flatten()
+        .collect())
 }
 
-/// The rule of a call of `kernel` on `args`.
-fn derivation(kernel: &'static ElementKernel, plan: Plan, args: &[Arg<'_>]) -> Derivation {
-    let (forward, Some(backward)) = (&kernel.forward, &kernel.backward) else { return Derivation::new() };
+/// `run`, with a gradient: by `backward` if that has been compiled, and otherwise by what is derived from the trace.
+pub(super) fn run_tracked(
+    code: &'static ElementCode,
+    backward: Option<&'static ElementCode>,
+    plan: &Plan,
+    args: &[Arg<'_>],
+    wanted: &[Wanted],
+    row_axes: usize,
+) -> Result<Outputs> {
+    let mut results = run(code, plan, args, wanted, row_axes)?;
+    if args.iter().any(|arg| arg.is_tracked()) {
+        derivation(code, backward, plan.clone(), args).of_all(results.iter_mut().map(Option::as_mut));
+    }
+    Ok(results)
+}
+
+fn derivation(
+    code: &'static ElementCode,
+    backward: Option<&'static ElementCode>,
+    plan: Plan,
+    args: &[Arg<'_>],
+) -> Derivation {
     Derivation::new().jointly(args, args, move |step| {
-        let floats = (0..forward.inputs.len()).filter(|&input| forward.inputs[input].is_float());
-        let row_axes_of = |shape: &[usize]| repeated_row(shape, &plan.shape);
-        let row_axes = floats.clone().find_map(|input| row_axes_of(&step.wanted(input)?.shape));
-        let repeats_a_row = |shape: &[usize]| row_axes.is_some() && row_axes_of(shape) == row_axes;
-        let wanted: Few<_> = floats
-            .clone()
-            .map(|input| plan.gradient(step.wanted(input), Kind::Real, repeats_a_row))
+        let floats = (0..code.inputs.len()).filter(|&input| code.inputs[input].is_float());
+        if let Some(backward) = backward {
+            let args = backward_args(step.saved, step.upstream, code.outputs);
+            return pull_back(backward, &floats.collect::<Few<_>>(), &plan, &args, step);
+        }
+        let inputs: Vec<_> = floats.filter(|&input| step.wanted(input).is_some()).collect();
+        let outputs = (0..code.outputs.len()).filter(|&output| step.upstream[output].is_some()).collect();
+        let gradients = code.gradients(inputs.clone(), outputs);
+        let is_flat = |input: &usize| gradients.iter().all(|gradient| !gradient.inputs.contains(input));
+        inputs.into_iter().filter(is_flat).for_each(|input| step.give_zero(input));
+        let args: Few<_> = step
+            .saved
+            .iter()
+            .map(Saved::arg)
+            .chain(step.upstream.iter().flatten().map(Arg::Tensor))
             .collect();
-        let args = backward_args(step.saved, step.upstream, forward.outputs);
-        give_all(step, floats, run(backward, &plan, &args, &wanted, row_axes.unwrap_or(0))?);
-        Ok(())
+        gradients
+            .iter()
+            .try_for_each(|gradient| pull_back(&gradient.code, &gradient.inputs, &plan, &args, step))
     })
+}
+
+/// Runs `code`, whose outputs are the gradients of the `inputs` with these numbers.
+fn pull_back(
+    code: &'static ElementCode,
+    inputs: &[usize],
+    plan: &Plan,
+    args: &[Arg<'_>],
+    step: &mut Step<'_>,
+) -> Result<()> {
+    // A sum that a kernel makes as it goes has no gradient of its own.
+    let row_axes_of = |shape: &[usize]| repeated_row(shape, &plan.shape).filter(|_| !step.is_tracked());
+    let row_axes = inputs.iter().find_map(|&input| row_axes_of(&step.wanted(input)?.shape));
+    let repeats_a_row = |shape: &[usize]| row_axes.is_some() && row_axes_of(shape) == row_axes;
+    let wanted: Few<_> =
+        inputs.iter().map(|&input| plan.gradient(step.wanted(input), Kind::Real, repeats_a_row)).collect();
+    give_all(
+        step,
+        inputs.iter().copied(),
+        run_tracked(code, None, plan, args, &wanted, row_axes.unwrap_or(0))?,
+    );
+    Ok(())
 }
 
 /// If `shape` repeats an argument of shape `own` as a row that is worth summing as such, the axes of that row.
@@ -147,6 +197,11 @@ pub(crate) fn apply<const N: usize>(
 
 fn tracked(kernel: &'static ElementKernel, args: &[Arg<'_>], result: Raw) -> Raw {
     let (place, precision) = (result.place(), result.dtype().precision());
-    derivation(kernel, Plan { place, precision, shape: result.shape().into(), has_rows: false }, args)
-        .of(result)
+    derivation(
+        &kernel.forward,
+        kernel.backward.as_ref(),
+        Plan { place, precision, shape: result.shape().into(), has_rows: false },
+        args,
+    )
+    .of(result)
 }

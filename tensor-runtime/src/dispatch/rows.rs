@@ -1,10 +1,11 @@
 //! Row functions.
 
-use situ_kernels::program::{Kind, RowKernel, RowProgram};
-use situ_kernels::{DType, Dims, Precision, Reduced, RowShape};
+use situ_kernels::program::{ElementCode, Kind, RowKernel, RowProgram};
+use situ_kernels::{DType, Dims, Layout, Precision, Reduced, RowShape, Scalar};
 
+use super::elements::run_tracked;
 use super::{Outputs, Plan, Wanted, backward_args, give_all};
-use crate::autograd::{Derivation, Step};
+use crate::autograd::{Derivation, Saved, Step};
 use crate::backend::{Allocation, Few, MapRows, RowOutput};
 use crate::device::Place;
 use crate::error::{Result, ensure};
@@ -67,19 +68,48 @@ pub(crate) fn map_rows(
 ) -> Result<Vec<Raw>> {
     let (forward, plan) = (&kernel.forward, plan(&kernel.forward, place, precision, args)?);
     let wanted: Few<_> = forward.outputs.iter().map(|_| Wanted::Each(dtype)).collect();
-    let results = match &kernel.backward {
-        Some(backward) if args.iter().any(|arg| arg.is_tracked()) => {
-            let mut reduced = Raw::unset(place, &[plan.rows(1)[0], forward.reductions()], precision.dtype())?;
-            let mut results = run(forward, &plan, args, Reduced::Save(reduced.dense().memory), &wanted)?;
-            let saved: Few<_> = args.iter().copied().chain([(&reduced).into()]).collect();
-            Derivation::new()
-                .jointly(args, &saved, move |step| pull_back(forward, backward, &plan, step))
-                .of_all(results.iter_mut().map(Option::as_mut));
-            results
+    if !args.iter().any(|arg| arg.is_tracked()) {
+        return Ok(run(forward, &plan, args, Reduced::Forget, &wanted)?.into_iter().flatten().collect());
+    }
+    let Some(backward) = &kernel.backward else { return composed(forward, &plan, args, dtype) };
+    let mut reduced = Raw::unset(place, &[plan.rows(1)[0], forward.reductions()], precision.dtype())?;
+    let mut results = run(forward, &plan, args, Reduced::Save(reduced.dense().memory), &wanted)?;
+    let rule = move |step: &mut Step<'_>| {
+        if !step.is_tracked() || plan.shape.contains(&0) {
+            return pull_back(forward, backward, &plan, step);
         }
-        _ => run(forward, &plan, args, Reduced::Forget, &wanted)?,
+        let args: Few<_> = step.saved[..forward.inputs.len()].iter().map(Saved::arg).collect();
+        composed(forward, &plan, &args, dtype).map(|results| step.replay(&results))
     };
+    let saved: Few<_> = args.iter().copied().chain([(&reduced).into()]).collect();
+    Derivation::new().jointly(args, &saved, rule).of_all(results.iter_mut().map(Option::as_mut));
     Ok(results.into_iter().flatten().collect())
+}
+
+/// The results of `program` on rows that are not empty, by element functions and reductions. Those have derivatives
+/// of every order, which the fused backward program has not.
+fn composed(program: &RowProgram, plan: &Plan, args: &[Arg<'_>], dtype: DType) -> Result<Vec<Raw>> {
+    let (plan, width) = (Plan { has_rows: false, ..plan.clone() }, plan.rows(1)[1]);
+    let with_last_axis = |(&arg, &kind)| match arg {
+        Arg::Tensor(_) | Arg::Offsets(_) if kind != Kind::Row => {
+            Ok(Saved::Tensor(arg.to_tensor(plan.place, DType::I64)?.unsqueeze(-1)?))
+        }
+        _ => Ok(Saved::new(arg)),
+    };
+    let mut known: Vec<_> = args.iter().zip(program.inputs).map(with_last_axis).collect::<Result<_>>()?;
+    known.extend([Saved::Number(Scalar::Real(width as f64)), Saved::Offsets(Layout::contiguous(&[width]))]);
+    let call = |code: &'static ElementCode, known: &[Saved], dtype| {
+        let args: Vec<_> = known.iter().map(Saved::arg).collect();
+        run_tracked(code, None, &plan, &args, &vec![Wanted::Each(dtype); code.outputs.len()], 0)
+    };
+    for (code, reducer) in program.terms() {
+        for terms in call(code, &known, plan.precision.dtype())?.into_iter().flatten() {
+            known.push(Saved::Tensor(terms.reduce(program.name, reducer, -1)?.unsqueeze(-1)?));
+        }
+    }
+    let result =
+        |(all, &kind): (Raw, _)| if kind == Kind::Row { Ok(all) } else { all.narrow(-1, 0, 1)?.squeeze(-1) };
+    call(program.results(), &known, dtype)?.into_iter().flatten().zip(program.outputs).map(result).collect()
 }
 
 fn pull_back(

@@ -6,6 +6,7 @@ use situ_kernels::program::ElementKernel;
 use crate::backend::{Few, Input, Map};
 use crate::error::Result;
 use crate::raw::{Arg, Raw};
+use crate::scope::detects_nan;
 
 /// A kernel that overwrites some tensors. They are its first arguments, and its results.
 pub(crate) struct Update<'a> {
@@ -16,6 +17,26 @@ pub(crate) struct Update<'a> {
 }
 
 impl Update<'_> {
+    /// `run_all`. Inside `detect_nan`, one that makes a NaN is an error, and then no value changes.
+    pub(crate) fn run_checked(updates: &mut [Self]) -> Result<()> {
+        if !detects_nan() {
+            return Self::run_all(updates);
+        }
+        let copy = |update: &Self| update.targets.iter().map(|target| Raw::clone(target)).collect();
+        let before: Vec<Vec<_>> = updates.iter().map(copy).collect();
+        Self::run_all(updates)?;
+        let verdict = updates.iter().zip(&before).try_for_each(|(Self { targets, args, .. }, before)| {
+            let tensors = args.iter().copied().filter(|arg| matches!(arg, Arg::Tensor(_)));
+            let inputs: Vec<_> = before.iter().map(Arg::Tensor).chain(tensors).collect();
+            targets.iter().try_for_each(|target| target.check_for_nan(&inputs))
+        });
+        if verdict.is_err() {
+            let targets = updates.iter_mut().flat_map(|update| &mut update.targets);
+            targets.zip(before.into_iter().flatten()).for_each(|(target, before)| **target = before);
+        }
+        verdict
+    }
+
     /// Makes all of `updates`, which are on one device, or changes no value.
     pub(crate) fn run_all(updates: &mut [Self]) -> Result<()> {
         let Some(backend) = updates.first().map(|update| update.targets[0].backend()) else { return Ok(()) };

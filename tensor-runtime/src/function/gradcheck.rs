@@ -3,7 +3,7 @@
 use crate::error::{AtCaller, Result, error};
 use crate::ops::{Generator, with_generator};
 use crate::scope::with_gradients;
-use crate::{Device, Tensor, no_grad};
+use crate::{Device, Tensor};
 
 const STEP: f64 = 1e-6;
 const ABSOLUTE_TOLERANCE: f64 = 1e-5;
@@ -13,7 +13,7 @@ const RELATIVE_TOLERANCE: f64 = 1e-3;
 ///
 /// It works in `f64`, which every `#[device_fn]` accepts, because `f32` is too coarse for differences. It calls
 /// `function` twice for each input element, so keep the inputs small, and away from corners such as `abs` at 0.
-/// Every call gets the same random numbers.
+/// Every call gets the same random numbers. If `function` calls [`grad`](Tensor::grad), this checks a second derivative.
 ///
 /// ```
 /// use situ::prelude::*;
@@ -51,11 +51,11 @@ pub fn gradcheck<D: Device, const N: usize>(
             if grads.contains(&input.raw()) { grads.get(input)?.to_vec()? } else { vec![0.0; values.len()] };
         for (position, (&value, computed)) in values.iter().zip(computed).enumerate() {
             let at = |value: f64| {
-                let (mut moved, mut arguments) = (values.clone(), inputs);
+                let (mut moved, mut arguments) = (values.clone(), tracked.each_ref());
                 moved[position] = value;
-                let moved = Tensor::from_vec(moved, input.shape())?;
+                let moved = Tensor::from_vec(moved, input.shape())?.requires_grad();
                 arguments[i] = &moved;
-                no_grad(|| weighted(arguments))?.item()
+                with_gradients(|| weighted(arguments))?.item()
             };
             let step = STEP * value.abs().max(1.0);
             let estimate = (at(value + step)? - at(value - step)?) / (2.0 * step);

@@ -73,7 +73,10 @@ fn call(place: Result<Place>, operands: &[Result<Operand<'_>>], run: &Run<'_>) -
         .iter()
         .map(|operand| operand.as_ref().map(Operand::arg).map_err(Clone::clone))
         .collect::<Result<Few<_>>>()?;
-    Ok(run(place?, &args)?.into_iter().map(Untyped).collect())
+    run(place?, &args)?
+        .into_iter()
+        .map(|result| result.check_for_nan(&args).map(|()| Untyped(result)))
+        .collect()
 }
 
 fn into_array<const N: usize>(results: Vec<Untyped>) -> [Untyped; N] {

@@ -38,6 +38,7 @@ mod shards;
 mod small_float;
 mod source;
 mod stored;
+pub(crate) mod trace;
 
 use std::panic::Location;
 use std::path::Path;

@@ -110,6 +110,16 @@ impl<D: Device, T: Device> MoveTo<T> for PhantomData<D> {
     }
 }
 
+impl ToDevice for () {}
+
+impl<T: Device> MoveTo<T> for () {
+    type Moved = ();
+
+    fn move_with(&self, _: &mut Mover) -> Result<()> {
+        Ok(())
+    }
+}
+
 macro_rules! movable {
     ($([$($generics:tt)*] $type:ty => $moved:ty: |$this:ident, $mover:ident| $body:expr;)*) => {$(
         impl<M: ToDevice $($generics)*> ToDevice for $type {}

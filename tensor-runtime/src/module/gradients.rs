@@ -9,6 +9,7 @@ use super::{Module, StateDict};
 use crate::device::Place;
 use crate::error::{AtCaller, Result};
 use crate::raw::Raw;
+use crate::tensor::Call;
 use crate::{Device, Gradients, Tensor};
 
 impl Gradients {
@@ -29,6 +30,7 @@ impl Gradients {
     /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if there is no room for the sums.
     #[track_caller]
     pub fn norm<D: Device>(&self, model: &(impl Module<D> + ?Sized)) -> Result<Tensor<D>> {
+        let _call = Call::start("norm");
         let squares = self.squared_norm(&self.keys_in(model)).at_caller()?;
         Tensor::wrap(root(squares.as_ref(), D::place().at_caller()?))
     }
@@ -54,7 +56,7 @@ impl Gradients {
         model: &(impl Module<D> + ?Sized),
         max: f64,
     ) -> Result<Tensor<D>> {
-        let keys = self.keys_in(model);
+        let (keys, _call) = (self.keys_in(model), Call::start("clip_norm_of"));
         let squares = self.squared_norm(&keys).at_caller()?;
         let norm = root(squares.as_ref(), D::place().at_caller()?).at_caller()?;
         Tensor::wrap(self.clip(&keys, squares.as_ref(), max).map(|()| norm))

@@ -7,6 +7,7 @@ mod mover;
 mod named_param;
 #[doc(hidden)]
 pub mod overlooked;
+mod recompute;
 mod state_dict;
 mod to_device;
 mod visitor;
@@ -15,6 +16,7 @@ use std::path::Path;
 
 pub use self::mover::Mover;
 pub use self::named_param::NamedParam;
+pub use self::recompute::recompute;
 pub use self::state_dict::StateDict;
 pub use self::to_device::{MoveTo, ToDevice};
 pub(crate) use self::visitor::Leaf;

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use crate::Device;
 use crate::autograd::Origin;
 use crate::device::Place;
-use crate::error::{AtCaller, Result};
+use crate::error::{AtCaller, Result, ensure};
 use crate::ops::Moving;
 use crate::raw::Raw;
 use crate::scope::with_gradients;
@@ -23,6 +23,8 @@ enum Purpose {
     Arguments,
     /// They take their place, as the results of such a call.
     Results,
+    /// They keep their values and their origins as they are now, on the same device.
+    Snapshot,
 }
 
 /// One move of a whole value, or the moves of one call through `on`.
@@ -34,6 +36,8 @@ pub struct Mover {
     slots: IndexMap<*const Slot, [Arc<Slot>; 2]>,
     /// If the copies overlap with other work: those under way.
     pub(crate) overlapped: Option<Vec<Moving>>,
+    /// Of a snapshot: every tensor that has been met, parameters and buffers too.
+    pub(super) met: Vec<Raw>,
     pub(crate) location: &'static Location<'static>,
 }
 
@@ -44,6 +48,7 @@ impl Mover {
             purpose: Purpose::Copy,
             slots: IndexMap::new(),
             overlapped: None,
+            met: Vec::new(),
             location: Location::caller(),
         }
     }
@@ -51,6 +56,16 @@ impl Mover {
     #[track_caller]
     pub fn for_arguments() -> Self {
         Self { purpose: Purpose::Arguments, ..Self::new() }
+    }
+
+    #[track_caller]
+    pub(super) fn for_snapshot() -> Self {
+        Self { purpose: Purpose::Snapshot, ..Self::new() }
+    }
+
+    /// The copy of each slot that has been met.
+    pub(super) fn copies(&self) -> impl Iterator<Item = &Arc<Slot>> {
+        self.slots.values().map(|[_, copy]| copy)
     }
 
     /// Does to the arguments' parameters and buffers what the call did to their copies, and goes on to its results.
@@ -77,6 +92,7 @@ impl Mover {
 
     fn move_tensor(&mut self, tensor: &Raw, place: Place) -> Result<Raw> {
         match &mut self.overlapped {
+            _ if self.purpose == Purpose::Snapshot => self.keep(tensor, place).map(|()| tensor.clone()),
             Some(under_way) if tensor.place().is_host() => {
                 let moving = tensor.start_move(place, true, self.location)?;
                 let result = moving.destination().clone();
@@ -89,16 +105,28 @@ impl Mover {
         }
     }
 
+    fn keep(&mut self, tensor: &Raw, place: Place) -> Result<()> {
+        let own = tensor.place();
+        ensure!(
+            own == place,
+            InvalidArgument,
+            "recompute: the model and its input must be on one device, but are on {own} and {place}"
+        );
+        self.met.push(tensor.clone());
+        Ok(())
+    }
+
     fn move_slot(&mut self, slot: &Arc<Slot>, place: Place) -> Result<Arc<Slot>> {
         if let Some([_, copy]) = self.slots.get(&Arc::as_ptr(slot)) {
             return Ok(Arc::clone(copy));
         }
         let value = slot.thawed();
-        if self.purpose != Purpose::Copy && value.place() == place {
+        if matches!(self.purpose, Purpose::Arguments | Purpose::Results) && value.place() == place {
             return Ok(Arc::clone(slot));
         }
         let copy = match self.purpose {
             Purpose::Arguments => Slot::new(self.move_tensor(&value, place)?),
+            Purpose::Snapshot => self.keep(&slot.get(), place).map(|()| Slot::new(value))?,
             Purpose::Results => {
                 // What the call computed from a new parameter still gives that parameter its gradient.
                 let origin = value.origin().and_then(Origin::successor);
@@ -110,7 +138,7 @@ impl Mover {
             Purpose::Copy => Slot::new(self.move_tensor(&value, place)?),
         };
         copy.set_trainable(slot.is_trainable());
-        if self.purpose != Purpose::Arguments && slot.is_written() {
+        if matches!(self.purpose, Purpose::Copy | Purpose::Results) && slot.is_written() {
             copy.mark_written();
         }
         self.slots.insert(Arc::as_ptr(slot), [Arc::clone(slot), Arc::clone(&copy)]);

@@ -4,6 +4,7 @@ use super::{Mode, check_eps};
 use crate::error::{AtCaller, Result, ensure};
 use crate::ops::BatchNorm;
 use crate::options::BatchNorm2dOptions;
+use crate::raw::args;
 use crate::tensor::Call;
 use crate::{Buffer, Device, Float, Forward, Module, Of, On, Param, Tensor};
 
@@ -66,12 +67,13 @@ impl<D: Device, E: Float> BatchNorm2d<D, E> {
         let running = [&*mean.raw(), &variance.raw()];
         let (norm, x) =
             (BatchNorm { weight: &weight, bias: bias.as_deref(), running, eps, momentum }, x.raw());
-        let call = Call::start("batch_norm");
+        let (call, inputs) =
+            (Call::start("batch_norm"), args![&*x, &*weight, bias.as_deref(), running[0], running[1]]);
         if !self.mode.is_training() {
-            return call.returns(norm.evaluate(&x));
+            return call.computes(&inputs, norm.evaluate(&x));
         }
         let (result, [mean, variance]) = norm.train(&x).at_caller()?;
-        let result = call.returns(Ok(result))?;
+        let result = call.computes(&inputs, Ok(result))?;
         self.num_batches_tracked.set(self.num_batches_tracked.get().add(1)?)?;
         self.running_mean.set(Tensor::<D, E>::new(mean))?;
         self.running_var.set(Tensor::<D, E>::new(variance))?;

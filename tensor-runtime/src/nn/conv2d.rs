@@ -3,7 +3,7 @@
 use super::init::uniform;
 use crate::error::{AtCaller, Result, ensure};
 use crate::options::Conv2dOptions;
-use crate::raw::checked_len;
+use crate::raw::{args, checked_len};
 use crate::tensor::Call;
 use crate::{Device, Float, Forward, Module, Of, On, Param, Tensor};
 
@@ -48,7 +48,9 @@ impl<D: Device, E: Float> Conv2d<D, E> {
     pub fn forward(&self, x: impl On<D> + Of<E>) -> Result<Tensor<D, E>> {
         let (x, Conv2dOptions { sliding, groups, .. }) = (Tensor::<D, E>::from_operand(x)?, self.options);
         let bias = self.bias.as_ref().map(|bias| bias.raw());
-        Call::start("conv2d").returns(x.raw().conv2d(&self.weight.raw(), bias.as_deref(), sliding, groups))
+        let (x, weight) = (&*x.raw(), &*self.weight.raw());
+        Call::start("conv2d")
+            .computes(&args![x, weight, bias.as_deref()], x.conv2d(weight, bias.as_deref(), sliding, groups))
     }
 }
 

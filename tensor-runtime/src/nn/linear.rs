@@ -3,7 +3,7 @@
 use super::init::uniform;
 use crate::error::{AtCaller, Result, ensure};
 use crate::options::LinearOptions;
-use crate::raw::Raw;
+use crate::raw::{Raw, args};
 use crate::tensor::Call;
 use crate::{Device, Float, Forward, Module, Of, On, Param, Tensor};
 
@@ -49,9 +49,8 @@ impl<D: Device, E: Float> Linear<D, E> {
     #[track_caller]
     pub fn forward(&self, x: impl On<D> + Of<E>) -> Result<Tensor<D, E>> {
         let bias = self.bias.as_ref().map(|bias| bias.raw());
-        Call::start("linear").returns(
-            Tensor::<D, E>::raw_operand(&x).and_then(|x| linear(&x, &self.weight.raw(), bias.as_deref())),
-        )
+        let (x, weight) = (&*Tensor::<D, E>::raw_operand(&x).at_caller()?, &*self.weight.raw());
+        Call::start("linear").computes(&args![x, weight, bias.as_deref()], linear(x, weight, bias.as_deref()))
     }
 }
 

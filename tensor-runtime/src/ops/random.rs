@@ -76,6 +76,11 @@ impl Generator {
         Self { key: random::bits(seed, 0), position: 0 }
     }
 
+    /// A copy of this thread's.
+    pub(crate) fn current() -> Self {
+        advance(|generator| *generator)
+    }
+
     pub(crate) fn next(&mut self) -> u64 {
         let bits = random::bits(self.key, self.position);
         self.position = self.position.wrapping_add(1);

@@ -94,7 +94,7 @@ impl Raw {
 
     /// `any` if `reducer` is `Max`, and `all` if it is `Min`.
     pub(crate) fn reduce_flags(&self, name: &str, reducer: Reducer, axis: isize) -> Result<Self> {
-        self.along(name, axis, |x, axis| match x.shape()[axis] {
+        self.cast(DType::Bool)?.along(name, axis, |x, axis| match x.shape()[axis] {
             0 => Self::full(
                 x.place(),
                 &spliced(x.shape(), axis..axis + 1, &[]),

@@ -78,7 +78,7 @@ impl Raw {
 
     /// With `overlapped`, a copy between the host and a GPU runs beside the GPU's other work.
     pub(crate) fn start_move(&self, place: Place, overlapped: bool, location: Caller) -> Result<Moving> {
-        let _site = (place != self.place()).then(|| Site::new("to", location).enter());
+        let _site = (place != self.place()).then(|| Site::new("to", location).enter(false));
         self.tracked_move(place, overlapped, location)
     }
 

@@ -9,7 +9,7 @@ use crate::Gradients;
 use crate::dispatch::Update;
 use crate::error::{Result, ensure, error};
 use crate::raw::{Arg, Raw};
-use crate::tensor::Slot;
+use crate::tensor::{Call, Slot};
 
 /// The formula of an optimizer.
 pub(super) trait Formula {
@@ -65,6 +65,7 @@ impl Engine {
         model: &[(&str, &Arc<Slot>)],
         gradients: &Gradients,
     ) -> Result<()> {
+        let _call = Call::start("step");
         self.check_options(formula)?;
         let parameters: Vec<_> = model
             .iter()
@@ -162,7 +163,7 @@ impl Engine {
                 args: [Arg::from(&job.gradient)].into_iter().chain(job.args.iter().copied()).collect(),
             });
         }
-        Update::run_all(&mut updates)?;
+        Update::run_checked(&mut updates)?;
         slots.iter().for_each(|slot| slot.mark_written());
         Ok(())
     }

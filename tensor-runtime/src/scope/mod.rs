@@ -2,7 +2,9 @@
 //!
 //! situ's own threads never run a caller's code while that caller waits, so no task meets another's scopes.
 
+mod nan;
 mod no_grad;
+mod timing;
 mod transfer;
 
 use std::cell::Cell;
@@ -12,8 +14,12 @@ use std::thread::LocalKey;
 
 use situ_kernels::DType;
 
+pub use self::nan::detect_nan;
+pub(crate) use self::nan::detects_nan;
 pub use self::no_grad::{NoGrad, no_grad};
 pub(crate) use self::no_grad::{records_gradients, with_gradients};
+use self::timing::Timelines;
+pub(crate) use self::timing::{Label, Stopwatch, Timed, timeline};
 pub(crate) use self::transfer::Crossing;
 use self::transfer::Recorders;
 pub use self::transfer::{Resident, Transfer, record_transfers};
@@ -26,7 +32,7 @@ macro_rules! settings {
         }
 
         /// A thread's settings, to take along to another thread: [`no_grad`], [`autocast`](crate::autocast),
-        /// [`record_transfers`], [`without_init`] and `resident`.
+        /// [`record_transfers`], [`profile`](crate::profile), [`detect_nan`], [`without_init`] and `resident`.
         ///
         /// Settings belong to the thread that made them. In a thread pool, the other workers therefore miss them, and a
         /// waiting worker applies its own to any task that it steals. Entering a scope in each task prevents both.
@@ -63,7 +69,8 @@ macro_rules! settings {
 
             /// The settings of a new thread, except that whoever is watching this one sees its work too.
             pub(crate) fn only_watched() -> Self {
-                Self { recorders: peek(&RECORDERS), ..Self { $($field: $outside,)* } }
+                let Self { recorders, is_timed, timelines, detects_nan, .. } = Self::current();
+                Self { recorders, is_timed, timelines, detects_nan, ..Self { $($field: $outside,)* } }
             }
         }
     };
@@ -75,6 +82,10 @@ settings! {
     skips_init in SKIPS_INIT: bool = false;
     resident_in in RESIDENT_IN: Option<&'static str> = None;
     recorders in RECORDERS: Recorders = Vec::new();
+    timelines in TIMELINES: Timelines = Vec::new();
+    // Whether there are any, which is quicker to ask here.
+    is_timed in IS_TIMED: bool = false;
+    detects_nan in DETECTS_NAN: bool = false;
 }
 
 impl fmt::Debug for Scope {
@@ -82,6 +93,8 @@ impl fmt::Debug for Scope {
         f.debug_struct("Scope")
             .field("no_grad", &(self.no_grad_guards > 0))
             .field("autocast", &self.autocast)
+            .field("profile", &self.is_timed)
+            .field("detect_nan", &self.detects_nan)
             .field("without_init", &self.skips_init)
             .field("resident", &self.resident_in)
             .finish_non_exhaustive()

@@ -3,6 +3,7 @@
 use super::{Call, Tensor};
 use crate::error::{AtCaller, Result};
 use crate::ops::Visibility;
+use crate::raw::args;
 use crate::{Device, Element, Float, Of, On};
 
 /// # Attention
@@ -60,6 +61,7 @@ impl<D: Device, E: Element> Tensor<D, E> {
         visibility: Visibility,
     ) -> Result<Self> {
         let (keys, values) = (Self::raw_operand(keys).at_caller()?, Self::raw_operand(values).at_caller()?);
-        Call::start(name).returns(self.raw().attention(&keys, &values, visibility))
+        let x = &*self.raw();
+        Call::start(name).computes(&args![x, &*keys, &*values], x.attention(&keys, &values, visibility))
     }
 }

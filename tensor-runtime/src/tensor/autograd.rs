@@ -1,6 +1,8 @@
 //! Asking for gradients.
 
-use super::Tensor;
+use std::panic::Location;
+
+use super::{Call, Tensor};
 use crate::error::{AtCaller, Result};
 use crate::{Device, Element, Float, Gradients, Of, On};
 
@@ -53,5 +55,75 @@ impl<D: Device, E: Element> Tensor<D, E> {
             .and_then(|upstream| self.raw().backward_with(&upstream))
             .map(Gradients::new)
             .at_caller()
+    }
+
+    /// The gradient of this single value by `input`, as a tracked tensor that can be differentiated again.
+    ///
+    /// `input` is any tracked tensor or [`Param`](crate::Param) that the value came from, on whichever device. Nothing
+    /// is freed, so the value stays usable, and no other gradient is computed.
+    ///
+    /// ```
+    /// use situ::prelude::*;
+    ///
+    /// let x = Tensor::<Cpu>::from_slice(&[1.0, 2.0], [2])?.requires_grad();
+    /// let slope = x.pow(3)?.sum_all()?.grad(&x)?;
+    /// let curvature = slope.sum_all()?.grad(&x)?;
+    /// assert_eq!((slope.to_vec()?, curvature.to_vec()?), (vec![3.0, 12.0], vec![6.0, 12.0]));
+    /// # Ok::<(), situ::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Autograd`](crate::ErrorKind::Autograd) if `input` is not tracked or took no part, if
+    /// [`backward`](Self::backward) has freed the way to it, or if that way has no such derivative.
+    #[track_caller]
+    pub fn grad<T: Device, F: Float>(&self, input: &Tensor<T, F>) -> Result<Tensor<T, F>>
+    where
+        E: Float,
+    {
+        Tensor::wrap(self.raw().grad(&input.raw()))
+    }
+
+    /// [`grad`](Self::grad) for all that [`backward`](Self::backward) gives a gradient. Those of `backward` are
+    /// constants, so a loss that is built from them has no gradient through them.
+    #[track_caller]
+    pub fn backward_tracked(&self) -> Result<Gradients>
+    where
+        E: Float,
+    {
+        self.raw().backward_tracked().map(Gradients::new).at_caller()
+    }
+
+    /// These values as a function of `inputs`, with `rule` as its gradient. Any history that they had is dropped.
+    ///
+    /// So they may have been computed by any means, such as a solver of your own. In the backward pass, `rule` is given
+    /// their gradient, and returns that of each input, in its shape.
+    ///
+    /// ```
+    /// use situ::prelude::*;
+    ///
+    /// let x = Tensor::<Cpu>::from_slice(&[4.0, 16.0], [2])?.requires_grad();
+    /// let roots = Tensor::from_vec(x.to_vec()?.into_iter().map(f32::sqrt).collect(), [2])?;
+    /// let twice = (2.0 * &roots)?;
+    /// let y = roots.with_gradient([&x], move |upstream| Ok([upstream.div(&twice)?]))?;
+    /// assert_eq!(y.sum_all()?.backward()?.get(&x)?.to_vec()?, [0.25, 0.125]);
+    /// # Ok::<(), situ::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// They come from a backward pass, and name this line: [`Shape`](crate::ErrorKind::Shape) for a gradient of another
+    /// shape than its input, and [`Autograd`](crate::ErrorKind::Autograd) for a second derivative.
+    #[track_caller]
+    pub fn with_gradient<const N: usize>(
+        &self,
+        inputs: [&Self; N],
+        rule: impl Fn(&Self) -> Result<[Self; N]> + Send + 'static,
+    ) -> Result<Self>
+    where
+        E: Float,
+    {
+        let untyped = |tensor: &Self| tensor.raw().into_owned();
+        let rule = Box::new(move |upstream| Ok(rule(&Self::new(upstream))?.iter().map(untyped).collect()));
+        Call::start("with_gradient")
+            .computes(&[], Ok(self.raw().with_gradient(&inputs.map(untyped), rule, Location::caller())))
     }
 }

@@ -4,8 +4,8 @@ use std::panic::Location;
 
 use super::Tensor;
 use crate::autograd::{Entered, Site};
-use crate::error::Result;
-use crate::raw::Raw;
+use crate::error::{AtCaller, Result};
+use crate::raw::{Arg, Raw};
 
 /// While it lives, what the core does is done under the name of the operation, and for the user's line.
 pub(crate) struct Call(#[allow(dead_code, reason = "it acts when dropped")] Entered);
@@ -14,10 +14,20 @@ impl Call {
     #[inline]
     #[track_caller]
     pub(crate) fn start(name: &'static str) -> Self {
-        Self(Site::new(name, Location::caller()).enter())
+        Self(Site::new(name, Location::caller()).enter(false))
     }
 
-    /// Ends the call with its result.
+    /// Ends the call with a result that it has computed from `inputs`, which may therefore be a new NaN.
+    #[inline]
+    #[track_caller]
+    pub(crate) fn computes<D, E>(self, inputs: &[Arg<'_>], result: Result<Raw>) -> Result<Tensor<D, E>> {
+        if let Ok(result) = &result {
+            result.check_for_nan(inputs).at_caller()?;
+        }
+        Tensor::wrap(result)
+    }
+
+    /// Ends the call with a result whose values it has only made up, chosen or moved.
     #[inline]
     #[track_caller]
     pub(crate) fn returns<D, E>(self, result: Result<Raw>) -> Result<Tensor<D, E>> {

@@ -1,8 +1,9 @@
 //! Convolution.
 
 use super::{Call, Tensor};
-use crate::error::Result;
+use crate::error::{AtCaller, Result};
 use crate::options::Conv2dOptions;
+use crate::raw::args;
 use crate::{Device, Element, Float, Of, On};
 
 /// # Convolution
@@ -27,9 +28,8 @@ impl<D: Device, E: Element> Tensor<D, E> {
     where
         E: Float,
     {
-        Call::start("conv2d").returns(
-            Self::raw_operand(&weight)
-                .and_then(|weight| self.raw().conv2d(&weight, None, options.sliding, options.groups)),
-        )
+        let (x, weight) = (&*self.raw(), &*Self::raw_operand(&weight).at_caller()?);
+        Call::start("conv2d")
+            .computes(&args![x, weight], x.conv2d(weight, None, options.sliding, options.groups))
     }
 }

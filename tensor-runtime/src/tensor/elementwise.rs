@@ -5,6 +5,7 @@ use situ_kernels::builtin::{activation, float};
 use super::{Call, Tensor};
 use crate::error::Result;
 use crate::ops::{Binary, Comparison, compare, select};
+use crate::raw::{Arg, args};
 use crate::{Device, Element, Float, Numeric, Of, On};
 
 /// Methods that are the function of their name in a module of `builtin`.
@@ -16,7 +17,8 @@ macro_rules! floats {
         where
             E: Float,
         {
-            Call::start(stringify!($name)).returns(self.raw().unary($module::$name::kernel()))
+            let x = &*self.raw();
+            Call::start(stringify!($name)).computes(&args![x], x.unary($module::$name::kernel()))
         }
     )*};
 }
@@ -30,7 +32,8 @@ macro_rules! numbers {
         where
             E: Numeric,
         {
-            Call::start(stringify!($name)).returns(self.raw().$name())
+            let x = &*self.raw();
+            Call::start(stringify!($name)).computes(&args![x], x.$name())
         }
     )*};
 }
@@ -43,7 +46,7 @@ macro_rules! binary {
         where
             E: Numeric,
         {
-            Call::start(stringify!($name)).returns(self.raw().binary(Binary::$operation, other.operand()?.arg()))
+            self.binary(stringify!($name), Binary::$operation, other.operand()?.arg())
         }
     )*};
 }
@@ -149,14 +152,20 @@ impl<D: Device, E: Element> Tensor<D, E> {
         activation::gelu_tanh;
     }
 
+    #[inline]
+    #[track_caller]
+    fn binary(&self, name: &'static str, operation: Binary, other: Arg<'_>) -> Result<Self> {
+        let x = &*self.raw();
+        Call::start(name).computes(&args![x, other], x.binary(operation, other))
+    }
+
     /// The larger of each pair. Equal values share the gradient.
     #[track_caller]
     pub fn maximum(&self, other: impl On<D> + Of<E>) -> Result<Self>
     where
         E: Numeric,
     {
-        Call::start("maximum")
-            .returns(self.raw().binary(Binary::Maximum, other.operand()?.stored_as(E::DTYPE)))
+        self.binary("maximum", Binary::Maximum, other.operand()?.stored_as(E::DTYPE))
     }
 
     /// The smaller of each pair. Equal values share the gradient.
@@ -165,8 +174,7 @@ impl<D: Device, E: Element> Tensor<D, E> {
     where
         E: Numeric,
     {
-        Call::start("minimum")
-            .returns(self.raw().binary(Binary::Minimum, other.operand()?.stored_as(E::DTYPE)))
+        self.binary("minimum", Binary::Minimum, other.operand()?.stored_as(E::DTYPE))
     }
 
     /// Each element, raised to `min` and then lowered to `max`. The gradient passes at the limits themselves.
@@ -175,8 +183,9 @@ impl<D: Device, E: Element> Tensor<D, E> {
     where
         E: Numeric,
     {
-        Call::start("clamp")
-            .returns(self.raw().clamp(min.operand()?.stored_as(E::DTYPE), max.operand()?.stored_as(E::DTYPE)))
+        let (x, min, max) = (&*self.raw(), min.operand()?, max.operand()?);
+        let (min, max) = (min.stored_as(E::DTYPE), max.stored_as(E::DTYPE));
+        Call::start("clamp").computes(&args![x, min, max], x.clamp(min, max))
     }
 }
 

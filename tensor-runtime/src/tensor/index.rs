@@ -2,6 +2,7 @@
 
 use super::{Call, Tensor};
 use crate::error::{AtCaller, Result};
+use crate::raw::args;
 use crate::{Device, Element, Integer, Numeric, Of, On};
 
 /// # Indexing
@@ -49,7 +50,9 @@ impl<D: Device, E: Element> Tensor<D, E> {
         E: Numeric,
     {
         let ids = Tensor::<D, I>::raw_operand(&ids).at_caller()?;
-        Call::start("scatter_add").returns(self.raw().scatter_add(axis, &ids, values.operand()?.arg()))
+        let (x, values) = (&*self.raw(), values.operand()?);
+        Call::start("scatter_add")
+            .computes(&args![x, &*ids, values.arg()], x.scatter_add(axis, &ids, values.arg()))
     }
 
     /// Zeroes what lies above a diagonal of each matrix. 0 is the main diagonal, and 1 the one above it.

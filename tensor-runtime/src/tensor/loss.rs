@@ -4,6 +4,7 @@ use super::{Call, Tensor};
 use crate::error::{AtCaller, Result};
 use crate::ops::PairLoss;
 use crate::options::CrossEntropyOptions;
+use crate::raw::args;
 use crate::{Device, Element, Float, Integer, Of, On};
 
 /// # Losses
@@ -45,7 +46,8 @@ impl<D: Device, E: Element> Tensor<D, E> {
         E: Float,
     {
         let labels = Tensor::<D, I>::raw_operand(&labels).at_caller()?;
-        Call::start("cross_entropy").returns(self.raw().cross_entropy(&labels, &options.raw))
+        let x = &*self.raw();
+        Call::start("cross_entropy").computes(&args![x, &*labels], x.cross_entropy(&labels, &options.raw))
     }
 
     /// The mean squared error.
@@ -54,7 +56,8 @@ impl<D: Device, E: Element> Tensor<D, E> {
     where
         E: Float,
     {
-        Call::start("mse").returns(self.raw().pair_loss(PairLoss::Mse, target.operand()?.arg()))
+        let (x, target) = (&*self.raw(), target.operand()?);
+        Call::start("mse").computes(&args![x, target.arg()], x.pair_loss(PairLoss::Mse, target.arg()))
     }
 
     /// The binary cross-entropy of `sigmoid(self)` against probabilities. It is finite for any logit.
@@ -63,7 +66,8 @@ impl<D: Device, E: Element> Tensor<D, E> {
     where
         E: Float,
     {
+        let (x, target) = (&*self.raw(), target.operand()?);
         Call::start("bce_with_logits")
-            .returns(self.raw().pair_loss(PairLoss::BceWithLogits, target.operand()?.arg()))
+            .computes(&args![x, target.arg()], x.pair_loss(PairLoss::BceWithLogits, target.arg()))
     }
 }

@@ -1,7 +1,8 @@
 //! Matrix products.
 
 use super::{Call, Tensor};
-use crate::error::Result;
+use crate::error::{AtCaller, Result};
+use crate::raw::args;
 use crate::{Device, Element, Numeric, Of, On};
 
 /// # Matrix products
@@ -14,6 +15,7 @@ impl<D: Device, E: Element> Tensor<D, E> {
     where
         E: Numeric,
     {
-        Call::start("matmul").returns(Self::raw_operand(&other).and_then(|other| self.raw().matmul(&other)))
+        let (x, other) = (&*self.raw(), &*Self::raw_operand(&other).at_caller()?);
+        Call::start("matmul").computes(&args![x, other], x.matmul(other))
     }
 }

@@ -2,6 +2,7 @@
 
 use super::{Call, Tensor};
 use crate::error::Result;
+use crate::raw::args;
 use crate::{Device, Element, Float, Of, On};
 
 /// # Normalisation
@@ -12,7 +13,8 @@ impl<D: Device, E: Element> Tensor<D, E> {
     where
         E: Float,
     {
-        Call::start("softmax").returns(self.raw().softmax(axis))
+        let x = &*self.raw();
+        Call::start("softmax").computes(&args![x], x.softmax(axis))
     }
 
     /// The logarithm of [`softmax`](Self::softmax), without its underflow.
@@ -21,7 +23,8 @@ impl<D: Device, E: Element> Tensor<D, E> {
     where
         E: Float,
     {
-        Call::start("log_softmax").returns(self.raw().log_softmax(axis))
+        let x = &*self.raw();
+        Call::start("log_softmax").computes(&args![x], x.log_softmax(axis))
     }
 
     /// Brings the last axis to mean 0 and variance 1, then scales by `weight` and adds `bias`.
@@ -40,10 +43,8 @@ impl<D: Device, E: Element> Tensor<D, E> {
     where
         E: Float,
     {
-        Call::start("layer_norm").returns(self.raw().layer_norm(
-            weight.operand()?.arg(),
-            bias.operand()?.arg(),
-            eps.into(),
-        ))
+        let (x, weight, bias) = (&*self.raw(), weight.operand()?, bias.operand()?);
+        let (weight, bias) = (weight.arg(), bias.arg());
+        Call::start("layer_norm").computes(&args![x, weight, bias], x.layer_norm(weight, bias, eps.into()))
     }
 }

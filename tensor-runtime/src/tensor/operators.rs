@@ -5,6 +5,7 @@ use std::ops::{Add, Div, Mul, Neg, Not, Sub};
 use super::{Call, Tensor};
 use crate::error::{AtCaller, Result};
 use crate::ops::{Binary, binary};
+use crate::raw::args;
 use crate::{Device, Element, Float, Numeric, Of, On, Param};
 
 /// Both operands are on `D` and of `E`.
@@ -17,7 +18,8 @@ fn apply<D: Device, E: Element>(
     right: &impl On<D>,
 ) -> Result<Tensor<D, E>> {
     let (left, right) = (left.operand()?, right.operand()?);
-    Call::start(name).returns(binary(operation, D::place().at_caller()?, E::DTYPE, left.arg(), right.arg()))
+    let (place, a, b) = (D::place().at_caller()?, left.arg(), right.arg());
+    Call::start(name).computes(&args![a, b], binary(operation, place, E::DTYPE, a, b))
 }
 
 macro_rules! operator {

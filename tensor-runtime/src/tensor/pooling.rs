@@ -3,6 +3,7 @@
 use super::{Call, Tensor};
 use crate::error::Result;
 use crate::options::Pool2dOptions;
+use crate::raw::args;
 use crate::{Device, Element, Float, Numeric};
 
 /// # Pooling
@@ -27,7 +28,8 @@ impl<D: Device, E: Element> Tensor<D, E> {
     where
         E: Numeric,
     {
-        Call::start("max_pool2d").returns(self.raw().max_pool2d([size; 2], options.sliding(size)))
+        let x = &*self.raw();
+        Call::start("max_pool2d").computes(&args![x], x.max_pool2d([size; 2], options.sliding(size)))
     }
 
     /// The mean of each square of `size`.
@@ -48,6 +50,7 @@ impl<D: Device, E: Element> Tensor<D, E> {
     where
         E: Float,
     {
-        Call::start("avg_pool2d").returns(self.raw().avg_pool2d([size; 2], options.sliding(size)))
+        let x = &*self.raw();
+        Call::start("avg_pool2d").computes(&args![x], x.avg_pool2d([size; 2], options.sliding(size)))
     }
 }

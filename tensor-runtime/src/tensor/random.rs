@@ -4,7 +4,7 @@ use std::ops::{Bound, RangeBounds};
 
 use super::{Call, Tensor};
 use crate::error::Result;
-use crate::raw::Raw;
+use crate::raw::{Raw, args};
 use crate::{Device, Element, Float, Integer};
 
 /// # Random numbers
@@ -62,6 +62,7 @@ impl<D: Device, E: Element> Tensor<D, E> {
     where
         E: Float,
     {
-        Call::start("dropout").returns(self.raw().dropout(p.into()))
+        let x = &*self.raw();
+        Call::start("dropout").computes(&args![x], x.dropout(p.into()))
     }
 }

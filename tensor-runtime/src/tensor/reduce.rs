@@ -4,6 +4,7 @@ use situ_kernels::Reducer;
 
 use super::{Call, Tensor};
 use crate::error::Result;
+use crate::raw::args;
 use crate::{Device, Element, Float, Numeric};
 
 macro_rules! reductions {
@@ -14,7 +15,8 @@ macro_rules! reductions {
         where
             E: $bound,
         {
-            Call::start(stringify!($name)).returns(self.raw().reduce(stringify!($name), Reducer::$reducer, axis))
+            let x = &*self.raw();
+            Call::start(stringify!($name)).computes(&args![x], x.reduce(stringify!($name), Reducer::$reducer, axis))
         }
 
         $(
@@ -24,7 +26,8 @@ macro_rules! reductions {
             where
                 E: $bound,
             {
-                Call::start(stringify!($all)).returns(self.raw().reduce_all(stringify!($all), Reducer::$reducer))
+                let x = &*self.raw();
+                Call::start(stringify!($all)).computes(&args![x], x.reduce_all(stringify!($all), Reducer::$reducer))
             }
         )?
     )*};
@@ -65,7 +68,8 @@ impl<D: Device, E: Element> Tensor<D, E> {
     where
         E: Float,
     {
-        Call::start("var").returns(self.raw().var(axis))
+        let x = &*self.raw();
+        Call::start("var").computes(&args![x], x.var(axis))
     }
 
     /// The running sums along an axis, which stays.
@@ -74,18 +78,19 @@ impl<D: Device, E: Element> Tensor<D, E> {
     where
         E: Numeric,
     {
-        Call::start("cumsum").returns(self.raw().cumsum(axis))
+        let x = &*self.raw();
+        Call::start("cumsum").computes(&args![x], x.cumsum(axis))
     }
 
     /// Whether any element is `true`, or is not zero.
     #[track_caller]
     pub fn any(&self, axis: isize) -> Result<Tensor<D, bool>> {
-        Call::start("any").returns(self.cast::<bool>()?.raw().reduce_flags("any", Reducer::Max, axis))
+        Call::start("any").returns(self.raw().reduce_flags("any", Reducer::Max, axis))
     }
 
     /// Whether every element is `true`, or is not zero.
     #[track_caller]
     pub fn all(&self, axis: isize) -> Result<Tensor<D, bool>> {
-        Call::start("all").returns(self.cast::<bool>()?.raw().reduce_flags("all", Reducer::Min, axis))
+        Call::start("all").returns(self.raw().reduce_flags("all", Reducer::Min, axis))
     }
 }

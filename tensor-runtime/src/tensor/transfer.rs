@@ -6,7 +6,7 @@ use std::panic::Location;
 
 use bytemuck::Zeroable;
 
-use super::{State, Tensor};
+use super::{Call, State, Tensor};
 use crate::error::{AtCaller, Result, error};
 use crate::memory::vec_with_room;
 use crate::ops::Moving;
@@ -20,6 +20,7 @@ impl<D: Device, E: Element> Tensor<D, E> {
     /// The elements, in row-major order.
     #[track_caller]
     pub fn to_vec(&self) -> Result<Vec<E>> {
+        let _call = Call::start("to_vec");
         let mut values = vec_with_room(self.len()).at_caller()?;
         values.resize(self.len(), E::Stored::zeroed());
         self.raw().read_into(bytemuck::cast_slice_mut(&mut values)).at_caller()?;
@@ -37,7 +38,7 @@ impl<D: Device, E: Element> Tensor<D, E> {
             ))
             .at_caller();
         }
-        let mut value = E::Stored::zeroed();
+        let (mut value, _call) = (E::Stored::zeroed(), Call::start("item"));
         self.raw().read_into(bytemuck::bytes_of_mut(&mut value)).at_caller()?;
         Ok(E::from_stored(value))
     }

@@ -2,9 +2,11 @@
 
 use std::fmt::Debug;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind};
+use std::rc::Rc;
 
 use situ::{Device, DeviceId, Result, Tensor};
 
+use super::curvature::{self, Curvature};
 use super::{Kind, Layout, Random, Sample, Values, read};
 use crate::reference::{Array, Real, Tape};
 
@@ -16,13 +18,13 @@ pub fn is_exhaustive() -> bool {
 }
 
 /// An input or an upstream gradient, and how it is to lie in memory.
-type Operand = (Array, Layout);
+pub(super) type Operand = (Array, Layout);
 /// The shape and the elements of a tensor.
-type Found = (Vec<usize>, Vec<f64>);
+pub(super) type Found = (Vec<usize>, Vec<f64>);
 /// Gives the result and, if there is an upstream gradient, then the gradient of each input.
 type Subject = Box<dyn Fn(&[Operand], Option<&Operand>) -> Result<Vec<Found>>>;
 type Operation<D, E, R> = Box<dyn Fn(&[Tensor<D, E>]) -> Result<Tensor<D, R>>>;
-type Reference = Box<dyn Fn(&[Array]) -> Array>;
+pub(super) type Reference = Box<dyn Fn(&[Array]) -> Array>;
 
 #[must_use]
 pub struct Case {
@@ -31,6 +33,7 @@ pub struct Case {
     input: Kind,
     output: Kind,
     subject: Subject,
+    curvature: Curvature,
     reference: Reference,
     /// The values and the shapes of the inputs of each trial.
     trials: Vec<(Values, Vec<Vec<usize>>)>,
@@ -64,6 +67,8 @@ impl Case {
         operation: Operation<D, E, R>,
         reference: Reference,
     ) -> Self {
+        let operation = Rc::from(operation);
+        let curvature = curvature::of(Rc::clone(&operation));
         let subject = move |inputs: &[Operand], upstream: Option<&Operand>| {
             let mut tensors = Vec::new();
             for (array, layout) in inputs {
@@ -87,6 +92,7 @@ impl Case {
             input: E::KIND,
             output: R::KIND,
             subject: Box::new(subject),
+            curvature,
             reference,
             trials: Vec::new(),
             values: Values::Ordinary,
@@ -138,16 +144,46 @@ impl Case {
         self.layouts[if round == 0 { 0 } else { (round + operand) % self.layouts.len() }]
     }
 
+    /// The values of operand number `operand` in this `round`, with its layout.
+    fn draw(
+        &self,
+        [round, operand]: [usize; 2],
+        shape: &[usize],
+        values: Values,
+        kind: Kind,
+        random: &mut Random,
+    ) -> Operand {
+        let (layout, distinct) = (self.layout(round, operand), self.layout(round, operand).distinct(shape));
+        let drawn: Vec<_> =
+            (0..distinct.iter().product()).map(|_: usize| values.draw(kind, random)).collect();
+        let array = Array::constant(&distinct, &drawn);
+        (if distinct == shape { array } else { array.broadcast_to(shape) }, layout)
+    }
+
+    /// Runs one trial of the second derivative, if it has one, and says how it failed.
+    fn check_curvature(&self, trial: usize, round: usize) -> Result<(), String> {
+        let ((values, shapes), mut random) = (&self.trials[trial], Random((trial * 100 + round) as u64));
+        if !(self.input.is_float() && self.output.is_float() && values.are_finite()) {
+            return Ok(());
+        }
+        let mut draw_all = |values| -> Vec<_> {
+            let draw =
+                |(i, shape): (usize, &Vec<_>)| self.draw([round, i], shape, values, self.input, &mut random);
+            shapes.iter().enumerate().map(draw).collect()
+        };
+        // Differences say nothing at a corner. A direction has the layout of its input, so that ties stay ties.
+        let inputs = draw_all(if *values == Values::Few { Values::Ordinary } else { *values });
+        let directions = draw_all(Values::Ordinary);
+        let tolerance =
+            [self.input, self.output].map(|kind| 20.0 * kind.tolerance).into_iter().fold(1e-6, f64::max);
+        curvature::check(&self.curvature, &self.reference, &inputs, &directions, tolerance)
+    }
+
     /// Runs one trial, and says how it failed.
     fn check(&self, trial: usize, round: usize) -> Result<(), String> {
         let ((values, shapes), mut random) = (&self.trials[trial], Random((trial * 100 + round) as u64));
-        let mut draw = |operand, shape: &[usize], values: Values, kind| {
-            let (layout, distinct) =
-                (self.layout(round, operand), self.layout(round, operand).distinct(shape));
-            let drawn: Vec<_> =
-                (0..distinct.iter().product()).map(|_: usize| values.draw(kind, &mut random)).collect();
-            let array = Array::constant(&distinct, &drawn);
-            (if distinct == shape { array } else { array.broadcast_to(shape) }, layout)
+        let mut draw = |operand, shape: &[usize], values, kind| {
+            self.draw([round, operand], shape, values, kind, &mut random)
         };
         let inputs: Vec<_> =
             shapes.iter().enumerate().map(|(i, shape)| draw(i, shape, *values, self.input)).collect();
@@ -186,9 +222,18 @@ impl Case {
     }
 
     /// Runs the trials, and describes the first that fails.
-    fn failure(&self, is_sparse: bool, turn: usize) -> Option<String> {
+    fn failure(&self, device: DeviceId, turn: usize) -> Option<String> {
+        let is_sparse = device != DeviceId::Cpu && !is_exhaustive();
         self.plan(is_sparse, turn).into_iter().find_map(|(trial, round)| {
-            let (reason, (values, shapes)) = (self.check(trial, round).err()?, &self.trials[trial]);
+            // Each second derivative is a few more kernels to compile, and in halves it is mostly rounding.
+            let tries_curvature = match (device, self.input.name) {
+                (DeviceId::Cpu, "f64") => true,
+                (_, "f32") => round == 0,
+                _ => false,
+            };
+            let curvature = |()| if tries_curvature { self.check_curvature(trial, round) } else { Ok(()) };
+            let (reason, (values, shapes)) =
+                (self.check(trial, round).and_then(curvature).err()?, &self.trials[trial]);
             let layouts: Vec<_> = (0..shapes.len()).map(|operand| self.layout(round, operand)).collect();
             let Self { location, name, input, .. } = self;
             Some(format!(
@@ -202,9 +247,8 @@ impl Case {
 /// Checks all `cases`, which are on `device`, and then panics with every failure.
 pub fn run(device: DeviceId, cases: &[Case]) {
     assert!(cases.iter().any(|case| !case.trials.is_empty()), "there is nothing to check");
-    let is_sparse = device != DeviceId::Cpu && !is_exhaustive();
     let failures: Vec<_> =
-        cases.iter().enumerate().filter_map(|(turn, case)| case.failure(is_sparse, turn)).collect();
+        cases.iter().enumerate().filter_map(|(turn, case)| case.failure(device, turn)).collect();
     assert!(
         failures.is_empty(),
         "{} of {} cases fail:\n{}",
@@ -245,9 +289,13 @@ fn a_wrong_shape_value_or_gradient_is_noticed() {
         (case!(|x| x.gt(0)?.unsqueeze(0), x.clone()), "the result is [1, 3]"),
         (case!(|x| x * 1.0001, x.clone()), "in the result"),
         (case!(|x| x * x.detach(), x.map(&|x| x * x)), "in gradient 0"),
+        (
+            case!(|x| (x * x.detach())? + (x - x.detach())?.mul(x.detach()), x.map(&|x| x * x)),
+            "in second derivative 0",
+        ),
     ];
     for (case, complaint) in wrong {
-        let failure = case.on(&[&[3]]).failure(false, 0).unwrap_or_default();
+        let failure = case.on(&[&[3]]).failure(DeviceId::Cpu, 0).unwrap_or_default();
         assert!(failure.contains(complaint), "`{complaint}` is missing from `{failure}`");
     }
 }

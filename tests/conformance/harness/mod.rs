@@ -1,6 +1,7 @@
 //! What runs the tables, and the assertions that the other tests share.
 
 mod case;
+mod curvature;
 mod layout;
 mod sample;
 mod values;

@@ -27,7 +27,7 @@ mod generator;
 
 use situ::prelude::*;
 
-use crate::harness::{Random, SAMPLES, STEP, assert_close, shifted, vector, widen};
+use crate::harness::{Random, SAMPLES, STEP, assert_close, check_second_derivatives, shifted, vector, widen};
 use crate::support::on_every_device;
 
 type Map<D, E> = fn(&[Tensor<D, E>], &Tensor<D, i32>) -> Result<Tensor<D, E>>;
@@ -74,18 +74,21 @@ fn gradients_match_finite_differences<D: Device>() -> Result<()> {
     let integers = vector(&n)?;
     for Body { name, double, .. } in bodies::all::<D>() {
         let grads = double(&floats, &integers)?.sum_all()?.backward()?;
+        let mut is_smooth = [true; SAMPLES];
         for (moved, input) in floats.iter().enumerate() {
             let at = |step| shifted(&|x| double(x, &integers), &columns, moved, step);
             let (below, center, above, gradient) =
                 (at(-STEP)?, at(0.0)?, at(STEP)?, grads.get(input)?.to_vec()?);
             // Differences say nothing at a corner or a jump, where those of the two sides disagree.
-            let smooth =
-                (0..SAMPLES).filter(|&i| (above[i] - 2.0 * center[i] + below[i]).abs() < 1e-3 * STEP);
+            let has_no_corner = |&i: &usize| (above[i] - 2.0 * center[i] + below[i]).abs() < 1e-3 * STEP;
+            is_smooth.iter_mut().enumerate().for_each(|(i, is_smooth)| *is_smooth &= has_no_corner(&i));
+            let smooth = (0..SAMPLES).filter(has_no_corner);
             let (got, estimates): (Vec<_>, Vec<_>) =
                 smooth.map(|i| (gradient[i], (above[i] - below[i]) / (2.0 * STEP))).unzip();
             assert!(got.len() > SAMPLES / 2, "{name} is smooth at only {} points", got.len());
             assert_close(name, &got, &estimates, 1e-5);
         }
+        check_second_derivatives(&|x| double(x, &integers), &columns, &|i| is_smooth[i])?;
     }
     Ok(())
 }

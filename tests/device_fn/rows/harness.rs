@@ -54,6 +54,7 @@ impl<D: Device> Case<D> {
             weights.extend(read(&weight)?);
         }
 
+        self.check_curvature(&total, &inputs, [rows, width], &weights, &mut random)?;
         let grads = total.backward()?;
         for (i, input) in inputs.iter().enumerate() {
             let gradient = grads.get(input)?.to_vec()?;
@@ -69,6 +70,43 @@ impl<D: Device> Case<D> {
                 assert_close(&what, &[gradient[position]], &[change / (2.0 * STEP)], 2e-4);
             }
         }
+        Ok(())
+    }
+
+    /// Checks the second derivative of `total`, which is the results times `weights`, along a random direction.
+    fn check_curvature(
+        &self,
+        total: &Tensor<D>,
+        inputs: &[Tensor<D>],
+        [rows, width]: [usize; 2],
+        weights: &[f64],
+        random: &mut Random,
+    ) -> Result<()> {
+        const WIDE_STEP: f64 = 3e-5;
+        let direction =
+            |input: &Tensor<D>| Tensor::<D>::from_vec(random.floats(input.len(), -1.0..1.0), input.shape());
+        let directions = inputs.iter().map(direction).collect::<Result<Vec<_>>>()?;
+        let along = |value: Tensor<D>| {
+            let gradients = value.backward_tracked()?;
+            let term = |(input, direction)| gradients.get(input)?.mul(direction)?.sum_all();
+            inputs.iter().zip(&directions).try_fold(Tensor::scalar(0.0)?, |sum, pair| sum + term(pair))
+        };
+        let at = |step: f64| -> Result<f64> {
+            let moved = |(input, direction)| {
+                Ok(read(input)?.iter().zip(read(direction)?).map(|(x, v)| x + step * v).collect())
+            };
+            let values = inputs.iter().zip(&directions).map(moved).collect::<Result<Vec<_>>>()?;
+            Ok(self
+                .expected(&values, rows, width)
+                .concat()
+                .iter()
+                .zip(weights)
+                .map(|(y, weight)| y * weight)
+                .sum())
+        };
+        let estimate = (at(WIDE_STEP)? - 2.0 * at(0.0)? + at(-WIDE_STEP)?) / (WIDE_STEP * WIDE_STEP);
+        let what = format!("second derivative of [{rows}, {width}]");
+        assert_close(&what, &[along(along(total.clone())?)?.item()?], &[estimate], 2e-3);
         Ok(())
     }
 

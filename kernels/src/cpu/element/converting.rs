@@ -10,7 +10,7 @@ use half::{bf16, f16};
 use crate::DType;
 use crate::cpu::halves::{Half, LINE};
 use crate::cpu::machine::cache::{STREAM_AHEAD, prefetch};
-use crate::cpu::machine::isa::{Vectorized, dispatch};
+use crate::cpu::machine::isa::{Vectorized, dispatch_body};
 use crate::cpu::machine::simd::{Numbers, Simd};
 use crate::cpu::machine::threads;
 use crate::cpu::native::Working;
@@ -22,7 +22,7 @@ const MAX_INPUTS: usize = 2;
 
 pub(crate) fn run_converting<P: Program>(inputs: &[Input<'_>], to: Dense<'_>) -> bool {
     fn run<P: Program, H: Half>(operands: Operands<'_, H>, to: &mut [H]) {
-        dispatch(Loop::<P, H> { operands, to, program: PhantomData });
+        dispatch_body::<f32, false>(Loop::<P, H> { operands, to, program: PhantomData });
     }
     match to.dtype {
         DType::F16 => in_tasks(inputs, to.elements(), run::<P, f16>),

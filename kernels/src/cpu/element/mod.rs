@@ -1,6 +1,7 @@
 //! Running element functions: the driver that feeds tiles of any views to a compiled loop.
 
 mod converting;
+mod interpreted;
 mod tile;
 
 use std::marker::PhantomData;
@@ -9,7 +10,9 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use smallvec::SmallVec;
 
 pub(crate) use self::converting::run_converting;
-pub(crate) use self::tile::{run_tile, run_tile_on_baseline};
+use self::interpreted::interpret_tile;
+pub(crate) use self::tile::run_tile;
+use super::machine::isa::has_loops;
 use super::machine::scratch::{Buffers, Shortage};
 use super::machine::simd::MAX_LANES;
 use super::machine::threads;
@@ -19,7 +22,7 @@ use super::reader::{Reader, Region, Stage};
 use super::vector::{Compute, are_finite};
 use super::{Dense, Input, View, pieces};
 use crate::program::loops::{Column, TileFn};
-use crate::program::{ElementCode, Kind};
+use crate::program::{ElementCode, Kind, has_float};
 use crate::{DType, Precision, Summing};
 
 /// The elements in a tile. A few tiles fit the first-level cache.
@@ -38,26 +41,17 @@ pub fn map(
 ) -> Result<(), Shortage> {
     let buffers = reserve(code, shape)?;
     if let (Some(run), Precision::Single, [Some(to)]) = (code.converting, precision, &mut *outputs)
+        && has_loops()
         && run(inputs, to.reborrow())
     {
         return Ok(());
     }
-    match (precision, code.double) {
-        (Precision::Double, Some(run)) => {
-            Call::<f64> { code, run, careful: None, shape, inputs, summing, buffers, real: PhantomData }
-                .run(outputs)
-        }
-        _ => Call::<f32> {
-            code,
-            run: code.single,
-            careful: code.careful,
-            shape,
-            inputs,
-            summing,
-            buffers,
-            real: PhantomData,
-        }
-        .run(outputs),
+    if precision == Precision::Double && (has_float(code.inputs) || has_float(code.outputs)) {
+        Call::<f64> { code, compiled: code.double, shape, inputs, summing, buffers, real: PhantomData }
+            .run(outputs);
+    } else {
+        Call::<f32> { code, compiled: code.single, shape, inputs, summing, buffers, real: PhantomData }
+            .run(outputs);
     }
     Ok(())
 }
@@ -77,14 +71,15 @@ fn reserve(code: &ElementCode, shape: &[usize]) -> Result<Buffers, Shortage> {
 /// and returns `false`. For such a call, setting up tiles would take longer than the arithmetic.
 #[inline]
 pub fn map_pair(code: &ElementCode, precision: Precision, [a, b]: [View<'_>; 2], to: Dense<'_>) -> bool {
+    let Some(run) = code.single.filter(|_| has_loops()) else { return false };
     let len = to.memory.len() / size_of::<f32>();
     let is_plain = |view: View<'_>| view.dtype == DType::F32 && view.layout.is_run_of(len);
     let applies = (precision, to.dtype) == (Precision::Single, DType::F32)
         && len < 2 * threads::GRAIN
         && len.is_multiple_of(MAX_LANES)
         && matches!(
-            (code.inputs, code.outputs, code.careful),
-            ([Kind::Real, Kind::Real], [Kind::Real], None)
+            (code.inputs, code.outputs, code.is_backward),
+            ([Kind::Real, Kind::Real], [Kind::Real], false)
         )
         && is_plain(a)
         && is_plain(b);
@@ -93,16 +88,14 @@ pub fn map_pair(code: &ElementCode, precision: Precision, [a, b]: [View<'_>; 2],
             &a.memory[a.layout.offset() * size_of::<f32>()..],
             &b.memory[b.layout.offset() * size_of::<f32>()..],
         ];
-        (code.single)(len, &[Column::Each(a), Column::Each(b)], &mut [to.memory]);
+        run(len, &[Column::Each(a), Column::Each(b)], &mut [to.memory]);
     }
     applies
 }
 
 struct Call<'a, T> {
     code: &'a ElementCode,
-    run: TileFn,
-    /// What computes a tile again if `run` gave something that is not finite.
-    careful: Option<TileFn>,
+    compiled: Option<TileFn>,
     shape: &'a [usize],
     inputs: &'a [Input<'a>],
     summing: Option<Summing>,
@@ -178,7 +171,7 @@ impl<T: Compute> Call<'_, T> {
         let is_direct = |(output, &kind): (&Option<Dense<'_>>, _)| {
             output.as_ref().is_some_and(|output| output.dtype == Self::working_type(kind))
         };
-        self.careful.is_none()
+        !self.code.is_backward
             && self.summing.is_none()
             && feeds.iter().zip(self.code.inputs).all(is_plain)
             && outputs.iter().zip(self.code.outputs).all(is_direct)
@@ -215,12 +208,18 @@ impl<T: Compute> Call<'_, T> {
                 _ => &mut **spare,
             });
         }
-        (self.run)(region.pitch, &columns, &mut targets);
+        let interpret = |is_hasty, targets: &mut [&mut [u8]]| {
+            interpret_tile::<T>(self.code.trace.get().schedule(is_hasty), region.pitch, &columns, targets);
+        };
+        match self.compiled.filter(|_| has_loops()) {
+            Some(run) => run(region.pitch, &columns, &mut targets),
+            None => interpret(self.code.is_backward, &mut targets),
+        }
         let is_wrong = |(i, tile): (usize, &&mut [u8])| {
             wanted >> i & 1 == 1 && !are_finite::<T>(&cast_slice(tile)[..region.len])
         };
-        if let Some(careful) = self.careful.filter(|_| targets.iter().enumerate().any(is_wrong)) {
-            careful(region.pitch, &columns, &mut targets);
+        if self.code.is_backward && targets.iter().enumerate().any(is_wrong) {
+            interpret(false, &mut targets);
         }
         drop((columns, targets));
         for (i, (output, spare)) in outputs.iter_mut().zip(spares).enumerate() {

@@ -4,43 +4,27 @@
 use std::marker::PhantomData;
 
 use crate::cpu::machine::cache::{STREAM_AHEAD, prefetch};
-use crate::cpu::machine::isa::{Vectorized, baseline, dispatch_body};
+use crate::cpu::machine::isa::{Vectorized, dispatch_body};
 use crate::cpu::machine::simd::{MAX_LANES, Numbers, Simd};
 use crate::cpu::vector::{Compute, Floats, Vector};
 use crate::program::loops::Column;
 use crate::program::{Kind, MAX_PORTS, Ports, Program};
 
-pub(crate) fn run_tile<P: Program, T: Compute, const HASTY: bool>(
-    len: usize,
-    inputs: &[Column<'_>],
-    outputs: &mut [&mut [u8]],
-) {
-    let tile = Tile::<P, T, HASTY> { len, inputs, outputs, program: PhantomData };
-    if !dispatch_body::<T, HASTY>(tile) && const { HASTY } {
-        run_tile_on_baseline::<P, T>(len, inputs, outputs);
-    }
+pub(crate) fn run_tile<P: Program, T: Compute>(len: usize, inputs: &[Column<'_>], outputs: &mut [&mut [u8]]) {
+    dispatch_body::<T, false>(Tile::<P, T> { len, inputs, outputs, program: PhantomData });
 }
 
-/// `run_tile` for code that is seldom run or need not be fast, and so is compiled only once.
-pub(crate) fn run_tile_on_baseline<P: Program, T: Compute>(
-    len: usize,
-    inputs: &[Column<'_>],
-    outputs: &mut [&mut [u8]],
-) {
-    baseline(Tile::<P, T, false> { len, inputs, outputs, program: PhantomData });
-}
-
-struct Tile<'a, 'b, P, T, const HASTY: bool> {
+struct Tile<'a, 'b, P, T> {
     len: usize,
     inputs: &'a [Column<'a>],
     outputs: &'a mut [&'b mut [u8]],
     program: PhantomData<(P, T)>,
 }
 
-impl<P: Program, T: Compute, const HASTY: bool> Vectorized for Tile<'_, '_, P, T, HASTY> {
+impl<P: Program, T: Compute> Vectorized for Tile<'_, '_, P, T> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        let (lanes, len) = (Vector::<S, T, HASTY>::new(simd), self.len);
+        let (lanes, len) = (Vector::<S, T>::new(simd), self.len);
         let mut cursor = Cursor::<P, S, T>::new(simd, len, self.inputs, self.outputs);
         while cursor.at < len {
             P::run(lanes, &mut cursor);
@@ -122,7 +106,7 @@ impl<'a, P: Program, S: Simd, T: Compute> Cursor<'a, P, S, T> {
     }
 }
 
-impl<S: Simd, P: Program, T: Compute, const HASTY: bool> Ports<Vector<S, T, HASTY>> for Cursor<'_, P, S, T> {
+impl<S: Simd, P: Program, T: Compute> Ports<Vector<S, T>> for Cursor<'_, P, S, T> {
     #[inline(always)]
     fn real(&mut self, index: usize) -> Floats<S, T> {
         Self::ask_ahead(self.input(index));

@@ -117,21 +117,29 @@ pub(crate) fn dispatch(code: impl Vectorized) {
     with_simd!(simd => enter(simd, code));
 }
 
-/// Runs the loop of a `#[device_fn]` in `T`. There are so many of these that each copy shows in the time of a build.
-/// So `f64` goes no further than AVX2, and a `HASTY` loop has no copy for x86-64's `baseline`. There it is not run,
-/// and this returns `false`.
+/// Whether bodies have loops for the instructions in use. There are so many of these loops that each copy shows in the
+/// time of a build, so they have none for x86-64 without AVX2.
+#[inline]
+pub(crate) fn has_loops() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return !matches!(*ISA, Isa::Baseline(_));
+    #[cfg(not(target_arch = "x86_64"))]
+    true
+}
+
+/// `dispatch` for a body that computes in `T`. In `f64` it goes no further than AVX2. Only code that `IS_SHARED` by all
+/// bodies may be run unless [`has_loops`].
 #[inline(always)]
-pub(crate) fn dispatch_body<T, const HASTY: bool>(code: impl Vectorized) -> bool {
+pub(crate) fn dispatch_body<T, const IS_SHARED: bool>(code: impl Vectorized) {
     #[cfg(target_arch = "x86_64")]
     match *ISA {
         Isa::Avx512(simd, _) if const { size_of::<T>() < size_of::<f64>() } => enter(simd, code),
         Isa::Avx512(_, simd) | Isa::Avx2(simd) => enter(simd, code),
-        Isa::Baseline(simd) if const { !HASTY } => enter(simd, code),
-        Isa::Baseline(_) => return false,
+        Isa::Baseline(simd) if const { IS_SHARED } => enter(simd, code),
+        Isa::Baseline(_) => unreachable!("these instructions have no loops"),
     }
     #[cfg(not(target_arch = "x86_64"))]
     dispatch(code);
-    true
 }
 
 /// Evaluates `$body` with `$simd` as the instructions that every processor of this architecture has.
@@ -146,12 +154,6 @@ macro_rules! with_baseline {
     }};
 }
 pub(crate) use with_baseline;
-
-/// Runs `code` with those instructions, so it is compiled only once.
-#[inline(always)]
-pub(crate) fn baseline(code: impl Vectorized) {
-    with_baseline!(simd => enter(simd, code));
-}
 
 // Not inlined, so that an unoptimised build does not put the frames of all levels on the stack together.
 #[inline(never)]

@@ -5,44 +5,28 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use crate::cpu::machine::cache::{CACHE_LINE, prefetch};
-use crate::cpu::machine::isa::{Vectorized, baseline, dispatch_body};
+use crate::cpu::machine::isa::{Vectorized, dispatch_body};
 use crate::cpu::machine::simd::{Flags, MAX_LANES, Numbers, Reals, Simd};
 use crate::cpu::vector::{Compute, Floats, Vector};
 use crate::lanes::Lanes;
 use crate::program::loops::Block;
 use crate::program::{Kind, MAX_PORTS, Pass, RowPorts, RowReducer, Sink};
 
-pub(crate) fn run_block<P: Pass, T: Compute, const HASTY: bool>(
-    block: &Block<'_, T>,
-    sinks: &mut [&mut [T]],
-    memory: &mut [T],
-) {
-    let code = BlockLoop::<P, T, HASTY> { block, sinks, memory, pass: PhantomData };
-    if !dispatch_body::<T, HASTY>(code) && const { HASTY } {
-        run_block_on_baseline::<P, T>(block, sinks, memory);
-    }
+pub(crate) fn run_block<P: Pass, T: Compute>(block: &Block<'_, T>, sinks: &mut [&mut [T]], memory: &mut [T]) {
+    dispatch_body::<T, false>(BlockLoop::<P, T> { block, sinks, memory, pass: PhantomData });
 }
 
-/// `run_block` for code that is seldom run or need not be fast, and so is compiled only once.
-pub(crate) fn run_block_on_baseline<P: Pass, T: Compute>(
-    block: &Block<'_, T>,
-    sinks: &mut [&mut [T]],
-    memory: &mut [T],
-) {
-    baseline(BlockLoop::<P, T, false> { block, sinks, memory, pass: PhantomData });
-}
-
-struct BlockLoop<'a, 'b, P, T, const HASTY: bool> {
+struct BlockLoop<'a, 'b, P, T> {
     block: &'a Block<'a, T>,
     sinks: &'a mut [&'b mut [T]],
     memory: &'a mut [T],
     pass: PhantomData<P>,
 }
 
-impl<P: Pass, T: Compute, const HASTY: bool> Vectorized for BlockLoop<'_, '_, P, T, HASTY> {
+impl<P: Pass, T: Compute> Vectorized for BlockLoop<'_, '_, P, T> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        let (lanes, block) = (Vector::<S, T, HASTY>::new(simd), *self.block);
+        let (lanes, block) = (Vector::<S, T>::new(simd), *self.block);
         assert!(block.pitch >= block.len.max(Vector::<S, T>::LANES));
         let walks_the_row = P::SINKS.iter().any(|&sink| sink != Sink::Once);
         let last = if walks_the_row { block.len.saturating_sub(Vector::<S, T>::LANES) } else { 0 };
@@ -262,7 +246,7 @@ impl<'a, P: Pass, S: Simd, T: Compute> Row<'a, P, S, T> {
     }
 }
 
-impl<P: Pass, S: Simd, T: Compute, const HASTY: bool> RowPorts<Vector<S, T, HASTY>> for Row<'_, P, S, T> {
+impl<P: Pass, S: Simd, T: Compute> RowPorts<Vector<S, T>> for Row<'_, P, S, T> {
     #[inline(always)]
     fn input(&mut self, index: usize) -> Floats<S, T> {
         if P::INPUTS[index] == Kind::Row {

@@ -1,13 +1,15 @@
 //! Running row functions: all passes over one cache-sized block, then the next block.
 
 mod block;
+mod interpreted;
 mod passes;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use smallvec::SmallVec;
 
-pub(crate) use self::block::{run_block, run_block_on_baseline};
+pub(crate) use self::block::run_block;
 use self::passes::Workspace;
+use super::machine::isa::has_loops;
 use super::machine::scratch::{Buffers, Shortage};
 use super::machine::simd::MAX_LANES;
 use super::machine::threads;
@@ -48,15 +50,14 @@ pub fn map_rows(
     let readers: Few<_> =
         inputs.iter().zip(program.inputs).map(|(x, &kind)| Reader::new(x, shape_of(kind))).collect();
     let (width, readers) = (shape.width(), &readers[..]);
+    let is_compiled = program.last.single.is_some() && has_loops();
     match precision {
         Precision::Single => {
-            let careful: Code<f32> = |pass| pass.careful.unwrap_or(pass.single);
-            let careful = program.last.careful.and(Some(careful));
-            Call::<f32> { program, width, readers, buffers, code: |pass| pass.single, careful }
+            Call::<f32> { program, width, readers, buffers, is_compiled, code: |pass| pass.single }
                 .run(shape, reduced, outputs);
         }
         Precision::Double => {
-            Call::<f64> { program, width, readers, buffers, code: |pass| pass.double, careful: None }
+            Call::<f64> { program, width, readers, buffers, is_compiled, code: |pass| pass.double }
                 .run(shape, reduced, outputs);
         }
     }
@@ -68,9 +69,6 @@ fn sinks_for(outputs: &[Output<'_>]) -> usize {
     outputs.len().max(2)
 }
 
-/// Picks one of the loops of a pass.
-type Code<T> = fn(&PassCode) -> BlockFn<T>;
-
 #[derive(Clone, Copy)]
 struct Call<'a, T> {
     program: &'a RowProgram,
@@ -78,9 +76,9 @@ struct Call<'a, T> {
     readers: &'a [Reader<'a>],
     /// One for each input, and those of a `Workspace`.
     buffers: Buffers,
-    code: Code<T>,
-    /// What computes a group again if `code` is not to be trusted with it.
-    careful: Option<Code<T>>,
+    /// Whether the passes run as their loops, which `code` picks. Otherwise they are interpreted, with their guards.
+    is_compiled: bool,
+    code: fn(&PassCode) -> Option<BlockFn<T>>,
 }
 
 impl<T: Compute> Call<'_, T> {
@@ -102,13 +100,15 @@ impl<T: Compute> Call<'_, T> {
             let rows = first..shape.rows().min(first + shape.group);
             let mut first_try: Few<_> =
                 parts.iter_mut().map(|part| part.with_memory(|memory| &mut **memory)).collect();
-            if !self.run_group(rows.clone(), &mut first_try, save, saved)
-                && let Some(code) = self.careful
-            {
+            if !self.run_group(rows.clone(), &mut first_try, save, saved) {
                 drop(first_try);
-                Self { code, careful: None, ..*self }.run_group(rows, &mut parts, save, saved);
+                Self { is_compiled: false, ..*self }.run_group(rows, &mut parts, save, saved);
             }
         });
+    }
+
+    fn is_hasty(&self) -> bool {
+        self.is_compiled && self.program.is_backward
     }
 
     fn len_of(&self, kind: Kind) -> usize {
@@ -130,8 +130,7 @@ impl<T: Compute> Call<'_, T> {
         }
         let (reductions, sinks) = (self.program.reductions(), sinks_for(outputs));
         let is_vast = |result: &T| result.to_f64().abs() > VAST;
-        if self.careful.is_some() && saved[rows.start * reductions..rows.end * reductions].iter().any(is_vast)
-        {
+        if self.is_hasty() && saved[rows.start * reductions..rows.end * reductions].iter().any(is_vast) {
             return false;
         }
         const { assert!(MAX_PORTS * MAX_BLOCK_ROWS <= BLOCK, "the numbers of a block fit one buffer") };
@@ -160,7 +159,7 @@ impl<T: Compute> Call<'_, T> {
                 save.copy_from_slice(&space.reduced[..save.len()]);
             }
             let is_wrong = |output: &Output<'_>| matches!(output, RowOutput::Summed(sums) if !are_finite::<T>(cast_slice(sums)));
-            self.careful.is_none() || !outputs.iter().any(is_wrong)
+            !self.is_hasty() || !outputs.iter().any(is_wrong)
         })
     }
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use bytemuck::cast_slice_mut;
 
+use super::interpreted::interpret_block;
 use super::{BLOCK, Call, Few, MAX_BLOCK_ROWS, Output};
 use crate::RowOutput;
 use crate::cpu::machine::isa::lanes;
@@ -173,7 +174,7 @@ impl<T: Compute> Call<'_, T> {
         let (mut sinks, mut summed, mut checked, mut given) = (Few::new(), 0, 0, outputs.iter_mut());
         for (i, (spare, &kind)) in space.sinks.iter_mut().zip(pass.sinks).enumerate() {
             let output = given.next();
-            checked |= u32::from(self.careful.is_some() && matches!(output, Some(RowOutput::Dense(_)))) << i;
+            checked |= u32::from(self.is_hasty() && matches!(output, Some(RowOutput::Dense(_)))) << i;
             sinks.push(match output.filter(|output| kind == Sink::Row && is_direct(output)) {
                 Some(RowOutput::Dense(dense)) => dense.take(rows * len).elements(),
                 Some(RowOutput::Summed(sums)) => {
@@ -183,7 +184,7 @@ impl<T: Compute> Call<'_, T> {
                 _ if kind != Sink::Row => &mut spare[..rows],
                 _ => {
                     // Narrow vectors leave some padding unwritten. A NaN that earlier work left there would
-                    // call for the careful code, which rounds differently.
+                    // call for the interpreter, which rounds differently.
                     if len < pitch && checked >> i & 1 == 1 {
                         spare[..rows * pitch].fill(T::ZERO);
                     }
@@ -208,7 +209,10 @@ impl<T: Compute> Call<'_, T> {
             cotangents,
             reductions,
         };
-        (self.code)(pass)(&block, &mut sinks, space.memory);
+        match (self.code)(pass).filter(|_| self.is_compiled) {
+            Some(run) => run(&block, &mut sinks, space.memory),
+            None => interpret_block(pass, self.program.inputs, &block, &mut sinks),
+        }
         space.is_suspect |= checked != 0
             && sinks.iter().enumerate().any(|(i, values)| checked >> i & 1 == 1 && !are_finite(values));
         drop(sinks);

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use super::{RowPorts, VAST};
-use crate::lanes::{Bool, Compare, Flow, Lanes, Plain, Real};
+use crate::lanes::{Bool, Compare, Flow, Lanes, Plain, Real, operation};
 use crate::program::frame::Pullback;
 use crate::program::{Body, Frame, Kind, RowReducer, Rows};
 
@@ -34,7 +34,7 @@ impl<'a, B: Body, L: Lanes, P: RowPorts<L>, const N: usize> RowFrame<'a, B, L, P
             is_tie,
             body: PhantomData,
         };
-        B::run(Flow::new(lanes), &mut frame);
+        operation!(B::run(Flow::new(lanes), &mut frame));
         (frame.pullback, frame.is_tie)
     }
 

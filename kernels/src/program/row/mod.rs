@@ -76,14 +76,13 @@ pub trait Pass: 'static {
     fn run<L: Lanes>(lanes: L, ports: &mut impl RowPorts<L>);
 }
 
-/// A [`Pass`] compiled for every back end.
+/// A [`Pass`] in the forms that the back ends run.
 #[derive(Clone, Copy, Debug)]
 pub struct PassCode {
     pub(crate) sinks: &'static [Sink],
-    pub(crate) single: BlockFn<f32>,
-    /// If `single` runs on hasty lanes, the same on careful ones.
-    pub(crate) careful: Option<BlockFn<f32>>,
-    pub(crate) double: BlockFn<f64>,
+    /// The loops for `f32` and `f64`. Without one, the processor interprets the trace.
+    pub(crate) single: Option<BlockFn<f32>>,
+    pub(crate) double: Option<BlockFn<f64>>,
     pub(crate) trace: Trace,
 }
 
@@ -121,7 +120,7 @@ impl RowProgram {
 
 impl PartialEq for RowProgram {
     fn eq(&self, other: &Self) -> bool {
-        self.last.trace.id() == other.last.trace.id()
+        self.last.trace == other.last.trace
     }
 }
 
@@ -129,7 +128,7 @@ impl Eq for RowProgram {}
 
 impl Hash for RowProgram {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.last.trace.id().hash(state);
+        self.last.trace.hash(state);
     }
 }
 

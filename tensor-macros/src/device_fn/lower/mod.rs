@@ -151,13 +151,13 @@ impl<'a> Lowering<'a> {
             let #tracked = #arguments;
             let #arguments = (#(#detached,)*);
             let #value = { let mut #flow = #flow; #computed };
-            if const { __N == 0 } {
+            if const { __N == 0 && !<__L as #kernels::lanes::Lanes>::IS_TRACER } {
                 return #value;
             }
             let mut #slopes = #kernels::program::Slopes::new(#flow.lanes());
-            #(#kernels::program::Port::<__L, __N>::write(#arguments.#parameters, &mut #slopes, #parameters);)*
+            #(#kernels::program::Port::<__L, __N>::write(#tracked.#parameters, &mut #slopes, #parameters);)*
             #call;
-            #value.detach() #(.depending_on(#tracked.#floats, #slopes.get(#results)))*
+            #value.detach() #(.with_slope(#tracked.#floats, #slopes.get(#results)))*
         }
     }
 

@@ -6,6 +6,7 @@ use std::sync::{LazyLock, Mutex};
 use situ_kernels::cuda::{Kernel, Launch};
 
 use super::blas::Blas;
+use super::clock::Clock;
 use super::compiler::Compiler;
 use super::driver::{Function, Stream};
 use super::memory::{DeviceMemory, PinnedMemory};
@@ -28,6 +29,7 @@ pub(super) struct Gpu {
     pub(super) memory: Pool<DeviceMemory>,
     pub(super) pinned: Pool<PinnedMemory>,
     pub(super) in_flight: InFlight,
+    pub(super) clock: &'static Clock,
     compiler: Compiler,
     pub(super) blas: Blas,
     /// The GPUs whose memory it has asked for access to.
@@ -57,6 +59,7 @@ impl Gpu {
             memory: Pool::new(DeviceMemory { context, ordinal, is_integrated: context.is_integrated()? }),
             pinned: Pool::new(PinnedMemory(context)),
             in_flight: InFlight::default(),
+            clock: Clock::new(ordinal, compute),
             compiler: Compiler::new(nvrtc, target, context),
             blas: Blas::new(compute, capability),
             peers: Mutex::default(),
@@ -69,7 +72,7 @@ impl Gpu {
 
     pub(super) fn launch(&self, mut launch: Launch) -> Result<()> {
         let function = self.function(&launch.kernel)?;
-        self.making_room(|| self.compute.launch(function, &mut launch))?;
+        self.clock.timing(true, || self.making_room(|| self.compute.launch(function, &mut launch)))?;
         self.queued()
     }
 

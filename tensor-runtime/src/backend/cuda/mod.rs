@@ -6,6 +6,7 @@
 mod blas;
 mod cache;
 mod choice;
+mod clock;
 mod compiler;
 mod cublas;
 mod driver;

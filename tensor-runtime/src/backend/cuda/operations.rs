@@ -67,11 +67,11 @@ impl Backend for Gpu {
     }
 
     fn upload(&'static self, from: &[u8], to: &mut Allocation) -> Result<()> {
-        self.queue_upload(from, to.address())
+        self.clock.timing(false, || self.queue_upload(from, to.address()))
     }
 
     fn download(&self, from: View<'_>, to: &mut [u8]) -> Result<()> {
-        self.making_room(|| self.compute.download(read(from).first(), to))
+        self.clock.timing(false, || self.making_room(|| self.compute.download(read(from).first(), to)))
     }
 
     fn start_upload(&'static self, from: &[u8], to: &mut Allocation) -> Result<Option<Box<dyn Copying>>> {
@@ -84,7 +84,10 @@ impl Backend for Gpu {
 
     fn copy_from(&self, source: &dyn Backend, from: View<'_>, to: &mut Allocation) -> Result<Option<()>> {
         let peer = (source as &dyn Any).downcast_ref();
-        peer.map(|peer| self.copy_from_peer(peer, read(from).first(), to.address(), to.len())).transpose()
+        peer.map(|peer| {
+            self.clock.timing(false, || self.copy_from_peer(peer, read(from).first(), to.address(), to.len()))
+        })
+        .transpose()
     }
 
     fn copy(&self, from: Input<'_>, region: &Layout, to: Dense<'_>) -> Result<()> {
@@ -173,7 +176,7 @@ impl Backend for Gpu {
 
     fn matmul(&self, a: View<'_>, b: View<'_>, to: Dense<'_>) -> Result<()> {
         let to = write(to);
-        self.making_room(|| self.blas.matmul(read(a), read(b), to))?;
+        self.clock.timing(true, || self.making_room(|| self.blas.matmul(read(a), read(b), to)))?;
         self.queued()
     }
 

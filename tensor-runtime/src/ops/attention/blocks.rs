@@ -45,7 +45,7 @@ impl Attention {
     /// How much each of `queries`, which begin at `start`, takes from each of the first `keys`.
     fn weights(&self, queries: &Raw, keys: &Raw, start: usize) -> Result<Raw> {
         let (axis, count) = (self.axis(), self.count(queries));
-        let scores = queries.product(&keys.transposed(), None, self.rounding)?;
+        let scores = queries.multiply(&keys.transposed(), None, self.rounding)?;
         let (mask, lead) = match &self.visibility {
             Visibility::All => (None, f64::INFINITY),
             Visibility::Causal => (None, self.count(&self.keys) as f64 - self.count(&self.queries) as f64),
@@ -65,6 +65,11 @@ impl Attention {
     /// From the `gradients` of `weights` to those of their scores. It frees both.
     fn slopes(&self, weights: Raw, gradients: Raw) -> Result<Raw> {
         weights.apply_to_rows(rows::attention_slopes::kernel(), &args![&weights, &gradients, self.scale()])
+    }
+
+    /// With all scores in memory, and tracked. A second derivative needs that.
+    pub(super) fn at_once(&self) -> Result<Raw> {
+        self.weights(&self.queries, &self.keys, 0)?.multiply(&self.values, None, self.rounding)
     }
 
     pub(super) fn in_blocks(&self) -> Result<Raw> {

@@ -127,6 +127,9 @@ impl Attention {
 
     fn pull_back(&self, step: &mut Step<'_>) -> Result<()> {
         let Some(upstream) = &step.upstream[0] else { return Ok(()) };
+        if step.is_tracked() && !self.is_void() {
+            return self.at_once().map(|result| step.replay(&[result]));
+        }
         for (input, gradient) in self.gradients(upstream)?.into_iter().enumerate() {
             step.give(input, gradient);
         }

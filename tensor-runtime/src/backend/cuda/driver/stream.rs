@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 use std::ptr;
+use std::time::Duration;
 
 use situ_kernels::cuda::{Address, Launch};
 use smallvec::SmallVec;
@@ -86,10 +87,19 @@ impl Stream {
 
     /// An event that happens when the work queued so far is done.
     pub(crate) fn record(self) -> Result<Event> {
+        self.record_as(sys::CU_EVENT_DISABLE_TIMING)
+    }
+
+    /// `record`, for an event that also keeps its time.
+    pub(crate) fn record_with_time(self) -> Result<Event> {
+        self.record_as(sys::CU_EVENT_DEFAULT)
+    }
+
+    fn record_as(self, flags: u32) -> Result<Event> {
         let mut handle = ptr::null_mut();
         self.context.bind()?;
         // SAFETY: The pointer is to a local.
-        unsafe { call!(cuEventCreate(&mut handle, sys::CU_EVENT_DISABLE_TIMING)) }?;
+        unsafe { call!(cuEventCreate(&mut handle, flags)) }?;
         let event = Event { context: self.context, handle: Handle(handle) };
         // SAFETY: Event and stream are alive, and belong to the current context.
         unsafe { call!(cuEventRecord(handle, self.handle.0)) }.map(|()| event)
@@ -109,6 +119,15 @@ pub(crate) struct Event {
 }
 
 impl Event {
+    /// The time from an `earlier` event to this one, or zero if that was later. Both have times, and have happened.
+    pub(crate) fn since(&self, earlier: &Self) -> Result<Duration> {
+        let mut milliseconds = 0.0;
+        self.context.bind()?;
+        // SAFETY: The pointer is to a local, and both events are alive.
+        unsafe { call!(cuEventElapsedTime(&mut milliseconds, earlier.handle.0, self.handle.0)) }?;
+        Ok(Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).unwrap_or_default())
+    }
+
     pub(crate) fn has_happened(&self) -> bool {
         // SAFETY: The event is alive.
         self.context.bind().is_ok() && unsafe { sys::cuEventQuery(&BINDING, self.handle.0) } == SUCCESS

@@ -23,6 +23,7 @@ constants! {
         CU_STREAM_NON_BLOCKING = 1,
     }
     CUevent_flags as u32 {
+        CU_EVENT_DEFAULT = 0,
         CU_EVENT_DISABLE_TIMING = 2,
     }
 }
@@ -63,6 +64,7 @@ functions! {
     fn cuEventRecord(event: *mut CUevent_st, stream: *mut CUstream_st);
     fn cuEventQuery(event: *mut CUevent_st);
     fn cuEventSynchronize(event: *mut CUevent_st);
+    fn cuEventElapsedTime(milliseconds: *mut f32, start: *mut CUevent_st, end: *mut CUevent_st);
     fn cuEventDestroy_v2(event: *mut CUevent_st);
 
     fn cuModuleLoadData(module: *mut *mut CUmod_st, image: *const c_void);
