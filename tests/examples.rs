@@ -170,3 +170,14 @@ fn mismatch_shows_an_error_and_a_fix_for_each_mistake() -> Result<()> {
     assert_eq!(["\n    error", "The fix:"].map(|part| printed.matches(part).count()), [9, 9], "{printed}");
     Ok(())
 }
+
+#[test]
+fn pinn_comes_close_to_the_exact_solution() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let options = ["--device", "cpu", "--steps", "400", "--viscosity", "0.1"];
+    let printed = printed_by(example("pinn").args(options).current_dir(&folder))?;
+    assert!(number_after("relative error: ", &printed) < 0.05, "{printed}");
+    let chart = std::fs::read_to_string(folder.path().join("pinn.svg"))?;
+    assert!(["exact", "learned", "<polyline"].iter().all(|part| chart.contains(part)));
+    Ok(())
+}

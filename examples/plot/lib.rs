@@ -1,4 +1,4 @@
-//! A chart of the training loss.
+//! The charts of the examples.
 //!
 //! It is a crate of its own because `plotters` is generic, and would be compiled again with each change to a model.
 
@@ -9,10 +9,57 @@ use plotters::prelude::*;
 
 /// Writes the loss of each step to `path`, as SVG.
 pub fn losses(path: &Path, losses: &[f32]) -> io::Result<()> {
-    draw(path, losses).map_err(|error| io::Error::other(format!("cannot write {}: {error}", path.display())))
+    in_file(path, draw_losses(path, losses))
 }
 
-fn draw(path: &Path, losses: &[f32]) -> Result<(), Box<dyn std::error::Error>> {
+/// A function as a network has learned it, and as it is, at some places from -1 to 1.
+#[allow(missing_docs, reason = "the names say it all")]
+pub struct Comparison {
+    pub title: String,
+    pub places: Vec<f64>,
+    pub learned: Vec<f64>,
+    pub exact: Vec<f64>,
+}
+
+/// Writes `comparisons` side by side to `path`, as SVG.
+pub fn comparisons(path: &Path, comparisons: &[Comparison]) -> io::Result<()> {
+    in_file(path, draw_comparisons(path, comparisons))
+}
+
+type Drawn = Result<(), Box<dyn std::error::Error>>;
+
+fn in_file(path: &Path, drawn: Drawn) -> io::Result<()> {
+    drawn.map_err(|error| io::Error::other(format!("cannot write {}: {error}", path.display())))
+}
+
+fn draw_comparisons(path: &Path, comparisons: &[Comparison]) -> Drawn {
+    let page = SVGBackend::new(path, (360 * comparisons.len() as u32, 360)).into_drawing_area();
+    page.fill(&WHITE)?;
+    for (Comparison { title, places, learned, exact }, panel) in
+        comparisons.iter().zip(page.split_evenly((1, comparisons.len())))
+    {
+        let mut chart = ChartBuilder::on(&panel)
+            .caption(title, ("sans-serif", 20))
+            .margin(12)
+            .x_label_area_size(36)
+            .y_label_area_size(44)
+            .build_cartesian_2d(-1.0..1.0, -1.1..1.1)?;
+        chart.configure_mesh().max_light_lines(0).x_labels(5).x_desc("x").y_desc("u").draw()?;
+        for (name, values, style) in
+            [("exact", exact, BLACK.mix(0.25).stroke_width(6)), ("learned", learned, BLUE.stroke_width(2))]
+        {
+            let line = LineSeries::new(places.iter().copied().zip(values.iter().copied()), style);
+            chart
+                .draw_series(line)?
+                .label(name)
+                .legend(move |(x, y)| PathElement::new([(x, y), (x + 20, y)], style));
+        }
+        chart.configure_series_labels().position(SeriesLabelPosition::UpperRight).draw()?;
+    }
+    Ok(page.present()?)
+}
+
+fn draw_losses(path: &Path, losses: &[f32]) -> Drawn {
     let highest = losses.iter().copied().filter(|loss| loss.is_finite()).fold(0.1, f32::max);
     let page = SVGBackend::new(path, (720, 420)).into_drawing_area();
     page.fill(&WHITE)?;
