@@ -1,5 +1,6 @@
 """The benchmark's workloads, as a user of PyTorch would write them."""
 
+import math
 from collections.abc import Callable
 
 import torch
@@ -49,6 +50,24 @@ class Embeddings(nn.Module):
         return self.tokens(ids) + self.positions(torch.arange(CONTEXT, device=ids.device))
 
 
+class Burgers(nn.Module):
+    """The network of the `pinn` example. It returns the residual of the equation."""
+
+    def __init__(self, depth: int, width: int) -> None:
+        super().__init__()
+        hidden = [nn.Sequential(nn.Linear(width if number else 2, width), nn.Tanh()) for number in range(depth)]
+        self.layers = nn.Sequential(*hidden, nn.Linear(width, 1))
+
+    def forward(self, points: Tensor) -> Tensor:
+        points = points.detach().requires_grad_()
+        x, t = points.chunk(2, 1)
+        u = (1 - x**2) * t * self.layers(points) - (math.pi * x).sin()
+        u_x, u_t = torch.autograd.grad(u.sum(), points, create_graph=True)[0].chunk(2, 1)
+        u_xx = torch.autograd.grad(u_x.sum(), points, create_graph=True)[0][:, :1]
+        residual: Tensor = u * u_x + u_t - 0.01 / math.pi * u_xx
+        return residual
+
+
 class Operations:
     """Each public method returns the call to time, for the operation of its name.
 
@@ -73,11 +92,14 @@ class Operations:
         return lambda: torch.autograd.grad(forward(), arguments, upstream)
 
     def _training(self, model: nn.Module, x: Tensor, labels: Tensor, *parameters: Tensor) -> Call:
-        model.to(x.device).load_state_dict(dict(zip(model.state_dict(), parameters, strict=True)))
-        optimizer = torch.optim.AdamW(model.parameters(), lr=1e-3, fused=True)
         forward = self._applied(
             lambda x, labels: functional.cross_entropy(model(x).flatten(0, -2), labels.flatten()), x, labels
         )
+        return self._steps(model, forward, *parameters)
+
+    def _steps(self, model: nn.Module, forward: Call, *parameters: Tensor) -> Call:
+        model.to(parameters[0].device).load_state_dict(dict(zip(model.state_dict(), parameters, strict=True)))
+        optimizer = torch.optim.AdamW(model.parameters(), lr=1e-3, fused=True)
 
         def step() -> Tensor:
             optimizer.zero_grad()
@@ -146,6 +168,10 @@ class Operations:
     def gpt_step(self, *inputs: Tensor) -> Call:
         layers = [Embeddings(), *(Block() for _ in range(LAYERS)), nn.LayerNorm(WIDTH), nn.Linear(WIDTH, VOCABULARY)]
         return self._training(nn.Sequential(*layers), *inputs)
+
+    def pinn_step(self, depth: int, width: int, points: Tensor, *parameters: Tensor) -> Call:
+        model = Burgers(depth, width)
+        return self._steps(model, lambda: model(points).square().mean(), *parameters)
 
     def gpt2_generate(self, tokens: int, prompt: Tensor) -> Call:
         # No other workload needs the package.

@@ -7,6 +7,7 @@ mod counts;
 mod options;
 mod peak;
 mod peer;
+mod recompute;
 mod report;
 mod scaling;
 mod timing;
@@ -44,8 +45,11 @@ fn run(options: &Options) -> Result<ExitCode, Failure> {
         counts::run(&selection)?;
     } else {
         Auto::select(options.device)?;
-        let mode = if options.scaling { scaling::run } else { comparison::run };
-        mode(&selection, options)?;
+        match options {
+            Options { recompute: true, .. } => recompute::run(options)?,
+            Options { scaling: true, .. } => scaling::run(&selection, options)?,
+            _ => comparison::run(&selection, options)?,
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -22,7 +22,7 @@ const THREADS: &str = "RAYON_NUM_THREADS";
 /// Times situ beside PyTorch and candle, and prints Markdown tables.
 #[derive(Parser)]
 pub struct Options {
-    /// Workloads, or sets of them: main, rows, general and gpt2. Without any, all sets but gpt2, which
+    /// Workloads, or sets of them: main, rows, pinn, general and gpt2. Without any, all sets but gpt2, which
     /// downloads its model.
     names: Vec<String>,
     /// cpu, cuda or cuda:N.
@@ -49,6 +49,9 @@ pub struct Options {
     /// Instead, count what the main workloads ask of the CUDA driver. Run it under tests/with-cuda.
     #[arg(long, conflicts_with_all = ["peers", "chart", "scaling", "device"])]
     pub counts: bool,
+    /// Instead, show what `recompute` saves and costs in twelve transformer blocks.
+    #[arg(long, conflicts_with_all = ["peers", "chart", "scaling", "counts"])]
+    pub recompute: bool,
     /// A Python that has PyTorch.
     #[arg(long, default_value = "python3")]
     pub python: PathBuf,
@@ -73,7 +76,7 @@ impl Options {
     pub fn names(&self) -> Vec<&str> {
         match &self.names[..] {
             [] if self.scaling || self.counts => vec!["main"],
-            [] => vec!["main", "rows", "general"],
+            [] => vec!["main", "rows", "pinn", "general"],
             names => names.iter().map(String::as_str).collect(),
         }
     }

@@ -11,6 +11,7 @@ use situ::prelude::*;
 
 use self::operations::Shape::Plain;
 use self::tensors::{ROWS, WIDTH};
+pub use self::training::blocks_step;
 use crate::Failure;
 use crate::case::Case;
 use crate::peer::Peer;
@@ -127,7 +128,20 @@ const ROW_FUNCTIONS: Set = Set {
     ],
 };
 
-const SETS: [&Set; 4] = [&MAIN, &ROW_FUNCTIONS, &general::SET, &gpt2::SET];
+const SECOND_ORDER: Set = Set {
+    name: "pinn",
+    title: "Training on second derivatives",
+    unit: Unit::Milliseconds,
+    // `torch.compile` does not differentiate twice.
+    peers: EAGER,
+    workloads: &[
+        Workload::new("pinn_step", Build::Fixed(|| training::pinn_step(4, 32, 1024))).on_cpu(3.0, EAGER),
+        Workload::new("deep_pinn_step", Build::Fixed(|| training::pinn_step(8, 20, 10_000))),
+        Workload::new("wide_pinn_step", Build::Fixed(|| training::pinn_step(3, 128, 2048))),
+    ],
+};
+
+const SETS: [&Set; 5] = [&MAIN, &ROW_FUNCTIONS, &SECOND_ORDER, &general::SET, &gpt2::SET];
 
 /// The chosen workloads of one set.
 pub struct Selection {

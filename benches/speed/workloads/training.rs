@@ -1,5 +1,10 @@
 //! The training workloads: a step of AdamW on one batch. `scale` multiplies the size of the batch.
 
+#[path = "../../../examples/pinn/model.rs"]
+mod pinn;
+
+use std::f64::consts::PI;
+
 use situ::Element;
 use situ::options::Conv2dOptions;
 use situ::prelude::*;
@@ -20,22 +25,33 @@ fn step_work(first: usize, later: usize) -> Work {
     Work::Flop(2 * (2 * first + 3 * later))
 }
 
-/// The inputs are the batch, its labels and then the parameters.
 fn training<M: Module<Auto> + 'static, E: Element>(
     operation: &str,
-    mut model: M,
+    model: M,
     (x, labels): (Tensor<Auto, E>, Ids),
     work: Work,
     logits: fn(&M, &Tensor<Auto, E>) -> Result<Tensor<Auto>>,
 ) -> Result<Case> {
     let mut inputs = Inputs::default();
-    let (x, labels, parameters) = (inputs.keep(x), inputs.keep(labels), model.state_dict());
+    let (x, labels) = (inputs.keep(x), inputs.keep(labels));
+    steps(operation, model, inputs, Some(work), move |model| logits(model, &x)?.cross_entropy(&labels))
+}
+
+/// The peers are given `inputs`, and then the parameters.
+fn steps<M: Module<Auto> + 'static>(
+    operation: &str,
+    mut model: M,
+    mut inputs: Inputs,
+    work: Option<Work>,
+    loss: impl Fn(&M) -> Result<Tensor<Auto>> + 'static,
+) -> Result<Case> {
+    let parameters = model.state_dict();
     for name in parameters.names() {
         drop(inputs.keep(parameters.get::<f32>(&name)?));
     }
     let mut optimizer = optim::AdamW::new(1e-3);
     let step = move || {
-        let loss = logits(&model, &x)?.cross_entropy(&labels)?;
+        let loss = loss(&model)?;
         optimizer.step(&mut model, &loss.backward()?).map(|()| [loss])
     };
     let mut case = Case::new(operation, inputs, work, step, |_, losses| loss_falls(losses));
@@ -75,6 +91,14 @@ pub fn cnn_step(scale: usize) -> Result<Case> {
             .try_fold(images.clone(), |x, layer| layer.forward(x)?.relu()?.max_pool2d(2))?;
         out.forward(hidden.forward(features.flatten(1, -1)?)?.relu()?)
     })
+}
+
+/// The network of the `pinn` example, at `count` points.
+pub fn pinn_step(depth: usize, width: usize, count: usize) -> Result<Case> {
+    let mut inputs = Inputs::default();
+    let points = inputs.keep(Tensor::<Auto>::rand([count, 2])?);
+    let loss = move |model: &pinn::Solution<Auto>| model.residual(&points, 0.01 / PI)?.mse(0.0);
+    steps(&format!("pinn_step {depth} {width}"), pinn::Solution::new(depth, width)?, inputs, None, loss)
 }
 
 const LAYERS: usize = 4;
@@ -127,5 +151,18 @@ pub fn gpt_step(scale: usize) -> Result<Case> {
         let embedded = (tokens.forward(ids)? + positions.forward(Ids::arange(CONTEXT)?))?;
         let x = blocks.iter().try_fold(embedded, |x, block| block.forward(x))?;
         head.forward(norm.forward(x)?)
+    })
+}
+
+/// A step for twelve of that GPT's blocks, whose activations are kept or computed again.
+pub fn blocks_step(recomputes: bool) -> Result<Case> {
+    let (blocks, x) =
+        ((0..12).map(|_| Block::new()).collect::<Result<Vec<_>>>()?, Tensor::randn([BATCH, CONTEXT, WIDTH])?);
+    let forward = move |x: Tensor<Auto>, block: &Block<Auto>| match recomputes {
+        true => situ::recompute(block, &x, |block, x| block.forward(x.clone())),
+        false => block.forward(x),
+    };
+    steps("blocks_step", blocks, Inputs::default(), None, move |blocks| {
+        blocks.iter().try_fold(x.clone(), forward)?.mse(0.0)
     })
 }
