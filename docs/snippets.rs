@@ -12,6 +12,7 @@ pages! {
     readme: "../README.md",
     device_fn: "device-fn.md",
     files: "files.md",
+    gradients: "gradients.md",
     guide: "guide.md",
     training: "training.md",
     troubleshooting: "troubleshooting.md",

@@ -140,6 +140,14 @@ mod pytorch_table {
         _ = (q.attention(&k, &v)?, q.causal_attention(&k, &v)?);
         let x = x.requires_grad();
         loss.backward()?.get(&x)?;
+        {
+            let (y, block, step) = (loss.clone(), nn::Linear::<D>::new(4, 2)?, || loss.backward());
+            _ = (y.grad(&x)?, loss.backward_tracked()?);
+            let rule = |upstream: &Tensor<D>| Ok([upstream.clone()]);
+            y.with_gradient([&x], rule)?;
+            situ::recompute(&block, &x, |block, x| block.forward(x))?;
+            _ = (situ::profile(step), situ::detect_nan(step)?);
+        }
         optimizer.step(&mut model, &loss.backward()?)?;
         let mut gradients = loss.backward()?;
         gradients.clip_norm_of(&model, 1.0)?;
