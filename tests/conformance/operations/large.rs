@@ -1,6 +1,6 @@
 //! Sizes at which a back end changes its method.
 //!
-//! The CPU works in tiles of 2,048 elements and blocks of 4,096, and shares 65,536 or more among threads. A GPU
+//! The CPU works in tiles of 2,048 elements and blocks of 4,096, and shares 32,768 or 65,536 among threads. A GPU
 //! reduces a long axis in two steps, and gives a row of more than 1,024 a whole block.
 
 use situ::options::Conv2dOptions;
@@ -98,12 +98,16 @@ fn rows<D: Device, E: Float + Sample>() -> Vec<Case> {
 
 fn others<D: Device, E: Float + Sample>() -> Vec<Case> {
     let (rows, touching) = (|| ids(&[2203], 50), Sliding { stride: [2; 2], ..Sliding::PLAIN });
-    let mut cases =
-        in_two_layouts([case!(|a, b| a.matmul(b), nets::matmul(a, b)).on(&[&[67, 35], &[35, 65]])]);
+    let mut cases = in_two_layouts([case!(|a, b| a.matmul(b), nets::matmul(a, b))
+        .on(&[&[67, 35], &[35, 65]])
+        // A small result of many terms, which threads share out.
+        .on(&[&[7, 1301], &[1301, 13]])]);
     cases.extend(
         [
             case!(|x| x.index_select(0, Contiguous.tensor::<D, i64>(&rows())), x.index_select(0, &rows()))
                 .on(&[&[50, 31]]),
+            // The gradient is written in many short runs.
+            case!(|x| x.narrow(1, 1, 3), x.narrow(1, 1, 3)).on(&[&[301, 5]]),
             case!(|x| x.max_pool2d(2), nets::max_pool2d(x, 2, touching)).on(&[&[5, 7, 45, 43]]),
         ]
         .map(|case| case.only_in(&[Contiguous])),

@@ -60,10 +60,16 @@ impl<'a, T> Grid<'a, T> {
         self.corner.wrapping_add(row * self.pitch + column)
     }
 
+    /// All of it, for a shorter time.
+    #[inline(always)]
+    pub(crate) fn reborrow(&mut self) -> Grid<'_, T> {
+        Grid { borrow: PhantomData, ..*self }
+    }
+
     /// Some of the rows and columns, for a shorter time.
     #[inline]
     pub(crate) fn part(&mut self, rows: Range<usize>, columns: Range<usize>) -> Grid<'_, T> {
-        let mut part = Grid { borrow: PhantomData, ..*self };
+        let mut part = self.reborrow();
         part.take_rows(rows.start);
         part.take_columns(columns.start);
         part.take_rows(rows.len()).take_columns(columns.len())

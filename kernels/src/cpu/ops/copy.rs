@@ -1,15 +1,18 @@
 //! Copies, casts and fills.
 
+use std::ops::Range;
+
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use super::transpose::transpose;
 use crate::cpu::machine::threads;
 use crate::cpu::native::{Working, store, with_bits};
 use crate::cpu::reader::{Reader, Region, Stage, for_each_run};
-use crate::cpu::{Dense, Input};
+use crate::cpu::{Dense, Input, pieces};
 use crate::{DType, Layout, Scalar};
 
 const TILE: usize = 2048;
+const SHORT_RUN: usize = 16;
 
 /// Writes `from`, broadcast and converted, to `region`: all of `to`, or a part of one of its axes.
 pub fn copy(from: Input<'_>, region: &Layout, mut to: Dense<'_>) {
@@ -29,10 +32,29 @@ pub fn copy(from: Input<'_>, region: &Layout, mut to: Dense<'_>) {
     let (runs, per_task) = (len / run, threads::task_size(len / run, run));
     let tasks = (0..runs).step_by(per_task).map(|first| (first, to.take(per_task * pitch)));
     threads::for_each(tasks, |(first, mut part)| {
-        for index in first..runs.min(first + per_task) {
+        let indices = first..runs.min(first + per_task);
+        if run <= SHORT_RUN {
+            return copy_short_runs(&reader, indices, [run, pitch], part);
+        }
+        for index in indices {
             copy_run(&reader, index * run, part.take(pitch).take(run));
         }
     });
+}
+
+/// Reads many runs at a time, since starting one would take longer than copying it.
+fn copy_short_runs(reader: &Reader<'_>, indices: Range<usize>, [run, pitch]: [usize; 2], mut to: Dense<'_>) {
+    let (mut buffer, dtype) = ([0_u64; 8 * SHORT_RUN], to.dtype);
+    for piece in pieces(indices.len(), buffer.len() / run) {
+        let memory = &mut cast_slice_mut(&mut buffer)[..piece.len() * run * dtype.size()];
+        copy_run(reader, (indices.start + piece.start) * run, Dense { memory, dtype });
+        with_bits!(dtype, T => {
+            let (from, to) = (cast_slice::<_, T>(memory), to.take(piece.len() * pitch).elements::<T>());
+            for column in 0..run {
+                (0..piece.len()).for_each(|index| to[index * pitch + column] = from[index * run + column]);
+            }
+        });
+    }
 }
 
 fn copy_run(reader: &Reader<'_>, start: usize, to: Dense<'_>) {

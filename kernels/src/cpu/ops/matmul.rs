@@ -2,20 +2,22 @@
 //!
 //! The terms of each sum are grouped by the sizes alone, so any number of threads gives the same result.
 
+use super::reduce::add_cyclically;
 use crate::DType;
 use crate::cpu::machine::grid::Grid;
 use crate::cpu::machine::isa::registers;
-use crate::cpu::machine::scratch::{Shortage, reserve_room, with_room};
+use crate::cpu::machine::scratch::{Shortage, list, reserve_room, with_room};
+use crate::cpu::machine::simd::MAX_LANES;
 use crate::cpu::machine::threads;
 use crate::cpu::product::{
-    Addend, BAND, FEW_ROWS, FEW_TERMS, Matrix, ROWS, Right, Stack, add_scaled_rows, left_room, multiply_tiny,
-    panel_width,
+    Addend, BAND, FEW_ROWS, FEW_TERMS, Matrix, NEAR, ROWS, Right, Stack, add_scaled_rows, is_narrow,
+    left_room, multiply_tiny, panel_width,
 };
 use crate::cpu::vector::Compute;
 use crate::cpu::{Dense, View, pieces};
 
 /// The multiply-adds that take about as long as one simple element operation.
-pub(crate) const FMAS_PER_ELEMENT: usize = 32;
+pub(crate) const FMAS_PER_ELEMENT: usize = 16;
 
 /// The most bytes in a block of the right factor. Where the second-level cache is too small for them, the third keeps
 /// up, and that costs less than going over the left factor more often.
@@ -56,6 +58,9 @@ fn multiply<T: Compute>(
 
     // A product with few rows or columns is bound by reading the other operand, not by arithmetic.
     let cost = (m * n).saturating_mul(k) / FMAS_PER_ELEMENT + (m + n).saturating_mul(k) / 2;
+    if count == 1 && bias.is_none() && m > FEW_ROWS && is_narrow::<T>(m, n) && k >= 2 * most_terms() {
+        return blocking.multiply_by_terms(first_a, first_b, cost, to);
+    }
     let parts = threads::wanted(cost).min(threads::count().div_ceil(count));
     if parts == 1 {
         let per_task = threads::task_size(count, cost);
@@ -102,6 +107,11 @@ impl Blocking {
             // Few rows use each element of the right factor about once, so it is read in the order of memory.
             [1, _] if rows <= FEW_ROWS => evenly(k, 4096),
             [_, 1] if rows <= FEW_ROWS && k.saturating_mul(n) > room => FEW_TERMS,
+            // Narrow factors are read as they lie, in blocks that stay in the first-level cache.
+            [_, 1] if rows > FEW_ROWS && is_narrow::<T>(rows, n) => {
+                let most = NEAR / size_of::<T>() / rows.max(n).next_multiple_of(MAX_LANES);
+                evenly(k, most.min(most_terms()) & !1).next_multiple_of(2)
+            }
             // Some processors multiply `bf16` in pairs.
             _ => evenly(k, most_terms()).next_multiple_of(2),
         };
@@ -152,6 +162,29 @@ impl Blocking {
                 }
             });
         });
+    }
+
+    /// Shares out the terms of a small result, such as the gradient of a narrow layer's weights. A thread then reads the
+    /// rows of the batch that it has just written.
+    fn multiply_by_terms<T: Compute>(
+        &self,
+        a: Matrix<'_>,
+        b: Matrix<'_>,
+        cost: usize,
+        to: &mut [T],
+    ) -> Result<(), Shortage> {
+        const MOST_PARTS: usize = 32;
+        let ([m, k], n) = (a.shape, b.shape[1]);
+        let len = k.div_ceil(MOST_PARTS).max(most_terms() / 2).next_multiple_of(self.depth);
+        let mut sums = list(std::iter::repeat_n(T::ZERO, k.div_ceil(len) * m * n))?;
+        threads::for_each_if_worth(cost, sums.chunks_mut(m * n).enumerate(), |(part, sums)| {
+            let terms = part * len..k.min((part + 1) * len);
+            let (a, b) = (a.columns(terms.clone()), b.rows(terms));
+            self.with_rooms(|rooms| self.multiply(a, b, None, rooms, Grid::new(sums, [m, n], n)));
+        });
+        to.copy_from_slice(&sums[..m * n]);
+        add_cyclically(&sums[m * n..], 0, to);
+        Ok(())
     }
 
     fn multiply<T: Compute>(

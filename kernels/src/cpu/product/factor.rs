@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::pack::{pack, panel_step};
 #[cfg(target_arch = "x86_64")]
 use super::pairs::Pairs;
+use super::strip::is_narrow;
 use super::{Addend, Matrix, Panels, ROWS, Strip, Terms, dots, multiply_strip, panel_width};
 use crate::cpu::machine::cache::Upcoming;
 use crate::cpu::machine::grid::Grid;
@@ -16,7 +17,7 @@ use crate::cpu::vector::Compute;
 pub(in crate::cpu) const FEW_ROWS: usize = ROWS;
 
 /// The bytes that stay in the first-level cache however they are arranged.
-const NEAR: usize = 16 << 10;
+pub(in crate::cpu) const NEAR: usize = 16 << 10;
 
 /// The rows of the left factor that are copied together. Lying column by column, they fill whole cache lines.
 pub(in crate::cpu) const BAND: usize = 8 * ROWS;
@@ -140,12 +141,11 @@ pub(super) fn for_each_strip<T: Compute>(
             (&*room, [ROWS * depth, depth, 1])
         }
     };
+    let next = next.filter(|_| !is_brief && !is_narrow::<T>(depth, to.columns()));
     for (number, rows) in strips(rows).enumerate() {
         let to = to.take_rows(rows.len());
         let strip = Strip {
-            upcoming: next
-                .filter(|_| !is_brief)
-                .map_or(Upcoming::NOTHING, |next| next.upcoming(number, BAND / ROWS)),
+            upcoming: next.map_or(Upcoming::NOTHING, |next| next.upcoming(number, BAND / ROWS)),
             ..Strip::new(elements, rows, |row| row / ROWS * group + row % ROWS * down, step)
         };
         multiply(&strip, Terms::first(depth), to);

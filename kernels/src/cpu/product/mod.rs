@@ -15,9 +15,9 @@ mod scaled_rows;
 mod strip;
 mod tiny;
 
-pub(super) use factor::{BAND, FEW_ROWS, Right, left_room, packed, strips};
+pub(super) use factor::{BAND, FEW_ROWS, NEAR, Right, left_room, packed, strips};
 pub(super) use matrix::{Matrix, Stack};
 pub(super) use operands::{Addend, Panels, ROWS, Strip, Terms, panel_width};
 pub(super) use scaled_rows::{FEW_TERMS, add_scaled_rows};
-pub(super) use strip::multiply_strip;
+pub(super) use strip::{is_narrow, multiply_strip};
 pub(super) use tiny::multiply_tiny;

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::cpu::machine::cache::Upcoming;
+use crate::cpu::machine::grid::Grid;
 use crate::cpu::machine::isa::{Registers, registers};
 use crate::cpu::vector::Compute;
 
@@ -89,13 +90,34 @@ pub(in crate::cpu) enum Addend<'a, T> {
 
 impl<T: Compute> Addend<'_, T> {
     /// Sets `row`, from `column` on, to `sums` plus this.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn add_to(self, sums: &[T], column: usize, row: &mut [T]) {
-        let pairs = row[column..].iter_mut().zip(sums);
+        let span = column..column + sums.len();
+        let pairs = row[span.clone()].iter_mut().zip(sums);
         match self {
             Self::Zero => pairs.for_each(|(out, &sum)| *out = sum),
             Self::Result => pairs.for_each(|(out, &sum)| *out += sum),
-            Self::Bias(bias) => pairs.zip(&bias[column..]).for_each(|((out, &sum), &bias)| *out = sum + bias),
+            Self::Bias(bias) => pairs.zip(&bias[span]).for_each(|((out, &sum), &bias)| *out = sum + bias),
+        }
+    }
+
+    /// `add_to` for as much of `sums`, whose rows have `width` each, as `to` has room for.
+    #[inline(never)]
+    pub(super) fn add_to_rows(self, sums: &[T], width: usize, column: usize, mut to: Grid<'_, T>) {
+        let (len, mut done) = (width.min(to.columns() - column), 0);
+        // With constant sizes, no copy is a call.
+        for size in [8, 4, 1] {
+            while done + size <= len {
+                for row in 0..to.rows() {
+                    let (sums, column, row) = (&sums[row * width + done..], column + done, to.row(row));
+                    match size {
+                        8 => self.add_to(&sums[..8], column, row),
+                        4 => self.add_to(&sums[..4], column, row),
+                        _ => self.add_to(&sums[..1], column, row),
+                    }
+                }
+                done += size;
+            }
         }
     }
 }

@@ -19,6 +19,13 @@ const LEAST_PACED: usize = 384;
 /// How many terms ahead the right factor is fetched, from the second-level cache.
 const TERMS_AHEAD: usize = 4;
 
+/// Whether rows of these lengths are so short that a matrix of them is one stream, which the processor fetches ahead by
+/// itself. Asking for them or packing them would be a large part of the work.
+#[inline(always)]
+pub(in crate::cpu) fn is_narrow<T>(a: usize, b: usize) -> bool {
+    a.max(b) <= 4 * CACHE_LINE / size_of::<T>()
+}
+
 /// Sets `to`, which has at most [`ROWS`] rows, to `addend` plus the product.
 ///
 /// # Panics
@@ -31,7 +38,7 @@ pub(in crate::cpu) fn multiply_strip<T: Compute>(
     addend: Addend<'_, T>,
     to: Grid<'_, T>,
 ) {
-    dispatch(&mut Call { left, right, terms, addend, to, upcoming: left.upcoming });
+    dispatch(&mut Call::new(left, right, terms, addend, to));
 }
 
 /// `multiply_strip` for factors whose elements are pairs of `bf16`.
@@ -44,7 +51,7 @@ pub(super) fn multiply_paired_strip(
     addend: Addend<'_, f32>,
     to: Grid<'_, f32>,
 ) {
-    let call = &mut Call { left, right, terms, addend, to, upcoming: left.upcoming };
+    let call = &mut Call::new(left, right, terms, addend, to);
     dots.enable(
         #[inline(always)]
         || {
@@ -68,6 +75,7 @@ struct Call<'a, T> {
     addend: Addend<'a, T>,
     to: Grid<'a, T>,
     upcoming: Upcoming,
+    is_narrow: bool,
 }
 
 impl<T: Compute> Vectorized for &mut Call<'_, T> {
@@ -82,7 +90,19 @@ impl<T: Compute> Vectorized for &mut Call<'_, T> {
     }
 }
 
-impl<T: Compute> Call<'_, T> {
+impl<'a, T: Compute> Call<'a, T> {
+    #[inline(always)]
+    fn new(
+        left: &'a Strip<'a, T>,
+        right: &'a Panels<'a, T>,
+        terms: Terms<'a>,
+        addend: Addend<'a, T>,
+        to: Grid<'a, T>,
+    ) -> Self {
+        let is_narrow = terms.runs.len() == 1 && is_narrow::<T>(terms.len, to.columns());
+        Self { left, right, terms, addend, to, upcoming: left.upcoming, is_narrow }
+    }
+
     #[inline(always)]
     fn rows<S: Simd, const R: usize>(&mut self, simd: S, mul_add: impl MulAdd<Floats<S, T>>) {
         let (lanes, width, columns) =
@@ -140,17 +160,19 @@ impl<T: Compute> Call<'_, T> {
         let pace =
             if len < LEAST_PACED / V || runs.len() > 1 { len } else { len.div_ceil(R).next_multiple_of(4) };
         let rows_at_once = if pace == len { R } else { 1 };
-        let mut asked = 0;
+        let mut asked = if self.is_narrow { R } else { 0 };
         for &(mut at) in runs {
             let mut rest = len;
             while rest > 0 {
-                let rows = asked..R.min(asked + rows_at_once);
-                self.upcoming.ask_for(lines * rows.len());
-                asked = rows.end;
-                for row in rows {
-                    let start = self.to.address(row, column);
-                    for line in 0..(V * lanes * size_of::<T>()).div_ceil(CACHE_LINE) {
-                        prefetch(start.wrapping_byte_add(CACHE_LINE * line));
+                if asked < R {
+                    let rows = asked..R.min(asked + rows_at_once);
+                    self.upcoming.ask_for(lines * rows.len());
+                    asked = rows.end;
+                    for row in rows {
+                        let start = self.to.address(row, column);
+                        for line in 0..(V * lanes * size_of::<T>()).div_ceil(CACHE_LINE) {
+                            prefetch(start.wrapping_byte_add(CACHE_LINE * line));
+                        }
                     }
                 }
                 // SAFETY: Together the calls add the `len` terms of this run, of which the caller promises that.
@@ -158,48 +180,52 @@ impl<T: Compute> Call<'_, T> {
                 rest = rest.saturating_sub(pace);
             }
         }
-        let sums = tile.sums;
-        // Spelled out, since a loop that the compiler left rolled would keep all sums in memory.
-        macro_rules! store {
-            ($($row:literal)*) => {$(
-                if let Some(&sums) = sums.get($row).filter(|_| $row < self.to.rows()) {
-                    self.store(simd, sums, $row, column);
-                }
-            )*};
-        }
-        const { assert!(ROWS == 6) };
-        store!(0 1 2 3 4 5);
+        self.store(simd, tile.sums, column);
     }
 
     #[inline(always)]
-    fn store<S: Simd, const V: usize>(
+    fn store<S: Simd, const R: usize, const V: usize>(
         &mut self,
         simd: S,
-        mut sums: [Floats<S, T>; V],
-        row: usize,
+        sums: [[Floats<S, T>; V]; R],
         column: usize,
     ) {
-        let (lanes, row) = (Vector::<S, T>::LANES, self.to.row(row));
-        let Some(out) = row.get_mut(column..column + V * lanes) else {
-            let mut ragged = [T::ZERO; MAX_VECTORS * MAX_LANES];
-            for v in 0..V {
-                sums[v].store(&mut ragged[v * lanes..][..lanes]);
-            }
-            return self.addend.add_to(&ragged, column, row);
-        };
-        let addend = match self.addend {
-            Addend::Zero => None,
-            Addend::Result => Some(&*out),
-            Addend::Bias(bias) => Some(&bias[column..][..V * lanes]),
-        };
-        if let Some(addend) = addend {
-            for v in 0..V {
-                sums[v] = sums[v] + Floats::<S, T>::load(simd, &addend[v * lanes..][..lanes]);
-            }
+        // Spelled out, since a loop that the compiler left rolled would keep all sums in memory.
+        macro_rules! each_row {
+            (|$row:ident, $sums:ident| $body:expr) => {
+                const { assert!(ROWS == 6) };
+                each_row!(|$row, $sums| $body, 0 1 2 3 4 5);
+            };
+            (|$row:ident, $sums:ident| $body:expr, $($number:literal)*) => {$(
+                if let ($row, Some(&$sums)) = ($number, sums.get($number)) {
+                    $body
+                }
+            )*};
         }
-        for v in 0..V {
-            sums[v].store(&mut out[v * lanes..][..lanes]);
+        // In a local, the compiler knows that a store leaves the grid's own fields as they are.
+        let (lanes, mut to, addend) = (Vector::<S, T>::LANES, self.to.reborrow(), self.addend);
+        let span = column..column + V * lanes;
+        if to.rows() < R || to.columns() < span.end {
+            let mut ragged = [[[T::ZERO; MAX_LANES]; V]; R];
+            let ragged = ragged.as_flattened_mut().as_flattened_mut();
+            each_row!(|row, sums| for v in 0..V {
+                sums[v].store(&mut ragged[(row * V + v) * lanes..][..lanes]);
+            });
+            return addend.add_to_rows(ragged, V * lanes, column, to);
         }
+        let bias = if let Addend::Bias(bias) = addend { Some(&bias[span.clone()]) } else { None };
+        let adds_result = matches!(addend, Addend::Result);
+        each_row!(|row, sums| {
+            let (out, mut sums) = (&mut to.row(row)[span.clone()], sums);
+            if let Some(addend) = if adds_result { Some(&*out) } else { bias } {
+                for v in 0..V {
+                    sums[v] = sums[v] + Floats::<S, T>::load(simd, &addend[v * lanes..][..lanes]);
+                }
+            }
+            for v in 0..V {
+                sums[v].store(&mut out[v * lanes..][..lanes]);
+            }
+        });
     }
 }
 
