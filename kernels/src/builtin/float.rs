@@ -110,3 +110,19 @@ methods!(abs, sqrt, recip, exp, ln, sin, cos, tanh, erf, floor, ceil);
 pub fn triangle(x: f32, row: i64, column: i64, diagonal: i64, lower: bool) -> f32 {
     if super::integer::in_triangle(row, column, diagonal, lower) { x } else { 0.0 }
 }
+
+#[device_fn(builtin)]
+pub fn square(x: f32) -> f32 {
+    x.powi(2)
+}
+
+/// `tanh` as seen from its result `y`. Only its gradient is used.
+#[device_fn(builtin, gradient = tanh_slope)]
+pub fn tanh_at_result(y: f32) -> f32 {
+    y
+}
+
+#[device_fn(builtin, callee)]
+fn tanh_slope(y: f32) -> f32 {
+    1.0 - y * y
+}

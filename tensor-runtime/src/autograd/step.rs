@@ -1,9 +1,12 @@
 //! What a rule is given, and how it hands its gradients over.
 
+use std::sync::Arc;
+
 use situ_kernels::{Layout, Scalar};
 
-use super::Edge;
 use super::frontier::Frontier;
+use super::node::Node;
+use super::{Edge, Origin};
 use crate::error::Result;
 use crate::raw::{Arg, Raw};
 use crate::scope::records_gradients;
@@ -43,6 +46,7 @@ pub(crate) struct Step<'a> {
     /// The gradient of each result, unless it was not used.
     pub upstream: &'a [Option<Raw>],
     pub saved: &'a [Saved],
+    pub(super) node: &'a Arc<Node>,
     /// The rule's inputs whose gradients are wanted, each with its number among those of the node.
     pub(super) wanted: &'a [(usize, &'a Edge)],
     pub(super) frontier: &'a mut Frontier,
@@ -67,6 +71,11 @@ impl<'a> Step<'a> {
     /// The input with this number, if its gradient is wanted.
     pub(crate) fn wanted(&self, argument: usize) -> Option<&'a Edge> {
         self.find(argument).map(|(_, edge)| edge)
+    }
+
+    /// The node's single result, given its `values`. They were saved without their origin, which would close a cycle.
+    pub(crate) fn result(&self, values: &Raw) -> Raw {
+        values.detach().with_origin(Some(Origin { node: Arc::clone(self.node), result: 0 }))
     }
 
     /// Hands over the gradient of the input with this number.

@@ -77,7 +77,7 @@ impl Walk {
     }
 
     /// Passes the gradients of the results of `node` on to its inputs.
-    fn pass_on(&mut self, node: &Node, upstream: Vec<Option<Raw>>) -> Result<()> {
+    fn pass_on(&mut self, node: &Arc<Node>, upstream: Vec<Option<Raw>>) -> Result<()> {
         let wanted: Few<_> = node.inputs.iter().enumerate().filter(|(_, edge)| self.wants(edge)).collect();
         if upstream.iter().all(Option::is_none) {
             wanted.iter().for_each(|(_, edge)| self.frontier.add_zero(edge));
@@ -96,6 +96,7 @@ impl Walk {
                 apply(&mut Step {
                     upstream: &upstream,
                     saved,
+                    node,
                     wanted,
                     frontier,
                     shares: &mut shares,

@@ -8,7 +8,7 @@ use crate::autograd::{Derivation, Saved, Step};
 use crate::backend::{Dense, Few, Map};
 use crate::device::Place;
 use crate::error::Result;
-use crate::raw::{Arg, Raw, broadcast, checked_len};
+use crate::raw::{Arg, Raw, args, broadcast, checked_len};
 
 /// The untracked outputs of `code`. The rows of a summed one are the last `row_axes` axes.
 fn run(
@@ -171,15 +171,20 @@ impl Raw {
         compute(kernel, self.place(), self.dtype().precision(), &args, self.dtype())
     }
 
-    /// `apply`, for a function whose slopes at its result are the same as at its argument. Keeping the result,
-    /// which the next operation keeps anyway, lets the argument be freed.
-    pub(crate) fn apply_idempotent(&self, kernel: &'static ElementKernel) -> Result<Self> {
-        let result = compute(kernel, self.place(), self.dtype().precision(), &[self.into()], self.dtype())?;
-        if !self.is_tracked() {
-            return Ok(result);
-        }
-        let stand_in = result.clone().with_origin(self.origin().cloned());
-        Ok(tracked(kernel, &[(&stand_in).into()], result))
+    /// `apply`, for a function whose slope is that of `at_result` at its result. Keeping the result, which the next
+    /// operation keeps anyway, lets the argument be freed, and no derivative computes the function again.
+    pub(crate) fn apply_keeping_result(
+        &self,
+        kernel: &'static ElementKernel,
+        at_result: &'static ElementKernel,
+    ) -> Result<Self> {
+        let result = self.computed(kernel, args![self])?;
+        let derivation = Derivation::new().jointly(&args![self], &args![&result], |step| {
+            let backward = at_result.backward.as_ref().expect("a built-in with a slope is named here");
+            let (result, upstream) = (step.result(step.saved[0].tensor()), step.upstream[0].as_ref());
+            pull_back(backward, &[0], &plan_of(&result), &args![&result, upstream], step)
+        });
+        Ok(derivation.of(result))
     }
 }
 
@@ -196,12 +201,10 @@ pub(crate) fn apply<const N: usize>(
 }
 
 fn tracked(kernel: &'static ElementKernel, args: &[Arg<'_>], result: Raw) -> Raw {
+    derivation(&kernel.forward, kernel.backward.as_ref(), plan_of(&result), args).of(result)
+}
+
+fn plan_of(result: &Raw) -> Plan {
     let (place, precision) = (result.place(), result.dtype().precision());
-    derivation(
-        &kernel.forward,
-        kernel.backward.as_ref(),
-        Plan { place, precision, shape: result.shape().into(), has_rows: false },
-        args,
-    )
-    .of(result)
+    Plan { place, precision, shape: result.shape().into(), has_rows: false }
 }

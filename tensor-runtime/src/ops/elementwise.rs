@@ -2,7 +2,7 @@
 
 use situ_kernels::builtin::{activation, float, integer};
 use situ_kernels::program::ElementKernel;
-use situ_kernels::{DType, Layout};
+use situ_kernels::{DType, Layout, Scalar};
 use smallvec::smallvec;
 
 use crate::autograd::Derivation;
@@ -77,6 +77,8 @@ impl Binary {
 pub(crate) fn binary(operation: Binary, place: Place, dtype: DType, a: Arg<'_>, b: Arg<'_>) -> Result<Raw> {
     if !dtype.is_float() {
         integer_binary(operation, place, dtype, a, b)
+    } else if operation == Binary::Pow && matches!(b, Arg::Number(Scalar::Int(2) | Scalar::Real(2.0))) {
+        apply(float::square::kernel(), place, dtype, [a])
     } else if !a.is_tracked() && !b.is_tracked() {
         compute(operation.kernel(dtype), place, dtype.precision(), &[a, b], dtype)
     } else {
@@ -175,9 +177,17 @@ impl Raw {
 
     pub(crate) fn relu(&self) -> Result<Self> {
         if self.dtype().is_float() {
-            return self.apply_idempotent(activation::relu::kernel());
+            return self.apply_keeping_result(activation::relu::kernel(), activation::relu::kernel());
         }
         self.integer_unary(integer::relu::kernel(), &[|x, _| Some(x.max(0))])
+    }
+
+    pub(crate) fn tanh(&self) -> Result<Self> {
+        // A result that was rounded to a half has too few digits for the slope.
+        if self.dtype() != self.wide_type() {
+            return self.unary(float::tanh::kernel());
+        }
+        self.apply_keeping_result(float::tanh::kernel(), float::tanh_at_result::kernel())
     }
 
     #[inline]

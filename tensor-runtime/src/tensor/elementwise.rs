@@ -132,8 +132,6 @@ impl<D: Device, E: Element> Tensor<D, E> {
         float::sin;
         /// The cosine.
         float::cos;
-        /// The hyperbolic tangent.
-        float::tanh;
         /// The error function.
         float::erf;
         /// Rounds down.
@@ -150,6 +148,16 @@ impl<D: Device, E: Element> Tensor<D, E> {
         activation::gelu;
         /// The GELU that is approximated through `tanh`, as in GPT-2.
         activation::gelu_tanh;
+    }
+
+    /// The hyperbolic tangent.
+    #[track_caller]
+    pub fn tanh(&self) -> Result<Self>
+    where
+        E: Float,
+    {
+        let x = &*self.raw();
+        Call::start("tanh").computes(&args![x], x.tanh())
     }
 
     #[inline]

@@ -114,6 +114,7 @@ fn operators<D: Device, E: Float + Sample>() -> Vec<Case> {
         case!(|x| 3 / x, x.map(&|x| Real::constant(3.0) / x)),
         case!(|x| x * x, x.map(&|x| x * x)),
         case!(|x| x.neg()?.pow(3), x.map(&|x| x * x * x * -1.0)),
+        case!(|x| x.neg()?.pow(2), x.map(&|x| x * x)),
         case!(|x| x.pow(0.5), x.map(&Real::sqrt)),
         case!(|x| x.maximum(1.0), x.map(&|x| Real::extreme(&[x, Real::constant(1.0)], 1.0))),
     ];
