@@ -219,6 +219,14 @@ impl Function {
         })
     }
 
+    /// Only what the outputs need whose bits are set in `wanted`.
+    pub(crate) fn with_outputs(&self, wanted: u32) -> Self {
+        self.rewritten(&|_, op, operands| match *op {
+            Op::Write(output) if wanted >> output & 1 == 0 => Some(operands[0]),
+            _ => None,
+        })
+    }
+
     /// Only its arithmetic, which is what a back end runs. If it `is_hasty`, that has no guards.
     pub(crate) fn executable(&self, is_hasty: bool) -> Self {
         self.rewritten(&|tracer, op, operands| match (op, operands) {

@@ -1,6 +1,6 @@
 //! A function with registers in place of results, and jumps in place of loops.
 
-use super::{Function, Instruction, Op, Source, Type};
+use super::{Function, Instruction, Op, Source, Type, Var};
 
 /// An operation on registers. Each type has registers of its own.
 #[derive(Debug)]
@@ -19,23 +19,35 @@ pub(crate) struct Port<Name> {
     pub register: usize,
 }
 
-/// Registers are used again as soon as they are free, so that all stay in the cache. Those of constants and inputs
-/// are never written by a step.
+/// Registers are used again as soon as they are free, so that all stay in the cache. Those of constants, inputs and
+/// what is the same along a row are never written by a step.
 #[derive(Debug, Default)]
 pub(crate) struct Schedule {
     /// How many there are of each type.
     pub registers: [usize; 3],
     pub constants: Vec<Step>,
     pub inputs: Vec<Port<Source>>,
+    pub once_for_a_row: Vec<Step>,
+    /// The registers that are the same along a row, and that are needed for each element.
+    pub same_along_a_row: Vec<(Type, usize)>,
     pub steps: Vec<Step>,
     pub outputs: Vec<Port<usize>>,
 }
 
 impl Schedule {
-    pub(crate) fn new(Function(instructions): &Function) -> Self {
+    /// `is_of_a_row` says which sources have one number for each row.
+    pub(crate) fn new(Function(instructions): &Function, is_of_a_row: &dyn Fn(Source) -> bool) -> Self {
         let (mut schedule, mut free) = (Self::default(), <[Vec<usize>; 3]>::default());
         let (mut registers, mut loops) = (Vec::<Port<()>>::new(), Vec::<(usize, Vec<usize>)>::new());
-        for (Instruction { op, operands }, ending) in instructions.iter().zip(endings(instructions)) {
+        let is_uniform = same_along_a_row(instructions, is_of_a_row);
+        for (number, ending) in endings(instructions, &is_uniform).into_iter().enumerate() {
+            let Instruction { op, operands } = &instructions[number];
+            for var in operands.iter().filter(|var| is_uniform[var.0] && !is_uniform[number]) {
+                let Port { of, register, .. } = registers[var.0];
+                if !schedule.same_along_a_row.contains(&(of, register)) {
+                    schedule.same_along_a_row.push((of, register));
+                }
+            }
             let from = std::array::from_fn(|i| operands.get(i).map_or(0, |var| registers[var.0].register));
             for Port { of, register, .. } in ending.into_iter().map(|number| registers[number]) {
                 free[of as usize].push(register);
@@ -43,7 +55,8 @@ impl Schedule {
             let (of, mut to) = (op.result().unwrap_or(Type::Mask), 0);
             if op.result().is_some() {
                 let count = &mut schedule.registers[of as usize];
-                let used_before = if operands.is_empty() { None } else { free[of as usize].pop() };
+                let used_before =
+                    if operands.is_empty() || is_uniform[number] { None } else { free[of as usize].pop() };
                 to = used_before.unwrap_or_else(|| std::mem::replace(count, *count + 1));
             }
             registers.push(Port { name: (), of, register: to });
@@ -70,6 +83,7 @@ impl Schedule {
                     exits.into_iter().for_each(|exit| schedule.steps[exit].to = next + 1);
                     schedule.steps.push(Step { to: start, ..step });
                 }
+                _ if is_uniform[number] => schedule.once_for_a_row.push(step),
                 _ => schedule.steps.push(step),
             }
         }
@@ -77,10 +91,29 @@ impl Schedule {
     }
 }
 
+/// Whether each instruction depends on the numbers of a row, and otherwise only on constants.
+fn same_along_a_row(instructions: &[Instruction], is_of_a_row: &dyn Fn(Source) -> bool) -> Vec<bool> {
+    let mut is_uniform = Vec::<bool>::new();
+    for Instruction { op, operands } in instructions {
+        let is_constant =
+            |var: &Var| matches!(instructions[var.0].op, Op::Real(_) | Op::Int(_) | Op::Mask(_));
+        is_uniform.push(match *op {
+            Op::Read(source) => is_of_a_row(source),
+            // A variable may be stored to later.
+            Op::Copy(_) => false,
+            _ => {
+                op.result().is_some()
+                    && operands.iter().any(|var| is_uniform[var.0])
+                    && operands.iter().all(|var| is_uniform[var.0] || is_constant(var))
+            }
+        });
+    }
+    is_uniform
+}
+
 /// For each instruction, the results that nothing needs after it, and whose registers may be written again.
-fn endings(instructions: &[Instruction]) -> Vec<Vec<usize>> {
-    let (mut endings, mut is_needed_later) =
-        (vec![Vec::new(); instructions.len()], vec![false; instructions.len()]);
+fn endings(instructions: &[Instruction], is_kept: &[bool]) -> Vec<Vec<usize>> {
+    let (mut endings, mut is_needed_later) = (vec![Vec::new(); instructions.len()], is_kept.to_vec());
     let (mut loops, mut open) = (Vec::new(), Vec::new());
     for (number, Instruction { op, operands }) in instructions.iter().enumerate() {
         is_needed_later[number] |= operands.is_empty();

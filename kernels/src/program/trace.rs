@@ -3,7 +3,7 @@
 use std::any::TypeId;
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
-use std::sync::{OnceLock, PoisonError, RwLock};
+use std::sync::{Mutex, PoisonError, RwLock};
 
 use super::derived::Derivations;
 use super::{Pass, Ports, Program, RowPorts};
@@ -24,7 +24,7 @@ pub(crate) enum Trace {
 #[derive(Debug)]
 pub(crate) struct Traced {
     pub function: Function,
-    schedules: [OnceLock<Schedule>; 2],
+    schedules: Mutex<BTreeMap<(bool, u32), &'static Schedule>>,
     pub(super) derivations: Derivations,
 }
 
@@ -32,14 +32,24 @@ impl Traced {
     pub(super) fn leak(function: Function) -> &'static Self {
         Box::leak(Box::new(Self {
             function,
-            schedules: Default::default(),
+            schedules: Mutex::default(),
             derivations: Derivations::default(),
         }))
     }
 
-    pub(crate) fn schedule(&self, is_hasty: bool) -> &Schedule {
-        self.schedules[usize::from(is_hasty)]
-            .get_or_init(|| Schedule::new(&self.function.executable(is_hasty)))
+    /// One that leaves out the outputs whose bits are not set in `wanted`. `is_of_a_row` is as for [`Schedule::new`], and
+    /// the same in every call.
+    pub(crate) fn schedule(
+        &self,
+        is_hasty: bool,
+        wanted: u32,
+        is_of_a_row: &dyn Fn(Source) -> bool,
+    ) -> &Schedule {
+        let mut known = self.schedules.lock().unwrap_or_else(PoisonError::into_inner);
+        known.entry((is_hasty, wanted)).or_insert_with(|| {
+            let function = self.function.executable(is_hasty).with_outputs(wanted);
+            Box::leak(Box::new(Schedule::new(&function, is_of_a_row)))
+        })
     }
 }
 

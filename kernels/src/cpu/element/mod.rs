@@ -116,12 +116,16 @@ impl<T: Compute> Call<'_, T> {
 
     fn run(&self, outputs: &mut [Option<Dense<'_>>]) {
         let len = self.shape.iter().product();
-        if len < 2 * threads::GRAIN && self.summing.is_none() {
+        // The cheapest functions are those that convert as they go. The others are worth sharing sooner, and in smaller
+        // tasks, so that a thread can take over from a slow one.
+        let (shared_from, cost) =
+            if self.code.converting.is_some() { (2 * threads::GRAIN, 1) } else { (threads::GRAIN, 4) };
+        if len < shared_from && self.summing.is_none() {
             return self.run_task(0, len, outputs);
         }
         let per_task = match self.summing {
             Some(Summing { width, group, .. }) => width * group,
-            None => threads::task_size(len, 1).next_multiple_of(TILE),
+            None => threads::task_size(len, cost).next_multiple_of(TILE),
         };
         let tasks = (0..len).step_by(per_task).map(|start| {
             let part = |(i, output): (usize, &mut Option<_>)| {
@@ -209,7 +213,8 @@ impl<T: Compute> Call<'_, T> {
             });
         }
         let interpret = |is_hasty, targets: &mut [&mut [u8]]| {
-            interpret_tile::<T>(self.code.trace.get().schedule(is_hasty), region.pitch, &columns, targets);
+            let schedule = self.code.trace.get().schedule(is_hasty, wanted, &|_| false);
+            interpret_tile::<T>(schedule, region.pitch, &columns, targets);
         };
         match self.compiled.filter(|_| has_loops()) {
             Some(run) => run(region.pitch, &columns, &mut targets),

@@ -3,16 +3,19 @@
 use crate::cpu::interpreter::{CHUNK, Interpreter};
 use crate::cpu::machine::isa::{Vectorized, dispatch_body};
 use crate::cpu::machine::simd::{Flags, Numbers, Reals, Simd};
+use crate::cpu::take_front;
 use crate::cpu::vector::{Compute, Floats, Vector};
-use crate::ir::{Port, Source};
+use crate::ir::{Port, Schedule, Source};
 use crate::lanes::Lanes;
 use crate::program::loops::Block;
 use crate::program::{Kind, PassCode, RowReducer, Sink};
 
-/// What the compiled loop of `pass` would do, with the guards that it lacks. Its program takes `inputs`.
+/// What the compiled loop of `pass` would do, with the guards that it lacks unless this `is_hasty` too. Its program takes
+/// `inputs`.
 pub(super) fn interpret_block<T: Compute>(
     pass: &PassCode,
     inputs: &[Kind],
+    is_hasty: bool,
     block: &Block<'_, T>,
     sinks: &mut [&mut [T]],
 ) {
@@ -21,46 +24,70 @@ pub(super) fn interpret_block<T: Compute>(
             values.fill(T::from_f64(reducer.identity()));
         }
     }
-    dispatch_body::<T, true>(Walk { pass, inputs, block, sinks });
+    let schedule = pass.trace.get().schedule(is_hasty, u32::MAX, &|source| is_of_a_row(source, inputs));
+    dispatch_body::<T, true>(Walk { pass, schedule, inputs, block, sinks });
+}
+
+fn is_of_a_row(source: Source, inputs: &[Kind]) -> bool {
+    match source {
+        Source::Input(input) => inputs[input] != Kind::Row,
+        Source::Position => false,
+        Source::Reduced(_) | Source::Cotangent(_) | Source::Width => true,
+    }
 }
 
 struct Walk<'a, 'b, T> {
     pass: &'a PassCode,
+    schedule: &'a Schedule,
     inputs: &'a [Kind],
     block: &'a Block<'a, T>,
     sinks: &'a mut [&'b mut [T]],
 }
 
-/// Where a vector lies. The last of a row ends with it, and so may begin before its first new column.
+/// Vectors that follow each other in a row. The last of a row ends with it, and so may begin before its first new
+/// column. It is a run of its own.
 #[derive(Clone, Copy, Default)]
-struct Position {
+struct Run {
     row: usize,
     at: usize,
     fresh: usize,
+    vectors: usize,
 }
 
 impl<T: Compute> Vectorized for Walk<'_, '_, T> {
     #[inline(always)]
     fn run<S: Simd>(mut self, simd: S) {
-        let (lanes, width, block) = (Vector::<S, T>::new(simd), Vector::<S, T>::LANES, self.block);
-        let schedule = self.pass.trace.get().schedule(false);
+        let (lanes, width) = (Vector::<S, T>::new(simd), Vector::<S, T>::LANES);
+        let (block, schedule) = (self.block, self.schedule);
         let mut interpreter = Interpreter::new(lanes, schedule);
         let mut partials = vec![Partial::new(lanes); schedule.outputs.len()];
         let end = if self.pass.sinks.iter().all(|&sink| sink == Sink::Once) { 1 } else { block.len };
-        let (mut positions, mut row, mut fresh) = ([Position::default(); CHUNK], 0, 0);
+        let (mut runs, mut row, mut fresh, mut started) = ([Run::default(); CHUNK], 0, 0, None);
         while row < block.rows {
-            let mut count = 0;
-            while count < CHUNK && row < block.rows {
-                positions[count] = Position { row, at: fresh.min(block.len.saturating_sub(width)), fresh };
-                (row, fresh) = if fresh + width < end { (row, fresh + width) } else { (row + 1, 0) };
-                count += 1;
+            let (mut count, mut len) = (0, 0);
+            // A long row has its chunks to itself, so that its own numbers are computed once.
+            while count < CHUNK && row < block.rows && (count == 0 || fresh > 0 || end < CHUNK * width / 2) {
+                let vectors = ((end - fresh - 1) / width).clamp(1, CHUNK - count);
+                runs[len] = Run { row, at: fresh.min(block.len.saturating_sub(width)), fresh, vectors };
+                fresh += vectors * width;
+                (row, fresh) = if fresh < end { (row, fresh) } else { (row + 1, 0) };
+                (count, len) = (count + vectors, len + 1);
             }
+            let runs = &runs[..len];
+            let only_row = Some(runs[0].row).filter(|&first| first == runs[len - 1].row);
+            let is_new = only_row.is_none() || only_row != started;
             for &Port { name, register, .. } in &schedule.inputs {
-                self.read(lanes, name, &positions[..count], &mut interpreter.reals[register]);
+                if is_new || !is_of_a_row(name, self.inputs) {
+                    self.read(lanes, name, runs, &mut interpreter.reals[register]);
+                }
+            }
+            if is_new {
+                interpreter.start_rows(count, only_row.is_some());
+                started = only_row;
             }
             interpreter.run(count);
             for (&Port { name, register, .. }, partial) in schedule.outputs.iter().zip(&mut partials) {
-                self.write(lanes, name, &positions[..count], &interpreter.reals[register], partial);
+                self.write(lanes, name, runs, &interpreter.reals[register], partial);
             }
         }
     }
@@ -68,27 +95,30 @@ impl<T: Compute> Vectorized for Walk<'_, '_, T> {
 
 impl<T: Compute> Walk<'_, '_, T> {
     #[inline(always)]
-    fn read<S: Simd>(
-        &self,
-        lanes: Vector<S, T>,
-        source: Source,
-        positions: &[Position],
-        to: &mut [Floats<S, T>],
-    ) {
-        let (block, width) = (self.block, [T::from_i64(self.block.width as i64)]);
+    fn read<S: Simd>(&self, lanes: Vector<S, T>, source: Source, runs: &[Run], mut to: &mut [Floats<S, T>]) {
+        let (block, width) = (self.block, Vector::<S, T>::LANES);
+        let columns = [T::from_i64(block.width as i64)];
         let (numbers, pitch) = match source {
             Source::Input(input) => block.inputs[input],
             Source::Reduced(reduction) => (&block.reduced[reduction..], block.reductions),
             Source::Cotangent(reduction) => (&block.cotangents[reduction..], block.reductions),
-            Source::Width | Source::Position => (&width[..], 0),
+            Source::Width | Source::Position => (&columns[..], 0),
         };
-        let is_row = matches!(source, Source::Input(input) if self.inputs[input] == Kind::Row);
-        for (to, &Position { row, at, .. }) in to.iter_mut().zip(positions) {
-            *to = match source {
-                _ if is_row => Numbers::load(lanes.0, &numbers[row * pitch + at..][..Vector::<S, T>::LANES]),
-                Source::Position => lanes.lane_numbers() + T::from_i64((block.first_column + at) as i64),
-                _ => Numbers::splat(lanes.0, numbers[row * pitch]),
-            };
+        let is_number = is_of_a_row(source, self.inputs);
+        for &Run { row, at, vectors, .. } in runs {
+            let to = take_front(&mut to, vectors);
+            if is_number {
+                to.fill(Numbers::splat(lanes.0, numbers[row * pitch]));
+            } else if let Source::Position = source {
+                for (i, to) in to.iter_mut().enumerate() {
+                    *to = lanes.lane_numbers() + T::from_i64((block.first_column + at + i * width) as i64);
+                }
+            } else {
+                let from = &numbers[row * pitch + at..][..vectors * width];
+                for (to, from) in to.iter_mut().zip(from.chunks_exact(width)) {
+                    *to = Numbers::load(lanes.0, from);
+                }
+            }
         }
     }
 
@@ -97,26 +127,40 @@ impl<T: Compute> Walk<'_, '_, T> {
         &mut self,
         lanes: Vector<S, T>,
         sink: usize,
-        positions: &[Position],
-        values: &[Floats<S, T>],
+        runs: &[Run],
+        mut values: &[Floats<S, T>],
         partial: &mut Partial<S, T>,
     ) {
         let (block, width, to) = (self.block, Vector::<S, T>::LANES, &mut *self.sinks[sink]);
-        for (&value, &Position { row, at, fresh }) in values.iter().zip(positions) {
+        for &Run { row, at, fresh, vectors } in runs {
+            let values = values.split_off(..vectors).expect("a chunk holds all its runs");
             match self.pass.sinks[sink] {
                 Sink::Row if block.summed >> sink & 1 == 1 => {
-                    let sums = &mut to[at..][..width];
-                    (value + Floats::<S, T>::load(lanes.0, sums)).store(sums);
+                    for (&value, sums) in values.iter().zip(to[at..].chunks_exact_mut(width)) {
+                        (value + Floats::<S, T>::load(lanes.0, sums)).store(sums);
+                    }
                 }
-                Sink::Row => value.store(&mut to[row * block.pitch + at..][..width]),
-                Sink::Once if fresh == 0 => to[row] = value.to_array()[0],
+                Sink::Row => {
+                    for (value, to) in values.iter().zip(to[row * block.pitch + at..].chunks_exact_mut(width))
+                    {
+                        value.store(to);
+                    }
+                }
+                Sink::Once if fresh == 0 => to[row] = values[0].to_array()[0],
                 Sink::Once => {}
-                Sink::Reduce(reducer) if fresh + width < block.len => partial.add(reducer, value),
+                Sink::Reduce(reducer) if fresh + width < block.len => {
+                    let mut local = *partial;
+                    for &value in values {
+                        local.add(reducer, value);
+                    }
+                    *partial = local;
+                }
                 Sink::Reduce(reducer) => {
                     let columns = lanes.lane_numbers() + T::from_i64(at as i64);
-                    let is_new = lanes.real(fresh as f64).is_at_most(columns)
-                        & columns.is_below(lanes.real(block.len as f64));
-                    partial.add(reducer, is_new.select(value, lanes.real(reducer.identity())));
+                    let is_new = lanes.real(fresh as f64).is_at_most(columns);
+                    let is_inside = columns.is_below(lanes.real(block.len as f64));
+                    let identity = lanes.real(reducer.identity());
+                    partial.add(reducer, is_new.select(is_inside.select(values[0], identity), identity));
                     to[row] = std::mem::replace(partial, Partial::new(lanes)).finish(reducer, block.len);
                 }
             }
@@ -142,7 +186,8 @@ impl<S: Simd, T: Compute> Partial<S, T> {
     fn add(&mut self, reducer: RowReducer, terms: Floats<S, T>) {
         if reducer.is_extreme() {
             let terms = if reducer == RowReducer::Min { -terms } else { terms };
-            self.largest = (self.largest.is_below(terms) | terms.is_nan()).select(terms, self.largest);
+            self.largest =
+                terms.is_nan().select(terms, self.largest.is_below(terms).select(terms, self.largest));
         } else {
             let [low, high] = T::widen::<S>(terms);
             self.total =

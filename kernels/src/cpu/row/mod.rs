@@ -9,7 +9,6 @@ use smallvec::SmallVec;
 
 pub(crate) use self::block::run_block;
 use self::passes::Workspace;
-use super::machine::isa::has_loops;
 use super::machine::scratch::{Buffers, Shortage};
 use super::machine::simd::MAX_LANES;
 use super::machine::threads;
@@ -50,14 +49,13 @@ pub fn map_rows(
     let readers: Few<_> =
         inputs.iter().zip(program.inputs).map(|(x, &kind)| Reader::new(x, shape_of(kind))).collect();
     let (width, readers) = (shape.width(), &readers[..]);
-    let is_compiled = program.last.single.is_some() && has_loops();
     match precision {
         Precision::Single => {
-            Call::<f32> { program, width, readers, buffers, is_compiled, code: |pass| pass.single }
+            Call::<f32> { program, width, readers, buffers, is_careful: false, code: |pass| pass.single }
                 .run(shape, reduced, outputs);
         }
         Precision::Double => {
-            Call::<f64> { program, width, readers, buffers, is_compiled, code: |pass| pass.double }
+            Call::<f64> { program, width, readers, buffers, is_careful: false, code: |pass| pass.double }
                 .run(shape, reduced, outputs);
         }
     }
@@ -76,8 +74,9 @@ struct Call<'a, T> {
     readers: &'a [Reader<'a>],
     /// One for each input, and those of a `Workspace`.
     buffers: Buffers,
-    /// Whether the passes run as their loops, which `code` picks. Otherwise they are interpreted, with their guards.
-    is_compiled: bool,
+    /// Whether the passes are interpreted with their guards, after a hasty try has failed.
+    is_careful: bool,
+    /// Picks the compiled loop of a pass, if it has one.
     code: fn(&PassCode) -> Option<BlockFn<T>>,
 }
 
@@ -102,13 +101,13 @@ impl<T: Compute> Call<'_, T> {
                 parts.iter_mut().map(|part| part.with_memory(|memory| &mut **memory)).collect();
             if !self.run_group(rows.clone(), &mut first_try, save, saved) {
                 drop(first_try);
-                Self { is_compiled: false, ..*self }.run_group(rows, &mut parts, save, saved);
+                Self { is_careful: true, ..*self }.run_group(rows, &mut parts, save, saved);
             }
         });
     }
 
     fn is_hasty(&self) -> bool {
-        self.is_compiled && self.program.is_backward
+        !self.is_careful && self.program.is_backward
     }
 
     fn len_of(&self, kind: Kind) -> usize {

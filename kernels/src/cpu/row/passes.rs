@@ -7,7 +7,7 @@ use bytemuck::cast_slice_mut;
 use super::interpreted::interpret_block;
 use super::{BLOCK, Call, Few, MAX_BLOCK_ROWS, Output};
 use crate::RowOutput;
-use crate::cpu::machine::isa::lanes;
+use crate::cpu::machine::isa::{has_loops, lanes};
 use crate::cpu::machine::simd::MAX_LANES;
 use crate::cpu::native::{Working, store};
 use crate::cpu::ops::reduce::add_cyclically;
@@ -209,9 +209,9 @@ impl<T: Compute> Call<'_, T> {
             cotangents,
             reductions,
         };
-        match (self.code)(pass).filter(|_| self.is_compiled) {
+        match (self.code)(pass).filter(|_| !self.is_careful && has_loops()) {
             Some(run) => run(&block, &mut sinks, space.memory),
-            None => interpret_block(pass, self.program.inputs, &block, &mut sinks),
+            None => interpret_block(pass, self.program.inputs, self.is_hasty(), &block, &mut sinks),
         }
         space.is_suspect |= checked != 0
             && sinks.iter().enumerate().any(|(i, values)| checked >> i & 1 == 1 && !are_finite(values));
