@@ -3,12 +3,14 @@
 use std::ops::Sub;
 
 /// What was asked of the driver. Work counts when it is queued, and a call that is refused does not count.
+///
+/// Nor does a call that is captured. Each launch of its graph adds only its uploads and its bytes.
 #[repr(C)]
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Counters {
-    /// Kernel launches.
+    /// Launches of a kernel or of a graph, and cuDNN executions.
     pub launches: u64,
-    /// cuBLAS matrix products. A batch is one.
+    /// Matrix products by cuBLAS or cuBLASLt. A batch is one.
     pub gemms: u64,
     /// Memory fills.
     pub memsets: u64,
@@ -55,6 +57,30 @@ impl Sub for Counters {
             module_loads: self.module_loads - earlier.module_loads,
             bytes_moved: self.bytes_moved - earlier.bytes_moved,
             operand_bytes: self.operand_bytes - earlier.operand_bytes,
+        }
+    }
+}
+
+/// What was asked of executable graphs. A call that is refused does not count.
+#[repr(C)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct GraphCounters {
+    /// Graphs made executable.
+    pub instantiations: u64,
+    /// Changes to a kernel node or a child graph of one.
+    pub patches: u64,
+    /// Launches of one.
+    pub launches: u64,
+}
+
+impl Sub for GraphCounters {
+    type Output = Self;
+
+    fn sub(self, earlier: Self) -> Self {
+        Self {
+            instantiations: self.instantiations - earlier.instantiations,
+            patches: self.patches - earlier.patches,
+            launches: self.launches - earlier.launches,
         }
     }
 }

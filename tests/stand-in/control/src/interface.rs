@@ -1,10 +1,13 @@
 //! The table of functions that the stand-in `libcuda` exports for this crate.
 
-use std::ffi::c_char;
+use std::ffi::{c_char, c_void};
 
 use libloading::Library;
 
-use crate::{Counters, DeviceState};
+use crate::{Costs, Counters, DeviceState, GraphCounters};
+
+/// Receives the costs of the kernel whose name is a C string, with the `context` that came with it.
+pub type Reading = unsafe extern "C" fn(context: *mut c_void, name: *const c_char, costs: Costs);
 
 /// Each field backs the method of [`StandIn`](crate::StandIn) with the like name.
 #[repr(C)]
@@ -19,6 +22,9 @@ pub struct Interface {
     pub fault_count: extern "C" fn() -> usize,
     pub fault_length: extern "C" fn(index: usize) -> usize,
     pub copy_fault: unsafe extern "C" fn(index: usize, destination: *mut u8),
+    pub graph_counters: extern "C" fn() -> GraphCounters,
+    pub start_meter: extern "C" fn() -> u64,
+    pub stop_meter: unsafe extern "C" fn(meter: u64, reading: Reading, context: *mut c_void),
 }
 
 impl Interface {

@@ -10,14 +10,18 @@
 //! }
 //! ```
 
+mod costs;
 mod counters;
 #[doc(hidden)]
 pub mod interface;
 
-use std::ffi::CString;
+use std::collections::BTreeMap;
+use std::ffi::{CStr, CString, c_char, c_void};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::OnceLock;
 
-pub use counters::Counters;
+pub use costs::Costs;
+pub use counters::{Counters, GraphCounters};
 use interface::Interface;
 
 /// What one device holds.
@@ -62,6 +66,31 @@ impl StandIn {
         (result, self.thread_counters() - before)
     }
 
+    /// What the calling thread has asked of executable graphs so far.
+    pub fn graph_counters(self) -> GraphCounters {
+        (self.0.graph_counters)()
+    }
+
+    /// Runs `work`, and returns its result with the costs of the kernels that ran meanwhile, by name.
+    ///
+    /// It sees the kernels of all threads, and finishes all queued work before and after. In a dry run the
+    /// costs are estimates, from at most 16 blocks of each launch that read zeros in place of unset memory.
+    pub fn meter<T>(self, work: impl FnOnce() -> T) -> (T, BTreeMap<String, Costs>) {
+        unsafe extern "C" fn insert(map: *mut c_void, name: *const c_char, costs: Costs) {
+            // SAFETY: the driver passes a C string, and the pointer to `kernels` that it was given below.
+            let (map, name) = unsafe { (&mut *map.cast::<BTreeMap<String, Costs>>(), CStr::from_ptr(name)) };
+            map.insert(name.to_string_lossy().into_owned(), costs);
+        }
+
+        let meter = (self.0.start_meter)();
+        // A meter that a failed test left running would slow all the others.
+        let result = catch_unwind(AssertUnwindSafe(work));
+        let mut kernels = BTreeMap::<String, Costs>::new();
+        // SAFETY: `insert` takes its context for a map of this type, which outlives the call.
+        unsafe { (self.0.stop_meter)(meter, insert, (&raw mut kernels).cast()) };
+        (result.unwrap_or_else(|panic| resume_unwind(panic)), kernels)
+    }
+
     /// The state of a device. One that does not exist holds nothing.
     pub fn device(self, ordinal: usize) -> DeviceState {
         (self.0.device)(ordinal)
@@ -77,8 +106,8 @@ impl StandIn {
         (self.0.fail_allocation)(nth, true);
     }
 
-    /// Makes this thread's `nth` next call of a driver or cuBLAS function do nothing and return `code`.
-    /// The very next is 1. `entry_point` is the exported name, such as `cuMemcpyHtoDAsync_v2`.
+    /// Makes this thread's `nth` next call of a function of the driver or of a library do nothing and return
+    /// `code`. The very next is 1. `entry_point` is the exported name, such as `cuMemcpyHtoDAsync_v2`.
     ///
     /// # Panics
     /// If `entry_point` contains a NUL.

@@ -1,73 +1,12 @@
-//! The matrix product behind the stand-in cuBLAS: `C = alpha * op(A) * op(B) + beta * C`, column-major.
+//! The matrix product behind the stand-in cuBLAS and cuBLASLt, column-major:
+//! `D = alpha * op(A) * op(B) + beta * C + bias`.
 
 use std::ops::{Add, Mul};
 
 use half::{bf16, f16};
 
-use crate::lanes::{Value, from_bytes};
 use crate::real::Real;
-use crate::{Cause, View};
-
-/// A float format, for storage or for arithmetic.
-#[repr(C)]
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Format {
-    /// IEEE half precision.
-    F16,
-    /// The upper half of an `f32`.
-    Bf16,
-    /// An `f32` with ten bits of fraction.
-    Tf32,
-    /// IEEE single precision.
-    F32,
-    /// IEEE double precision.
-    F64,
-}
-
-impl Format {
-    /// The bytes that one value takes.
-    pub fn size(self) -> usize {
-        match self {
-            Self::F16 | Self::Bf16 => 2,
-            Self::Tf32 | Self::F32 => 4,
-            Self::F64 => 8,
-        }
-    }
-
-    /// The value that the first [`size`](Self::size) bytes hold.
-    #[inline]
-    pub fn decode(self, bytes: &[u8]) -> f64 {
-        match self {
-            Self::F16 | Self::Bf16 => self.value(from_bytes(&bytes[..2])),
-            Self::Tf32 | Self::F32 => self.value(from_bytes(&bytes[..4])),
-            Self::F64 => self.value(from_bytes(&bytes[..8])),
-        }
-    }
-
-    #[inline]
-    fn value(self, bits: u64) -> f64 {
-        match self {
-            Self::F16 => f16::from_lane(bits).widen(),
-            Self::Bf16 => bf16::from_lane(bits).widen(),
-            Self::Tf32 | Self::F32 => f32::from_lane(bits).widen(),
-            Self::F64 => f64::from_lane(bits),
-        }
-    }
-
-    #[inline]
-    fn bits(self, value: f64) -> u64 {
-        const TF32_DROPPED: u64 = (1 << 13) - 1;
-        match self {
-            Self::F16 => f16::nearest(value).to_lane(),
-            Self::Bf16 => bf16::nearest(value).to_lane(),
-            Self::Tf32 if !value.is_nan() => {
-                (f32::nearest(value).to_lane() + TF32_DROPPED.div_ceil(2)) & !TF32_DROPPED
-            }
-            Self::Tf32 | Self::F32 => f32::nearest(value).to_lane(),
-            Self::F64 => value.to_lane(),
-        }
-    }
-}
+use crate::{Cause, Format, View, Workspace};
 
 /// A batch of matrices in device memory.
 #[repr(C)]
@@ -106,9 +45,7 @@ impl Matrices {
         for column in 0..stored_columns {
             let bytes = memory.read(self.column_address(batch, column), stored_rows * size)?;
             for (row, element) in bytes.chunks_exact(size).enumerate() {
-                let value = self.format.decode(element);
-                let value =
-                    if precision == self.format { value } else { precision.value(precision.bits(value)) };
+                let value = self.format.decode_rounded(element, precision);
                 matrix[row * row_step + column * column_step] = T::nearest(value);
             }
         }
@@ -136,8 +73,14 @@ pub struct Gemm {
     pub a: Matrices,
     /// The right factors.
     pub b: Matrices,
-    /// The results.
+    /// The addends.
     pub c: Matrices,
+    /// The results. For cuBLAS they are `C` again.
+    pub d: Matrices,
+    /// The address of a column in the format of `D` that is added to each of its columns, or zero.
+    pub bias: u64,
+    /// The scratch memory that it was given.
+    pub workspace: Workspace,
     /// What the elements of `A` and `B` are rounded to before they are multiplied.
     pub precision: Format,
     /// What the sums are kept in.
@@ -147,13 +90,16 @@ pub struct Gemm {
 impl Gemm {
     /// The size of its matrices. One that the whole batch shares counts once.
     pub fn operand_bytes(&self) -> usize {
-        let Self { m, n, k, batches, a, b, c, .. } = *self;
+        let Self { m, n, k, batches, a, b, c, d, .. } = *self;
         let size = |x: Matrices, len: usize| len * x.format.size() * if x.stride == 0 { 1 } else { batches };
-        size(a, m * k) + size(b, k * n) + size(c, m * n)
+        let addends = if self.beta != 0.0 && c.address != d.address { size(c, m * n) } else { 0 };
+        let bias = if self.bias == 0 { 0 } else { m * d.format.size() };
+        size(a, m * k) + size(b, k * n) + size(d, m * n) + addends + bias
     }
 
     /// Computes every product of the batch, or stops at the first bad access.
     pub fn run(&self, mut memory: View<'_>) -> Result<(), Cause> {
+        self.workspace.clobber(&mut memory)?;
         (0..self.batches).try_for_each(|batch| match self.accumulator {
             Format::F16 => self.multiply::<f16>(&mut memory, batch),
             Format::Bf16 => self.multiply::<bf16>(&mut memory, batch),
@@ -166,7 +112,7 @@ impl Gemm {
     where
         T: Real + Add<Output = T> + Mul<Output = T>,
     {
-        let &Self { m, n, c, .. } = self;
+        let &Self { m, n, c, d, .. } = self;
         let k = if self.alpha == 0.0 { 0 } else { self.k };
         let [alpha, beta, zero] = [self.alpha, self.beta, 0.0].map(T::nearest);
         let factors = |matrices: &Matrices, memory: &mut View<'_>, shape| match k {
@@ -175,8 +121,10 @@ impl Gemm {
         };
         let (a, b) = (factors(&self.a, memory, (m, k))?, factors(&self.b, memory, (k, n))?);
         let old = (self.beta != 0.0).then(|| c.gather::<T>(memory, batch, (m, n), c.format)).transpose()?;
+        let bias = Matrices { address: self.bias, stride: 0, ..d };
+        let bias = (self.bias != 0).then(|| bias.gather::<T>(memory, 0, (m, 1), d.format)).transpose()?;
 
-        let size = c.format.size();
+        let size = d.format.size();
         let mut sums = vec![zero; m];
         for column in 0..n {
             // Adding whole columns of A keeps the inner loop contiguous, so it vectorises.
@@ -184,10 +132,10 @@ impl Gemm {
             for (a_column, &factor) in a.chunks_exact(m).zip(&b[column * k..]) {
                 sums.iter_mut().zip(a_column).for_each(|(sum, &a)| *sum = *sum + a * factor);
             }
-            let bytes = memory.overwrite(c.column_address(batch, column), m * size)?;
+            let bytes = memory.overwrite(d.column_address(batch, column), m * size)?;
             for (row, element) in bytes.chunks_exact_mut(size).enumerate() {
                 let value = alpha * sums[row] + old.as_ref().map_or(zero, |old| beta * old[column * m + row]);
-                element.copy_from_slice(&c.format.bits(value.widen()).to_le_bytes()[..size]);
+                d.format.encode(bias.as_ref().map_or(value, |bias| value + bias[row]).widen(), element);
             }
         }
         Ok(())

@@ -48,6 +48,8 @@ pub(crate) type Label = usize;
 
 pub(crate) struct Step {
     pub line: u32,
+    /// Whether it is the first of the steps that one PTX instruction became.
+    pub begins_instruction: bool,
     /// The predicate that a lane needs for the step to apply to it.
     pub guard: Option<Guard>,
     pub action: Action,
@@ -71,6 +73,9 @@ pub(crate) enum Action {
         ty: Type,
     },
     Access(Access),
+    AsyncCopy(AsyncCopy),
+    /// A step that needs all 32 lanes.
+    Matrix(Box<Matrix>),
     Branch(Label),
     Switch {
         index: Slot,
@@ -114,6 +119,44 @@ pub(crate) enum AccessKind {
 }
 
 pub(crate) type AtomicUpdate = fn(u64, [u64; 2]) -> u64;
+
+pub(crate) enum AsyncCopy {
+    Begin(Transfer),
+    Commit,
+    /// Lands all the committed groups but the latest so many.
+    Wait {
+        pending_groups: u32,
+    },
+}
+
+/// A copy from global to shared memory. Each end is a base register and an offset.
+pub(crate) struct Transfer {
+    pub to: (Slot, u64),
+    pub from: (Slot, u64),
+    pub size: usize,
+    /// How many of the bytes are read. The rest are zeros.
+    pub source_size: Slot,
+}
+
+pub(crate) enum Matrix {
+    Multiply(Product),
+    /// Loads one 8 by 8 tile of halves from shared memory for each result.
+    Load {
+        base: Slot,
+        offset: u64,
+        transposes: bool,
+        results: Vec<Slot>,
+    },
+}
+
+/// `D = A * B + C`, where A is 16 by 16 and B is 16 by 8, both of type `ty`, and C and D are `f32`.
+pub(crate) struct Product {
+    pub ty: Type,
+    pub a: [Slot; 4],
+    pub b: [Slot; 2],
+    pub c: [Slot; 4],
+    pub d: [Slot; 4],
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Space {

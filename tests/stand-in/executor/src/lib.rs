@@ -6,8 +6,10 @@
 
 #![forbid(unsafe_code)]
 
+pub mod convolution;
 pub mod cubin;
 mod fault;
+mod format;
 pub mod gemm;
 mod kernel;
 mod lanes;
@@ -17,10 +19,13 @@ mod module;
 mod ptx;
 mod real;
 mod run;
+mod workspace;
 
 pub use fault::{Cause, Fault};
+pub use format::Format;
 pub use kernel::{Kernel, Parameter};
 pub use memory::{Allocation, Memory, Snapshot, View, reserve_addresses};
 pub use module::{Global, Module};
 pub use ptx::PtxError;
-pub use run::Launch;
+pub use run::{Launch, Metering, Options, Tally};
+pub use workspace::Workspace;

@@ -74,13 +74,21 @@ impl Allocation {
         Ok(&mut self.bytes[offset..offset + size])
     }
 
+    /// Like a read through [`aligned`](Self::aligned), with `None` if a byte is unset or outside.
+    #[inline]
+    pub(crate) fn peek(&self, address: u64, size: usize) -> Option<&[u8]> {
+        let offset = self.offset_of(address, size)?;
+        let bits = ((1 << size) - 1) << (offset % 64);
+        (self.written[offset / 64] & bits == bits).then(|| &self.bytes[offset..offset + size])
+    }
+
     #[cold]
     fn unset_read(&self, offset: usize) -> Cause {
         let (size, base) = (self.bytes.len(), self.base);
         Cause::Undefined(format!("read of unset global memory, at byte {offset} of the {size} at {base:#x}"))
     }
 
-    fn mark(&mut self, range: Range<usize>, written: bool) {
+    pub(crate) fn mark(&mut self, range: Range<usize>, written: bool) {
         for (word, bits) in words(range) {
             self.written[word] = if written { self.written[word] | bits } else { self.written[word] & !bits };
         }
@@ -175,6 +183,11 @@ impl View<'_> {
             )));
         }
         Ok((nearest, offset..offset + size))
+    }
+
+    /// The allocation that `address` is in or beyond, on any device.
+    pub(crate) fn nearest(&self, address: u64) -> Option<&Allocation> {
+        self.memory.allocations.range(..=address).next_back().map(|(_, allocation)| allocation)
     }
 
     /// Borrows bytes to compute with, all of which must be set.

@@ -1,49 +1,40 @@
 //! The exported functions. NVIDIA's cuBLAS manual documents each, with what it requires of its pointers.
 
-use std::mem::MaybeUninit;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use stand_in_executor::Workspace;
+use stand_in_executor::gemm::Gemm;
+use stand_in_library::blas::rules::{MathMode, Operand, Request};
+use stand_in_library::blas::status::{EXECUTION_FAILED, INVALID_VALUE, NOT_INITIALIZED, NOT_SUPPORTED};
+use stand_in_library::blas::{BLAS, fitness, read_scalars, version};
+use stand_in_library::{Handle, Handles, Out, Status};
 
-use stand_in_executor::gemm::Format;
-
-use crate::driver::Driver;
-use crate::handles::Handle;
-use crate::rules::{MathMode, Operand, Request};
-use crate::status::{Error, Result, Status};
-use crate::{fitness, version};
+use crate::companion;
 
 const NO_TRANSPOSE: u32 = 0;
+const WORKSPACE_ALIGNMENT: u64 = 256;
 
-/// A pointer through which a function returns a value. It may be null, and its target uninitialised.
-type Out<'a, T> = Option<&'a mut MaybeUninit<T>>;
-
-fn give<T>(out: Out<'_, T>, make: impl FnOnce() -> Result<T>) -> Result {
-    out.ok_or_else(|| Status::INVALID_VALUE.because("a pointer is null"))?.write(make()?);
-    Ok(())
+/// The state behind a `cublasHandle_t`.
+#[derive(Clone, Copy, Default)]
+struct Session {
+    /// The device that was current at creation, and must be for every product.
+    device: usize,
+    stream: usize,
+    math_mode: MathMode,
+    /// `None` while cuBLAS uses a pool of its own.
+    workspace: Option<Workspace>,
 }
 
-/// Runs the body of an entry point, unless a test has planned its failure. No panic gets out.
-fn call(entry_point: &str, body: impl FnOnce(&Driver) -> Result) -> Status {
-    let Some(driver) = Driver::get() else { return Status::NOT_INITIALIZED };
-    let outcome =
-        catch_unwind(AssertUnwindSafe(|| driver.before_call(entry_point).and_then(|()| body(driver))));
-    match outcome.unwrap_or_else(|_| Err(Status::INTERNAL_ERROR.because("the stand-in itself panicked"))) {
-        Ok(()) => Status::SUCCESS,
-        Err(Error { status, misuse }) => {
-            if let Some(misuse) = misuse {
-                driver.report(format!("{entry_point}: {misuse}"));
-            }
-            status
-        }
-    }
-}
+static SESSIONS: Handles<Session> = Handles::new("handle", NOT_INITIALIZED);
 
 #[unsafe(no_mangle)]
 extern "C" fn cublasCreate_v2(handle: Out<'_, Handle>) -> Status {
-    call("cublasCreate_v2", |driver| {
-        give(handle, || {
-            let device = driver.current_device()?;
+    BLAS.call("cublasCreate_v2", |driver| {
+        BLAS.give(handle, || {
+            let device = driver.current_device().ok_or(NOT_INITIALIZED)?;
             fitness::check(driver.machine())?;
-            driver.take_overhead().map(|()| Handle::create(device))
+            companion::check()?;
+            // Like NVIDIA's, it does not say that memory was what it lacked.
+            driver.take_overhead().ok_or(NOT_INITIALIZED)?;
+            Ok(SESSIONS.create(Session { device, ..Session::default() }))
         })
     })
 }
@@ -51,42 +42,57 @@ extern "C" fn cublasCreate_v2(handle: Out<'_, Handle>) -> Status {
 /// It needs no driver. Like NVIDIA's, it gives the version of the cuBLASLt that it is bound to.
 #[unsafe(no_mangle)]
 extern "C" fn cublasGetProperty(property: u32, value: Out<'_, u32>) -> Status {
-    fitness::companion_version()
-        .map_or(Status::NOT_INITIALIZED, |bound| Status(version::give_property(bound, property, value)))
+    companion::version().map_or(NOT_INITIALIZED, |bound| version::give_property(bound, property, value))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cublasDestroy_v2(handle: Handle) -> Status {
-    call("cublasDestroy_v2", |_| handle.destroy())
+    BLAS.call("cublasDestroy_v2", |_| SESSIONS.destroy(handle))
 }
 
 /// The handle may be null.
 #[unsafe(no_mangle)]
 extern "C" fn cublasGetVersion_v2(_handle: Handle, version: Out<'_, u32>) -> Status {
-    let [major, minor, patch] = fitness::companion_version().unwrap_or_default();
-    call("cublasGetVersion_v2", |_| give(version, || Ok(10_000 * major + 100 * minor + patch)))
+    let [major, minor, patch] = companion::version().unwrap_or_default();
+    BLAS.call("cublasGetVersion_v2", |_| BLAS.give(version, || Ok(10_000 * major + 100 * minor + patch)))
+}
+
+/// Like NVIDIA's, it forgets the workspace, even if the stream is the same.
+#[unsafe(no_mangle)]
+extern "C" fn cublasSetStream_v2(handle: Handle, stream: usize) -> Status {
+    BLAS.call("cublasSetStream_v2", |_| {
+        SESSIONS.with(handle, |session| *session = Session { stream, workspace: None, ..*session })
+    })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cublasSetStream_v2(handle: Handle, stream: usize) -> Status {
-    call("cublasSetStream_v2", |_| handle.with(|session| session.stream = stream))
+extern "C" fn cublasSetWorkspace_v2(handle: Handle, address: u64, size: usize) -> Status {
+    BLAS.call("cublasSetWorkspace_v2", |_| {
+        if !address.is_multiple_of(WORKSPACE_ALIGNMENT) {
+            return Err(
+                INVALID_VALUE.because(format!("{address:#x} is not aligned to {WORKSPACE_ALIGNMENT} bytes"))
+            );
+        }
+        SESSIONS
+            .with(handle, |session| session.workspace = (address != 0).then_some(Workspace { address, size }))
+    })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cublasGetStream_v2(handle: Handle, stream: Out<'_, usize>) -> Status {
-    call("cublasGetStream_v2", |_| give(stream, || handle.with(|session| session.stream)))
+    BLAS.call("cublasGetStream_v2", |_| BLAS.give(stream, || SESSIONS.with(handle, |session| session.stream)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cublasSetMathMode(handle: Handle, mode: MathMode) -> Status {
-    call("cublasSetMathMode", |_| {
-        mode.check().and_then(|mode| handle.with(|session| session.math_mode = mode))
+    BLAS.call("cublasSetMathMode", |_| {
+        mode.check().and_then(|mode| SESSIONS.with(handle, |session| session.math_mode = mode))
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cublasGetMathMode(handle: Handle, mode: Out<'_, MathMode>) -> Status {
-    call("cublasGetMathMode", |_| give(mode, || handle.with(|session| session.math_mode)))
+    BLAS.call("cublasGetMathMode", |_| BLAS.give(mode, || SESSIONS.with(handle, |session| session.math_mode)))
 }
 
 #[unsafe(no_mangle)]
@@ -184,23 +190,19 @@ unsafe fn multiply(
     alpha: *const u8,
     beta: *const u8,
 ) -> Status {
-    let read = |scalar: *const u8, format: Format| {
-        if scalar.is_null() || !scalar.addr().is_multiple_of(format.size()) {
-            return Err(
-                Status::INVALID_VALUE.because(format!("alpha and beta must point at {format:?} values"))
-            );
-        }
-        // SAFETY: it is not null, so the caller vouches for it.
-        Ok(format.decode(unsafe { std::slice::from_raw_parts(scalar, format.size()) }))
-    };
-    call(entry_point, |driver| {
-        let session = handle.with(|session| *session)?;
-        let gemm = request.check(session.math_mode, driver.machine().capability, |format| {
-            Ok([read(alpha, format)?, read(beta, format)?])
-        })?;
+    BLAS.call(entry_point, |driver| {
+        let Session { device, stream, math_mode, workspace } = SESSIONS.get(handle)?;
+        // SAFETY: the caller vouches for them.
+        let scalars = |format| unsafe { read_scalars([alpha, beta], format) };
+        let gemm = request.check(math_mode, driver.machine().capability, scalars)?;
         if [gemm.m, gemm.n, gemm.batches].contains(&0) {
             return Ok(());
         }
-        driver.submit(&gemm, session.device, session.stream)
+        // NVIDIA's would put allocations in the graph, which can then be neither a child nor patched.
+        if workspace.is_none() && driver.is_capturing(stream) {
+            return Err(NOT_SUPPORTED.because("a capture needs a workspace, set after the stream"));
+        }
+        let gemm = Gemm { workspace: workspace.unwrap_or_default(), ..gemm };
+        Ok(driver.gemm(&gemm, device, stream).ok_or(EXECUTION_FAILED)?)
     })
 }

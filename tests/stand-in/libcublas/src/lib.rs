@@ -1,9 +1,4 @@
 //! A `libcublas` for the stand-in driver. It checks a product's arguments, and queues it on the driver.
 
 mod api;
-mod driver;
-mod fitness;
-mod handles;
-mod rules;
-mod status;
-mod version;
+mod companion;

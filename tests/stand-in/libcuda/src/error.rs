@@ -93,6 +93,7 @@ codes! {
     ERROR_INVALID_PTX = 218, c"the PTX could not be compiled";
     ERROR_UNSUPPORTED_PTX_VERSION = 222, c"the PTX is newer than the driver";
     ERROR_INVALID_HANDLE = 400, c"a handle is invalid";
+    ERROR_ILLEGAL_STATE = 401, c"the object is not in a state for that";
     ERROR_NOT_FOUND = 500, c"no symbol has that name";
     ERROR_NOT_READY = 600, c"queued work has not finished";
     ERROR_ILLEGAL_ADDRESS = 700, c"device work accessed an illegal address";
@@ -104,5 +105,10 @@ codes! {
     ERROR_LAUNCH_FAILED = 719, c"device work failed";
     ERROR_NOT_SUPPORTED = 801, c"the operation is not supported";
     ERROR_SYSTEM_DRIVER_MISMATCH = 803, c"the driver and the kernel module do not match";
+    ERROR_STREAM_CAPTURE_UNSUPPORTED = 900, c"the operation is not permitted during a capture";
+    ERROR_STREAM_CAPTURE_INVALIDATED = 901, c"an earlier error has spoilt the capture";
+    ERROR_STREAM_CAPTURE_IMPLICIT = 906, c"the default stream would depend on a capturing stream";
+    ERROR_STREAM_CAPTURE_WRONG_THREAD = 908, c"another thread began the capture";
+    ERROR_GRAPH_EXEC_UPDATE_FAILURE = 910, c"the executable graph cannot take that change";
     ERROR_UNKNOWN = 999, c"unknown error";
 }

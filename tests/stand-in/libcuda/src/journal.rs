@@ -4,13 +4,14 @@ use std::cell::Cell;
 use std::io::Write;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
-use stand_in_control::Counters;
+use stand_in_control::{Counters, GraphCounters};
 
 static PROCESS: LazyLock<Mutex<Counters>> = LazyLock::new(Mutex::default);
 static FAULTS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 thread_local! {
     static THREAD: Cell<Counters> = Cell::default();
+    static GRAPHS: Cell<GraphCounters> = Cell::default();
 }
 
 /// Locks despite poison: the panic has been reported, and failing every later call would only bury it.
@@ -24,6 +25,16 @@ pub fn count(update: impl Fn(&mut Counters)) {
     let mut counters = THREAD.get();
     update(&mut counters);
     THREAD.set(counters);
+}
+
+pub fn count_graphs(update: impl FnOnce(&mut GraphCounters)) {
+    let mut counters = GRAPHS.get();
+    update(&mut counters);
+    GRAPHS.set(counters);
+}
+
+pub fn graph_counters() -> GraphCounters {
+    GRAPHS.get()
 }
 
 pub fn thread_counters() -> Counters {

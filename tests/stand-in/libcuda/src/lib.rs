@@ -8,5 +8,6 @@ mod caller;
 mod driver;
 mod error;
 mod journal;
+mod meters;
 mod pinned;
 mod settings;

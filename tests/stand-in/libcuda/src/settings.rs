@@ -10,8 +10,6 @@ pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
 /// Shared memory for a block, unless its kernel opts in to more.
 pub const DEFAULT_SHARED_LIMIT: usize = 48 << 10;
-/// The least that any architecture from sm_75 on allows a kernel to opt in to.
-pub const MAX_SHARED_LIMIT: usize = 64 << 10;
 
 /// A device's peers are kept as the bits of a `u64`.
 const MAX_DEVICES: usize = 64;
@@ -34,8 +32,38 @@ pub struct Settings {
     pub driver_version: u32,
     /// 80 for sm_80.
     pub capability: u32,
-    /// Whether kernels and matrix products are only counted, and not run.
+    /// Whether kernels, matrix products and convolutions are only counted, and not run.
     pub dry_run: bool,
+    pub corrupt: Corrupt,
+}
+
+/// The paths that give a plausible wrong answer, so that a client can test its checks of them.
+#[derive(Clone, Copy, Default)]
+pub struct Corrupt {
+    /// The tiles of B are transposed.
+    pub mma: bool,
+    /// The bias is left out.
+    pub cublaslt: bool,
+    /// The filter is flipped.
+    pub cudnn: bool,
+    /// Patches are ignored.
+    pub graphs: bool,
+}
+
+impl Corrupt {
+    fn parse(list: &str) -> Option<Self> {
+        let mut corrupt = Self::default();
+        for path in list.split_terminator(',') {
+            match path.trim() {
+                "mma" => corrupt.mma = true,
+                "cublaslt" => corrupt.cublaslt = true,
+                "cudnn" => corrupt.cudnn = true,
+                "graphs" => corrupt.graphs = true,
+                _ => return None,
+            }
+        }
+        Some(corrupt)
+    }
 }
 
 impl Settings {
@@ -59,7 +87,13 @@ impl Settings {
             driver_version: variable("STAND_IN_DRIVER_VERSION", 13_000, |text| version(text, 1000, 10))?,
             capability: variable("STAND_IN_CAPABILITY", 80, |text| version(text, 10, 1))?,
             dry_run: variable("STAND_IN_DRY_RUN", false, |text| text.parse().ok())?,
+            corrupt: variable("STAND_IN_CORRUPT", Corrupt::default(), Corrupt::parse)?,
         })
+    }
+
+    /// The shared memory that a kernel may opt in to: the least of any card from sm_75 on, or from sm_80 on.
+    pub fn max_shared_limit(self) -> usize {
+        if self.capability >= 80 { 99 << 10 } else { 64 << 10 }
     }
 
     /// The newest PTX that this driver compiles. CUDA 12.0 brought PTX 8.0, and 12.6 brought none.

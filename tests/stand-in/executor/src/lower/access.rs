@@ -7,7 +7,7 @@ use crate::lanes::{Slot, Value};
 use crate::ptx::{Operand, Type};
 
 /// Cache hints and memory orders, which cannot matter while threads take turns.
-fn is_hint(name: &str) -> bool {
+pub(super) fn is_hint(name: &str) -> bool {
     const HINTS: [&str; 17] = [
         "nc", "ca", "cg", "cs", "lu", "cv", "wb", "wt", "volatile", "weak", "relaxed", "acquire", "release",
         "acq_rel", "cta", "gpu", "sys",
@@ -115,9 +115,18 @@ impl<'a> Lowering<'a> {
         let base = place.register.unwrap_or_else(|| self.literal(0));
         let access = Access { space: place.space, base, offset: place.offset, ty, values, kind };
         if matches!(access.space, Space::Shared | Space::Generic) {
-            let narrowest = self.kernel.narrowest_shared_access.get_or_insert(usize::MAX);
-            *narrowest = access.size().min(*narrowest);
+            self.note_shared_access(access.size());
         }
         self.emit(Action::Access(access));
+    }
+
+    pub(super) fn base_and_offset(&mut self, space: Space, operand: &Operand<'a>) -> Result<(Slot, u64)> {
+        let place = self.address(space, operand)?;
+        Ok((place.register.unwrap_or_else(|| self.literal(0)), place.offset))
+    }
+
+    pub(super) fn note_shared_access(&mut self, size: usize) {
+        let narrowest = self.kernel.narrowest_shared_access.get_or_insert(size);
+        *narrowest = size.min(*narrowest);
     }
 }

@@ -4,6 +4,7 @@
 //! arithmetic instruction becomes a loop over lanes specialised to its types, and calls are inlined.
 
 mod access;
+mod ampere;
 mod bitwise;
 mod collective;
 mod compare;
@@ -47,6 +48,7 @@ pub(crate) fn kernel<'a>(
         carry: None,
         line: 0,
         guard: None,
+        begins_instruction: false,
     };
     match lowering.entry(entry) {
         Ok(()) => Ok(lowering.kernel),
@@ -71,6 +73,8 @@ struct Lowering<'a> {
     /// The line and guard of the current instruction, which all its steps inherit.
     line: u32,
     guard: Option<Guard>,
+    /// Whether it has no step yet.
+    begins_instruction: bool,
 }
 
 impl<'a> Lowering<'a> {
@@ -109,6 +113,7 @@ impl<'a> Lowering<'a> {
 
     fn instruction(&mut self, instruction: &'a Instruction<'a>) -> Result {
         self.line = instruction.line;
+        self.begins_instruction = true;
         self.guard = match instruction.guard {
             None => None,
             Some(Operand::Not(name)) => Some(Guard { predicate: self.named(name)?, negated: true }),
@@ -118,6 +123,7 @@ impl<'a> Lowering<'a> {
         match op.name {
             "ld" | "ldu" | "st" => self.load_or_store(op),
             "atom" | "red" => self.atomic(op),
+            "mma" | "ldmatrix" | "cp" => self.ampere(op),
             "cvta" => self.convert_address(op),
             "mov" => self.mov(op),
             "cvt" => self.convert(op),
@@ -138,7 +144,8 @@ impl<'a> Lowering<'a> {
     }
 
     fn emit(&mut self, action: Action) {
-        self.kernel.steps.push(Step { line: self.line, guard: self.guard, action });
+        let begins_instruction = std::mem::take(&mut self.begins_instruction);
+        self.kernel.steps.push(Step { line: self.line, begins_instruction, guard: self.guard, action });
     }
 
     /// Emits `result = f(sources)` for every active lane.

@@ -37,6 +37,10 @@ impl<'a> Opcode<'a> {
         self.one_of(&[name]).is_some()
     }
 
+    pub fn require(&mut self, names: &[&str]) -> Result {
+        if names.iter().all(|name| self.flag(name)) { Ok(()) } else { Err(self.unsupported()) }
+    }
+
     /// Drops modifiers that make no difference on the stand-in, such as cache hints.
     pub fn ignore(&mut self, is_irrelevant: impl Fn(&str) -> bool) {
         self.modifiers.retain(|name| !is_irrelevant(name));

@@ -1,14 +1,14 @@
 //! Checked loads, stores and atomics in every address space.
 
-use super::Block;
 use super::shared::Intent;
 use super::warp::Warp;
-use crate::Cause;
+use super::{Block, Metering};
 use crate::kernel::{Access, AccessKind, Space};
 use crate::lanes::{Lanes, Mask, first_lane, from_bytes, lanes_in};
+use crate::{Allocation, Cause};
 
 /// On failure, the lane at fault and why.
-type Result = std::result::Result<(), (usize, Cause)>;
+pub(super) type Result = std::result::Result<(), (usize, Cause)>;
 
 /// The memory that one step touches within one space.
 struct Footprint<'a> {
@@ -19,20 +19,23 @@ struct Footprint<'a> {
     first_thread: usize,
 }
 
+#[inline]
+pub(super) fn check_alignment(addresses: &Lanes, lanes: Mask, size: usize) -> Result {
+    let is_misaligned = |address: u64| address & (size as u64 - 1) != 0;
+    // Testing all the addresses at once is cheap, though an idle lane may raise a false alarm.
+    if is_misaligned(addresses.iter().fold(0, |all, address| all | address))
+        && let Some(lane) = lanes_in(lanes).find(|&lane| is_misaligned(addresses[lane]))
+    {
+        return Err((lane, Cause::Misaligned(format!("misaligned {size} bytes at {:#x}", addresses[lane]))));
+    }
+    Ok(())
+}
+
 impl Warp {
     pub fn access(&mut self, access: &Access, lanes: Mask, block: &mut Block<'_>) -> Result {
         let addresses = &self.registers[access.base].map(|base| base.wrapping_add(access.offset));
         let size = access.size();
-        let is_misaligned = |address: u64| address & (size as u64 - 1) != 0;
-        // Testing all the addresses at once is cheap, though an idle lane may raise a false alarm.
-        if is_misaligned(addresses.iter().fold(0, |all, address| all | address))
-            && let Some(lane) = lanes_in(lanes).find(|&lane| is_misaligned(addresses[lane]))
-        {
-            return Err((
-                lane,
-                Cause::Misaligned(format!("misaligned {size} bytes at {:#x}", addresses[lane])),
-            ));
-        }
+        check_alignment(addresses, lanes, size)?;
 
         let mut footprint =
             Footprint { space: access.space, lanes, addresses, size, first_thread: self.first_thread };
@@ -48,6 +51,14 @@ impl Warp {
     }
 
     fn transfer(&mut self, access: &Access, footprint: &Footprint<'_>, block: &mut Block<'_>) -> Result {
+        if let Some(tally) = &mut block.tally {
+            let &Footprint { space, lanes, addresses, size, .. } = footprint;
+            match space {
+                Space::Global | Space::Generic => tally.global_request(addresses, lanes, |_| size),
+                Space::Shared => tally.shared_request(addresses, lanes, size),
+                Space::Local | Space::Parameter => {}
+            }
+        }
         // With the width a constant, moving an element is one instruction rather than a call to `memcpy`.
         match access.ty.size() {
             1 => self.transfer_elements::<1>(access, footprint, block),
@@ -98,6 +109,10 @@ impl Footprint<'_> {
         mut f: impl FnMut(usize, &mut [u8]),
     ) -> Result {
         if matches!(self.space, Space::Global | Space::Generic) {
+            if block.options.metering == Metering::Sample {
+                self.sample_global(intent, block, &mut f);
+                return Ok(());
+            }
             return self.visit_global(intent, block, f);
         }
         for lane in lanes_in(self.lanes) {
@@ -122,6 +137,25 @@ impl Footprint<'_> {
                 "{size} bytes are out of bounds, at byte {address} of {length} in {space:?} memory"
             ))
         })
+    }
+
+    /// Hands `f` copies, so that what it stores is lost.
+    #[cold]
+    fn sample_global(&self, intent: Intent, block: &Block<'_>, f: &mut dyn FnMut(usize, &mut [u8])) {
+        if intent == Intent::Write {
+            return;
+        }
+        let mut allocation = None::<&Allocation>;
+        for lane in lanes_in(self.lanes) {
+            let address = self.addresses[lane];
+            allocation = (allocation.filter(|last| last.offset_of(address, self.size).is_some()))
+                .or_else(|| block.global.nearest(address));
+            let copy = &mut [0; 32][..self.size];
+            if let Some(bytes) = allocation.and_then(|allocation| allocation.peek(address, self.size)) {
+                copy.copy_from_slice(bytes);
+            }
+            f(lane, copy);
+        }
     }
 
     /// A warp's lanes nearly always share an allocation, so one search serves them all.

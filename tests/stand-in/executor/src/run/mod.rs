@@ -1,10 +1,14 @@
 //! Runs a launch: one block after another, and within a block, each warp up to its next barrier.
 
 mod access;
+mod async_copy;
 mod collective;
+mod matrix;
+mod meter;
 mod shared;
 mod warp;
 
+pub use self::meter::{Metering, Tally};
 use self::shared::Shared;
 use self::warp::Warp;
 use crate::kernel::{Action, Special};
@@ -24,18 +28,39 @@ pub struct Launch {
     pub arguments: Vec<u8>,
 }
 
+/// How a launch is run.
+#[derive(Debug, Clone, Copy)]
+pub struct Options {
+    /// What is counted.
+    pub metering: Metering,
+    /// Whether `mma` takes each tile of B transposed, as it would if the manual had been misread.
+    pub corrupts_mma: bool,
+}
+
 impl Kernel {
-    /// Runs every thread of `launch` to its end, or stops at the first fault.
-    pub fn run(&self, launch: Launch, global: View<'_>) -> Result<(), Fault> {
+    /// Runs every thread of `launch` to its end, or stops at the first fault. The tally is empty unless
+    /// `options` asks for it.
+    pub fn run(&self, launch: Launch, global: View<'_>, options: Options) -> Result<Tally, Fault> {
         let threads = launch.block.iter().product::<u32>() as usize;
+        let (grid, blocks) = (launch.grid, launch.grid.into_iter().map(u64::from).product());
         let shared = Shared::new(self, launch.dynamic_shared_size, threads);
-        let mut block = Block { kernel: self, launch, global, shared, threads, index: [0; 3] };
+        let tally = (options.metering != Metering::Off).then(Tally::default);
+        let mut block =
+            Block { kernel: self, launch, global, shared, threads, index: [0; 3], options, tally };
         let mut spare_warps = Vec::new();
-        for linear in 0..block.launch.grid.into_iter().map(u64::from).product() {
-            block.index = coordinates(linear, block.launch.grid);
+        if options.metering == Metering::Sample {
+            for linear in meter::sample(blocks) {
+                block.index = coordinates(linear, grid);
+                // A fault may be due to the zeros, and the block's work until then still counts.
+                _ = block.run(&mut spare_warps);
+            }
+            return Ok(block.tally.unwrap_or_default().scaled_to(blocks));
+        }
+        for linear in 0..blocks {
+            block.index = coordinates(linear, grid);
             block.run(&mut spare_warps).map_err(|fault| block.describe(fault))?;
         }
-        Ok(())
+        Ok(block.tally.unwrap_or_default())
     }
 }
 
@@ -64,6 +89,8 @@ struct Block<'a> {
     shared: Shared,
     threads: usize,
     index: [u32; 3],
+    options: Options,
+    tally: Option<Tally>,
 }
 
 impl Block<'_> {

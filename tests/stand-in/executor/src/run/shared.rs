@@ -8,11 +8,14 @@ use crate::kernel::SHARED_STRIDE;
 use crate::lanes::{Mask, WARP_SIZE, lanes_in};
 use crate::{Cause, Kernel};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Intent {
     Read,
+    #[default]
     Write,
     Atomic,
+    /// A write that begins now, and ends at [`Shared::land`].
+    AsyncWrite,
 }
 
 /// Counts the synchronisations so far in a launch.
@@ -22,7 +25,7 @@ type Time = u32;
 struct Touch {
     time: Time,
     thread: u16,
-    is_atomic: bool,
+    intent: Intent,
 }
 
 /// The past of one granule: as many bytes as the kernel's narrowest access.
@@ -62,11 +65,18 @@ impl Clock {
 impl History {
     #[inline]
     fn record(&mut self, intent: Intent, thread: usize, clock: &Clock) -> Result<(), Cause> {
-        let touch = Touch { time: clock.now, thread: thread as u16, is_atomic: intent == Intent::Atomic };
-        if intent != Intent::Write && self.write.time < clock.block_started {
-            return Err(Cause::Undefined("read of unset shared memory".into()));
+        let touch = Touch { time: clock.now, thread: thread as u16, intent };
+        let reads = matches!(intent, Intent::Read | Intent::Atomic);
+        if self.write.time < clock.block_started {
+            if reads {
+                return Err(Cause::Undefined("read of unset shared memory".into()));
+            }
+        } else if self.write.intent == Intent::AsyncWrite {
+            return Err(in_flight(self.write, reads));
         }
-        if !(clock.orders(self.write, thread) || touch.is_atomic && self.write.is_atomic) {
+        if !(clock.orders(self.write, thread)
+            || intent == Intent::Atomic && self.write.intent == Intent::Atomic)
+        {
             return Err(race(self.write, "wrote"));
         }
         if intent == Intent::Read {
@@ -94,6 +104,12 @@ fn race(other: Touch, verb: &str) -> Cause {
         "shared-memory race: thread {} {verb} these bytes, with no barrier since",
         other.thread
     ))
+}
+
+#[cold]
+fn in_flight(copy: Touch, reads: bool) -> Cause {
+    let what = if reads { "read of unset shared memory" } else { "shared-memory race" };
+    Cause::Undefined(format!("{what}: thread {} has not waited for its cp.async to these bytes", copy.thread))
 }
 
 struct Variable {
@@ -133,6 +149,16 @@ impl Shared {
     pub fn synchronize_lanes(&mut self, first_thread: usize, lanes: Mask) {
         let now = self.clock.tick();
         lanes_in(lanes).for_each(|lane| self.clock.warp_synchronized[first_thread + lane] = now);
+    }
+
+    /// Ends an [`Intent::AsyncWrite`]. Other threads need a barrier after this, not after its beginning.
+    pub fn land(&mut self, address: usize, bytes: &[u8]) {
+        let (variable, start) = (&mut self.variables[address / SHARED_STRIDE - 1], address % SHARED_STRIDE);
+        let end = start + bytes.len();
+        for history in &mut variable.histories[start >> self.granule_shift..end >> self.granule_shift] {
+            history.write = Touch { time: self.clock.now, intent: Intent::Write, ..history.write };
+        }
+        variable.bytes[start..end].copy_from_slice(bytes);
     }
 
     #[inline]

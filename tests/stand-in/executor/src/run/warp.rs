@@ -3,6 +3,7 @@
 //! Lanes that disagree at a branch split into paths. The path that is furthest behind always runs first,
 //! so paths meet again, and merge, at the first step that they have in common.
 
+use super::async_copy::InFlight;
 use super::{Block, ThreadFault};
 use crate::kernel::{Action, Collective};
 use crate::lanes::{Lanes, Mask, WARP_SIZE, assign, first_lane, from_bytes, lanes_in, true_lanes};
@@ -33,6 +34,7 @@ pub(super) struct Warp {
     pub live: Mask,
     /// In order of step.
     pub paths: Vec<Path>,
+    pub in_flight: InFlight,
 }
 
 impl Warp {
@@ -47,11 +49,13 @@ impl Warp {
             first_thread: 0,
             live: 0,
             paths: Vec::new(),
+            in_flight: InFlight::default(),
         }
     }
 
     pub fn start(&mut self, first_thread: usize, threads: usize) {
         self.first_thread = first_thread;
+        self.in_flight.clear();
         self.live = Mask::MAX >> (WARP_SIZE - threads);
         self.join(0, self.live, State::Ready);
     }
@@ -81,7 +85,10 @@ impl Warp {
             if let Some(index) = self.paths.iter().position(can_run) {
                 let path = self.paths.remove(index);
                 let next_path = self.paths.get(index).map_or(usize::MAX, |next| next.step);
-                self.follow(path, next_path, block)?;
+                match block.tally {
+                    Some(_) => self.follow::<true>(path, next_path, block)?,
+                    None => self.follow::<false>(path, next_path, block)?,
+                }
             } else if let Some(&stuck) = self.paths.iter().find(|path| path.state != State::AtBarrier) {
                 self.synchronize_across_paths(stuck, block)?;
             } else {
@@ -102,11 +109,19 @@ impl Warp {
     }
 
     /// Runs one path until it splits, has to wait, ends, or catches up with the path at `next_path`.
-    fn follow(&mut self, path: Path, next_path: usize, block: &mut Block<'_>) -> Result<(), ThreadFault> {
+    fn follow<const METERED: bool>(
+        &mut self,
+        path: Path,
+        next_path: usize,
+        block: &mut Block<'_>,
+    ) -> Result<(), ThreadFault> {
         let kernel = block.kernel;
         let Path { step: mut at, lanes, .. } = path;
         while at < next_path {
             let step = &kernel.steps[at];
+            if METERED && let Some(tally) = &mut block.tally {
+                tally.instructions += u64::from(step.begins_instruction);
+            }
             let active = step.guard.map_or(lanes, |guard| {
                 let holds = true_lanes(&self.registers[guard.predicate]);
                 lanes & if guard.negated { !holds } else { holds }
@@ -122,6 +137,13 @@ impl Warp {
                 Action::Access(access) => {
                     self.access(access, active, block)
                         .map_err(|(lane, cause)| self.fault(at, lane, cause))?;
+                }
+                Action::AsyncCopy(operation) => {
+                    self.async_copy(operation, active, block)
+                        .map_err(|(lane, cause)| self.fault(at, lane, cause))?;
+                }
+                Action::Matrix(operation) if active == Mask::MAX => {
+                    self.matrix(operation, block).map_err(|(lane, cause)| self.fault(at, lane, cause))?;
                 }
                 &Action::Branch(label) if active == lanes && self.paths.is_empty() => {
                     at = kernel.labels[label];
@@ -176,10 +198,12 @@ impl Warp {
                     self.join(at, lanes, State::Awaiting(awaited));
                 }
             }
+            Action::Matrix(_) if self.live == Mask::MAX => self.join(at, lanes, State::Awaiting(Mask::MAX)),
+            Action::Matrix(_) => return Err(self.fault(at, first_lane(lanes), partial_warp(lanes))),
             Action::Barrier(_) => self.join(at, lanes, State::AtBarrier),
             Action::Exit => self.live &= !lanes,
             Action::Trap => return Err(self.fault(at, first_lane(lanes), Cause::Trap)),
-            Action::Compute(_) | Action::Argument { .. } | Action::Access(_) => {
+            Action::Compute(_) | Action::Argument { .. } | Action::Access(_) | Action::AsyncCopy(_) => {
                 unreachable!("`follow` takes the steps that do not redirect")
             }
         }
@@ -196,7 +220,10 @@ impl Warp {
         let met: Vec<_> = self.paths.extract_if(.., |path| meets(path)).collect();
         let arrived = met.iter().fold(0, |all, path| all | path.lanes);
         if !matches!(stuck.state, State::Awaiting(members) if members & self.live & !arrived == 0) {
-            let cause = Cause::Undefined("deadlock: lanes named in the member mask never arrive".into());
+            let cause = match steps[stuck.step].action {
+                Action::Matrix(_) => partial_warp(stuck.lanes),
+                _ => Cause::Undefined("deadlock: lanes named in the member mask never arrive".into()),
+            };
             return Err(self.fault(stuck.step, first_lane(stuck.lanes), cause));
         }
         block.shared.synchronize_lanes(self.first_thread, arrived);
@@ -205,4 +232,8 @@ impl Warp {
         }
         Ok(())
     }
+}
+
+fn partial_warp(lanes: Mask) -> Cause {
+    Cause::Undefined(format!("mma and ldmatrix need the whole warp, but only lanes {lanes:#x} arrive"))
 }

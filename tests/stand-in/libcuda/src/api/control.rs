@@ -1,14 +1,14 @@
 //! The driver's side of the `stand-in-control` crate.
 
-use std::ffi::c_char;
+use std::ffi::{CString, c_char, c_void};
 
-use stand_in_control::interface::Interface;
-use stand_in_control::{Counters, DeviceState};
+use stand_in_control::interface::{Interface, Reading};
+use stand_in_control::{Counters, DeviceState, GraphCounters};
 
 use super::{read_text, with_driver};
 use crate::caller::{Caller, Plan, Trigger};
 use crate::error::Code;
-use crate::journal;
+use crate::{journal, meters};
 
 #[unsafe(no_mangle)]
 static STAND_IN_CONTROL: Interface = Interface {
@@ -21,6 +21,9 @@ static STAND_IN_CONTROL: Interface = Interface {
     fault_count,
     fault_length,
     copy_fault,
+    graph_counters,
+    start_meter,
+    stop_meter,
 };
 
 extern "C" fn thread_counters() -> Counters {
@@ -65,4 +68,30 @@ unsafe extern "C" fn copy_fault(index: usize, destination: *mut u8) {
         // SAFETY: the control crate provides `fault_length(index)` bytes.
         unsafe { destination.copy_from(fault.as_ptr(), fault.len()) }
     }
+}
+
+extern "C" fn graph_counters() -> GraphCounters {
+    journal::graph_counters()
+}
+
+extern "C" fn start_meter() -> u64 {
+    finish_queued_work();
+    meters::start()
+}
+
+unsafe extern "C" fn stop_meter(meter: u64, reading: Reading, context: *mut c_void) {
+    finish_queued_work();
+    for (name, costs) in meters::stop(meter) {
+        let name = CString::new(name).unwrap_or_default();
+        // SAFETY: the control crate passes the context that `reading` expects, and `name` outlives the call.
+        unsafe { reading(context, name.as_ptr(), costs) }
+    }
+}
+
+fn finish_queued_work() {
+    // A driver that has not started has none.
+    _ = with_driver(|driver| {
+        (0..driver.settings.devices).for_each(|device| driver.finish_device(device));
+        Ok(())
+    });
 }

@@ -6,9 +6,7 @@ use std::sync::Mutex;
 use super::{DRIVER, Out, call, check_flags, give, guarded, null_pointer};
 use crate::driver::Driver;
 use crate::error::{Code, Result};
-use crate::settings::{
-    DEFAULT_SHARED_LIMIT, MAX_BLOCK, MAX_GRID, MAX_SHARED_LIMIT, MAX_THREADS_PER_BLOCK, Settings,
-};
+use crate::settings::{DEFAULT_SHARED_LIMIT, MAX_BLOCK, MAX_GRID, MAX_THREADS_PER_BLOCK, Settings};
 
 const DEVICE_NAME: &str = "Stand-in CUDA device (no GPU)";
 
@@ -111,7 +109,7 @@ fn device_attribute(attribute: u32, device: usize, settings: Settings) -> Result
         2..=4 => MAX_BLOCK[attribute as usize - 2],
         5..=7 => MAX_GRID[attribute as usize - 5],
         8 => DEFAULT_SHARED_LIMIT as u32,
-        81 | 97 => MAX_SHARED_LIMIT as u32,
+        81 | 97 => settings.max_shared_limit() as u32,
         18 => settings.is_integrated.into(),
         75 => settings.capability / 10,
         76 => settings.capability % 10,

@@ -3,8 +3,9 @@
 mod context;
 mod control;
 mod copy;
-mod cublas;
 mod device;
+mod graph;
+mod libraries;
 mod memory;
 mod module;
 mod stream;

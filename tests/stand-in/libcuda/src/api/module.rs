@@ -6,7 +6,7 @@ use std::slice;
 use stand_in_executor::{Kernel, Launch, Module, cubin};
 
 use super::{Out, call, give, guarded, null_pointer, read_text, with_driver};
-use crate::driver::{Handle, Image};
+use crate::driver::{Driver, Handle, Image};
 use crate::error::{Code, Result};
 
 const MAX_THREADS_PER_BLOCK: u32 = 0;
@@ -79,7 +79,10 @@ extern "C" fn cuFuncGetAttribute(value: Out<'_, u32>, attribute: u32, function: 
 #[unsafe(no_mangle)]
 extern "C" fn cuFuncSetAttribute(function: Handle, attribute: u32, value: u32) -> Code {
     call("cuFuncSetAttribute", |driver| match attribute {
-        MAX_DYNAMIC_SHARED_SIZE_BYTES => driver.function(function)?.set_dynamic_shared_limit(value as usize),
+        MAX_DYNAMIC_SHARED_SIZE_BYTES => {
+            let room = driver.settings.max_shared_limit();
+            driver.function(function)?.set_dynamic_shared_limit(value as usize, room)
+        }
         _ => Err(Code::ERROR_NOT_SUPPORTED.into()),
     })
 }
@@ -98,21 +101,44 @@ unsafe extern "C" fn cuLaunchKernel(
     arguments: *const *const u8,
     extra: *const c_void,
 ) -> Code {
+    let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
+    let parameters = KernelParameters { function, grid, block, dynamic_shared_size, arguments, extra };
     call("cuLaunchKernel", |driver| {
-        if !extra.is_null() {
+        // SAFETY: CUDA requires one pointer for each parameter, to a value of its type.
+        let launch = unsafe { parameters.read(driver) }?;
+        driver.launch(function, launch, stream)
+    })
+}
+
+/// The arguments of `cuLaunchKernel`, laid out as `CUDA_KERNEL_NODE_PARAMS_v2` begins. The fields after
+/// these count only where the function is null.
+#[repr(C)]
+pub struct KernelParameters {
+    pub function: Handle,
+    grid: [u32; 3],
+    block: [u32; 3],
+    dynamic_shared_size: u32,
+    arguments: *const *const u8,
+    extra: *const c_void,
+}
+
+impl KernelParameters {
+    /// # Safety
+    /// `self.arguments` is as [`pack_arguments`] needs it for the function.
+    pub unsafe fn read(&self, driver: &mut Driver) -> Result<Launch> {
+        if !self.extra.is_null() {
             return Err(
                 Code::ERROR_NOT_SUPPORTED.because("the stand-in takes arguments in `kernelParams` only")
             );
         }
-        let launch = Launch {
-            grid: [grid_x, grid_y, grid_z],
-            block: [block_x, block_y, block_z],
-            dynamic_shared_size: dynamic_shared_size as usize,
-            // SAFETY: CUDA requires one pointer for each parameter, to a value of its type.
-            arguments: unsafe { pack_arguments(&driver.function(function)?.kernel, arguments) }?,
-        };
-        driver.launch(function, launch, stream)
-    })
+        Ok(Launch {
+            grid: self.grid,
+            block: self.block,
+            dynamic_shared_size: self.dynamic_shared_size as usize,
+            // SAFETY: the caller vouches for them.
+            arguments: unsafe { pack_arguments(&driver.function(self.function)?.kernel, self.arguments) }?,
+        })
+    }
 }
 
 /// # Safety

@@ -31,21 +31,21 @@ impl Driver {
         mode: Mode,
         stage: impl FnOnce() -> Vec<u8>,
     ) -> Result {
-        let (stream, device) = self.current_stream(mode.stream())?;
+        let (stream, device) = self.capturable_stream(mode.stream())?;
         let destination = self.device_place(device, to, size)?;
         let awaited = match self.pinned_place(host, size)? {
-            Some(from) => self.submit(stream, Work::Copy { from, to: destination, size }),
+            Some(from) => {
+                self.enqueue(stream, Work::Copy { from, to: destination, size }, |_| {});
+                self.end_of(stream)
+            }
             // Even the blocking call waits only for earlier work: the last leg may be unfinished on return.
             None => {
+                self.check_not_capturing(stream, device)?;
                 let earlier = self.submit(stream, None);
-                self.submit(stream, Work::Upload { bytes: stage(), address: to });
+                self.enqueue(stream, Work::Upload { bytes: stage(), address: to }, |_| {});
                 earlier
             }
         };
-        journal::count(|counters| {
-            counters.uploads += 1;
-            counters.bytes_moved += size as u64;
-        });
         if mode == Mode::Blocking { self.wait(device, awaited) } else { Ok(()) }
     }
 

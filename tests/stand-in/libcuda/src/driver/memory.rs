@@ -35,6 +35,7 @@ impl Driver {
 
     pub fn allocate(&mut self, size: usize) -> Result<u64> {
         let device = self.current_device()?;
+        self.check_capture_mode()?;
         let address = self.book(device, size)?;
         self.memory.insert(Allocation::new(device, address, size));
         Ok(address)
@@ -50,6 +51,7 @@ impl Driver {
 
     /// The documentation says only that this *may* wait for queued work, so here it never does.
     pub fn free(&mut self, address: u64) -> Result {
+        self.check_capture_mode()?;
         self.unbook(self.current_device()?, address)?;
         match self.memory.remove(address) {
             true => Ok(()),
@@ -110,6 +112,7 @@ impl Driver {
 
     pub fn allocate_pinned(&mut self, size: usize) -> Result<usize> {
         self.current_device()?;
+        self.check_capture_mode()?;
         before_allocation(size)?;
         let block = Pinned::new(size).ok_or(Code::ERROR_OUT_OF_MEMORY)?;
         let address = block.address();
@@ -120,6 +123,7 @@ impl Driver {
 
     pub fn free_pinned(&mut self, address: usize) -> Result {
         self.current_device()?;
+        self.check_capture_mode()?;
         let block = self.pinned.remove(&address);
         block
             .map(drop)

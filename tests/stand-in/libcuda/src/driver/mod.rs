@@ -1,6 +1,8 @@
 //! Devices, their primary contexts, and the objects that those own.
 
+mod capture;
 mod copies;
+mod graphs;
 mod memory;
 mod modules;
 mod streams;
@@ -9,11 +11,15 @@ mod work;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use capture::CaptureMode;
 pub use copies::Mode;
 pub use modules::Image;
 use stand_in_control::DeviceState;
 use stand_in_executor::Memory;
+pub use work::Work;
 
+use self::capture::Capture;
+use self::graphs::{Executable, Graph};
 use self::modules::{Function, LoadedModule};
 use self::streams::{Event, Stream};
 use crate::caller::Caller;
@@ -21,8 +27,8 @@ use crate::error::{Code, Result};
 use crate::pinned::Pinned;
 use crate::settings::Settings;
 
-/// What the client holds in place of a pointer to a stream, an event, a module or a function. None is ever
-/// reused, so a stale one is always noticed.
+/// What the client holds in place of a pointer to a stream, an event, a module, a function or a graph.
+/// None is ever reused, so a stale one is always noticed.
 pub type Handle = usize;
 
 /// Lower values mean the default stream, or stand for a device's context or memory pool.
@@ -38,6 +44,10 @@ pub struct Driver {
     events: BTreeMap<Handle, Event>,
     modules: BTreeMap<Handle, LoadedModule>,
     functions: BTreeMap<Handle, Function>,
+    graphs: BTreeMap<Handle, Graph>,
+    executables: BTreeMap<Handle, Executable>,
+    /// By stream.
+    captures: BTreeMap<Handle, Capture>,
     next_handle: Handle,
 }
 
@@ -68,6 +78,9 @@ impl Driver {
             events: BTreeMap::new(),
             modules: BTreeMap::new(),
             functions: BTreeMap::new(),
+            graphs: BTreeMap::new(),
+            executables: BTreeMap::new(),
+            captures: BTreeMap::new(),
             next_handle: FIRST_HANDLE,
         }
     }
@@ -110,6 +123,9 @@ impl Driver {
                 self.events.retain(|_, event| event.device != device);
                 self.modules.retain(|_, module| module.device != device);
                 self.functions.retain(|_, function| function.device != device);
+                self.graphs.retain(|_, graph| graph.device != device);
+                self.executables.retain(|_, executable| executable.device != device);
+                self.captures.retain(|_, capture| capture.device != device);
             }
             _ => self.contexts[device].retains -= 1,
         }

@@ -8,9 +8,7 @@ use super::work::Work;
 use super::{Driver, Handle, no_such};
 use crate::error::{Code, Result};
 use crate::journal;
-use crate::settings::{
-    DEFAULT_SHARED_LIMIT, MAX_BLOCK, MAX_GRID, MAX_SHARED_LIMIT, MAX_THREADS_PER_BLOCK, Settings,
-};
+use crate::settings::{DEFAULT_SHARED_LIMIT, MAX_BLOCK, MAX_GRID, MAX_THREADS_PER_BLOCK, Settings};
 
 /// A module, and the form that it came in.
 pub struct Image {
@@ -53,8 +51,8 @@ impl Function {
         self.kernel.max_threads.unwrap_or(u64::MAX).min(MAX_THREADS_PER_BLOCK.into())
     }
 
-    pub fn set_dynamic_shared_limit(&mut self, limit: usize) -> Result {
-        if limit.saturating_add(self.kernel.static_shared_size()) > MAX_SHARED_LIMIT {
+    pub fn set_dynamic_shared_limit(&mut self, limit: usize, room: usize) -> Result {
+        if limit.saturating_add(self.kernel.static_shared_size()) > room {
             return Err(
                 Code::ERROR_INVALID_VALUE.because(format!("{limit} bytes of shared memory do not fit"))
             );
@@ -145,22 +143,24 @@ impl Driver {
         self.functions.get_mut(&handle).ok_or_else(|| no_such("function", handle))
     }
 
-    pub fn launch(&mut self, handle: Handle, launch: Launch, stream: Handle) -> Result {
-        let (stream, _) = self.current_stream(stream)?;
+    /// Checks a launch, for a stream or for a graph.
+    pub fn prepare_launch(&mut self, handle: Handle, launch: Launch) -> Result<Work> {
         let function = self.functions.get(&handle).ok_or_else(|| no_such("function", handle))?;
         self.check_current("function", function.device)?;
         function.check_limits(&launch)?;
-        let bytes = self.bytes_pointed_into(function.device, &launch.arguments);
+        let operand_bytes = self.bytes_pointed_into(function.device, &launch.arguments) as u64;
         let kernel = Arc::clone(&function.kernel);
         if !function.was_launched {
             self.take_overhead()?;
             self.function(handle)?.was_launched = true;
         }
-        self.submit(stream, Work::Launch(kernel, launch));
-        journal::count(|counters| {
-            counters.launches += 1;
-            counters.operand_bytes += bytes as u64;
-        });
+        Ok(Work::Launch { kernel, launch, operand_bytes })
+    }
+
+    pub fn launch(&mut self, handle: Handle, launch: Launch, stream: Handle) -> Result {
+        let (stream, _) = self.capturable_stream(stream)?;
+        let work = self.prepare_launch(handle, launch)?;
+        self.enqueue(stream, work, |counters| counters.launches += 1);
         Ok(())
     }
 }

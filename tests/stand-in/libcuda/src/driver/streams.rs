@@ -16,12 +16,12 @@ use crate::journal;
 const QUEUE_DEPTH: usize = 1024;
 
 /// The null stream, `CU_STREAM_LEGACY` and `CU_STREAM_PER_THREAD` are the handles up to this one.
-const LAST_DEFAULT_HANDLE: Handle = 2;
+pub const LAST_DEFAULT_HANDLE: Handle = 2;
 
 pub struct Stream {
     pub device: usize,
     /// Whether it takes turns with the default stream.
-    is_blocking: bool,
+    pub is_blocking: bool,
     /// A destroyed stream lingers until its work is done.
     is_destroyed: bool,
     queue: VecDeque<Work>,
@@ -33,7 +33,7 @@ pub struct Stream {
 /// The moment when a stream has completed so many pieces of work.
 #[derive(Clone, Copy)]
 pub struct Mark {
-    stream: Handle,
+    pub stream: Handle,
     position: usize,
 }
 
@@ -68,18 +68,22 @@ impl Driver {
     pub fn destroy_stream(&mut self, handle: Handle) -> Result {
         let stream = self.streams.get_mut(&handle).filter(|stream| !stream.is_destroyed);
         stream.ok_or_else(|| no_such("stream", handle))?.is_destroyed = true;
+        self.captures.remove(&handle);
         self.streams.retain(|_, stream| !(stream.is_destroyed && stream.queue.is_empty()));
         Ok(())
     }
 
-    /// Resolves a handle from the client to a key of `streams`, and the stream's device.
+    /// Resolves a handle from the client to a key of `streams`, and the stream's device. It must not be capturing.
     fn stream(&self, handle: Handle) -> Result<(Handle, usize)> {
-        if handle <= LAST_DEFAULT_HANDLE {
+        let (stream, device) = if handle <= LAST_DEFAULT_HANDLE {
             let device = self.current_device()?;
-            return Ok((self.contexts[device].default_stream, device));
-        }
-        let stream = self.streams.get(&handle).filter(|stream| !stream.is_destroyed);
-        Ok((handle, stream.ok_or_else(|| no_such("stream", handle))?.device))
+            (self.contexts[device].default_stream, device)
+        } else {
+            let stream = self.streams.get(&handle).filter(|stream| !stream.is_destroyed);
+            (handle, stream.ok_or_else(|| no_such("stream", handle))?.device)
+        };
+        self.check_not_capturing(stream, device)?;
+        Ok((stream, device))
     }
 
     /// Like [`stream`](Self::stream), for giving it work, which needs its context to be current.
@@ -136,6 +140,7 @@ impl Driver {
 
     /// Blocks the host until `mark`, and returns any fault on the way.
     pub(super) fn wait(&mut self, device: usize, mark: impl Into<Option<Mark>>) -> Result {
+        self.check_capture_mode()?;
         journal::count(|counters| counters.host_waits += 1);
         if let Some(mark) = mark.into() {
             self.run_until(mark);
@@ -143,7 +148,7 @@ impl Driver {
         self.check_health(device)
     }
 
-    pub(super) fn finish_device(&mut self, device: usize) {
+    pub fn finish_device(&mut self, device: usize) {
         let streams = self.streams.iter().filter(|(_, stream)| stream.device == device);
         let ends: Vec<_> = streams.map(|(&handle, _)| self.end_of(handle)).collect();
         // Newest first: where nothing orders two streams, the order of creation is the likelier assumption.
@@ -152,6 +157,7 @@ impl Driver {
 
     pub fn synchronize_context(&mut self) -> Result {
         let device = self.current_device()?;
+        self.check_context_not_capturing(device)?;
         self.finish_device(device);
         self.wait(device, None)
     }
@@ -165,6 +171,7 @@ impl Driver {
     /// Unfinished work is reported as such once, so callers must handle that, and has run by the second
     /// query, so a loop that polls comes to an end.
     fn poll(&mut self, device: usize, mark: Mark, is_repeat: bool) -> Result {
+        self.check_capture_mode()?;
         if is_repeat {
             self.run_until(mark);
         }

@@ -3,15 +3,19 @@
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Instant;
 
+use stand_in_control::{Costs, Counters};
+use stand_in_executor::convolution::Convolution;
 use stand_in_executor::gemm::Gemm;
-use stand_in_executor::{Allocation, Cause, Fault, Kernel, Launch};
+use stand_in_executor::{Allocation, Cause, Fault, Kernel, Launch, Metering, Options, Tally};
 
+use super::graphs::{Nodes, adversarial_order};
 use super::streams::Mark;
 use super::{Driver, Handle};
 use crate::error::{Code, Result};
-use crate::journal;
 use crate::pinned::Pinned;
+use crate::{journal, meters};
 
+#[derive(Clone)]
 pub enum Work {
     Wait(Mark),
     /// Notes the time for an event.
@@ -38,11 +42,18 @@ pub enum Work {
         bytes: Vec<u8>,
         address: u64,
     },
-    Launch(Arc<Kernel>, Launch),
+    Launch {
+        kernel: Arc<Kernel>,
+        launch: Launch,
+        operand_bytes: u64,
+    },
     Gemm(Box<Gemm>),
+    Convolution(Box<Convolution>),
+    Graph(Nodes),
 }
 
 /// One end of a queued copy. It does not keep its memory alive, so that freeing too early is caught.
+#[derive(Clone)]
 pub enum Place {
     Device { device: usize, address: u64 },
     Pinned { block: Weak<Pinned>, offset: usize },
@@ -52,14 +63,39 @@ fn still_allocated(block: &Weak<Pinned>) -> std::result::Result<Arc<Pinned>, Cau
     block.upgrade().ok_or_else(|| Cause::IllegalAddress("its pinned memory was freed before it ran".into()))
 }
 
+impl Work {
+    /// Counts its uploads and its bytes, which are the same in a graph as outside one.
+    pub fn count_traffic(&self, counters: &mut Counters) {
+        let mut upload = |size: usize| {
+            counters.uploads += 1;
+            counters.bytes_moved += size as u64;
+        };
+        match self {
+            Self::Copy { from: Place::Pinned { .. }, size, .. } => upload(*size),
+            Self::Upload { bytes, .. } => upload(bytes.len()),
+            Self::Launch { operand_bytes, .. } => counters.operand_bytes += operand_bytes,
+            Self::Gemm(gemm) => counters.operand_bytes += gemm.operand_bytes() as u64,
+            Self::Convolution(convolution) => counters.operand_bytes += convolution.operand_bytes() as u64,
+            Self::Graph(nodes) => nodes.iter().for_each(|node| node.work.count_traffic(counters)),
+            _ => {}
+        }
+    }
+}
+
 impl Driver {
-    pub fn gemm(&mut self, gemm: Gemm, stream: Handle) -> Result {
-        let (stream, _) = self.current_stream(stream)?;
-        self.submit(stream, Work::Gemm(Box::new(gemm)));
-        journal::count(|counters| {
-            counters.gemms += 1;
-            counters.operand_bytes += gemm.operand_bytes() as u64;
-        });
+    pub fn gemm(&mut self, mut gemm: Gemm, stream: Handle) -> Result {
+        let (stream, _) = self.capturable_stream(stream)?;
+        if self.settings.corrupt.cublaslt {
+            gemm.bias = 0;
+        }
+        self.enqueue(stream, Work::Gemm(Box::new(gemm)), |counters| counters.gemms += 1);
+        Ok(())
+    }
+
+    pub fn convolution(&mut self, mut convolution: Convolution, stream: Handle) -> Result {
+        let (stream, _) = self.capturable_stream(stream)?;
+        convolution.flips_filter ^= self.settings.corrupt.cudnn;
+        self.enqueue(stream, Work::Convolution(Box::new(convolution)), |counters| counters.launches += 1);
         Ok(())
     }
 
@@ -96,9 +132,34 @@ impl Driver {
             Work::Upload { bytes, address } => {
                 memory.restore(address, &bytes.into()).map_err(during("copy"))?
             }
-            Work::Launch(..) | Work::Gemm(_) if self.settings.dry_run => {}
-            Work::Launch(kernel, launch) => kernel.run(launch, memory)?,
+            Work::Launch { kernel, launch, operand_bytes } => {
+                let metering = match (meters::are_running(), self.settings.dry_run) {
+                    (false, true) => return Ok(()),
+                    (false, false) => Metering::Off,
+                    (true, false) => Metering::Whole,
+                    (true, true) => Metering::Sample,
+                };
+                let options = Options { metering, corrupts_mma: self.settings.corrupt.mma };
+                let Tally { instructions, sectors, needed_sectors, bank_conflicts } =
+                    kernel.run(launch, memory, options)?;
+                let costs = Costs {
+                    launches: 1,
+                    instructions,
+                    sectors,
+                    needed_sectors,
+                    bank_conflicts,
+                    operand_bytes,
+                };
+                meters::record(&kernel.name, costs);
+            }
+            Work::Gemm(_) | Work::Convolution(_) if self.settings.dry_run => {}
             Work::Gemm(gemm) => gemm.run(memory).map_err(during("gemm"))?,
+            Work::Convolution(convolution) => convolution.run(memory).map_err(during("convolution"))?,
+            Work::Graph(nodes) => {
+                for index in adversarial_order(&nodes) {
+                    self.perform(device, nodes[index].work.clone())?;
+                }
+            }
         }
         Ok(())
     }

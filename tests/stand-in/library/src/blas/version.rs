@@ -1,6 +1,7 @@
 //! The version of this file. One process may meet several, so the environment cannot give it.
 
-use std::mem::MaybeUninit;
+use super::status::INVALID_VALUE;
+use crate::{Out, Status};
 
 /// `install` makes the other versions by changing these bytes in a copy of the file.
 static STAMP: [u8; 20] = *b"stand-in cuBLAS 13.1";
@@ -11,10 +12,9 @@ pub fn get() -> [u32; 3] {
     [10 * tens + ones, minor, 0]
 }
 
-/// Answers for a `libraryPropertyType`, with a `cublasStatus_t`.
-pub fn give_property(version: [u32; 3], property: u32, value: Option<&mut MaybeUninit<u32>>) -> u32 {
-    const INVALID_VALUE: u32 = 7;
+/// Answers for a `libraryPropertyType`.
+pub fn give_property(version: [u32; 3], property: u32, value: Out<'_, u32>) -> Status {
     let Some((&number, value)) = version.get(property as usize).zip(value) else { return INVALID_VALUE };
     value.write(number);
-    0
+    Status::SUCCESS
 }

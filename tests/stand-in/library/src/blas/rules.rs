@@ -1,9 +1,11 @@
 //! What cuBLAS's documentation requires of a matrix product's arguments, and what only some of its kernels take.
 
-use stand_in_executor::gemm::Format::{self, Bf16, F16, F32, F64, Tf32};
+use stand_in_executor::Format::{self, Bf16, F16, F32, F64, Tf32};
+use stand_in_executor::Workspace;
 use stand_in_executor::gemm::{Gemm, Matrices};
 
-use crate::status::{Result, Status};
+use super::status::{INVALID_VALUE, NOT_SUPPORTED};
+use crate::Result;
 
 /// Some kernels count the products along an axis of the grid, which ends here.
 const MAX_BATCH: usize = 65_535;
@@ -22,37 +24,47 @@ impl MathMode {
         self.0 & !Self::FULL_PRECISION_REDUCTION
     }
 
+    /// Refuses a mode that does not exist.
     pub fn check(self) -> Result<Self> {
         match self.without_flags() {
             0..=Self::TF32 => Ok(self),
-            unknown => Err(Status::INVALID_VALUE.because(format!("unknown math mode {unknown}"))),
+            unknown => Err(INVALID_VALUE.because(format!("unknown math mode {unknown}"))),
         }
     }
 }
 
-/// One of the three matrix arguments, as the caller gave it.
+/// The format that a `cudaDataType` names.
+pub fn format_of(data_type: u32) -> Option<Format> {
+    match data_type {
+        0 => Some(F32),
+        1 => Some(F64),
+        2 => Some(F16),
+        14 => Some(Bf16),
+        _ => None,
+    }
+}
+
+/// One of the matrix arguments, as the caller gave it.
 pub struct Operand {
+    /// Of the first matrix.
     pub address: u64,
+    /// A `cublasOperation_t`.
     pub operation: u32,
+    /// A `cudaDataType`.
     pub data_type: u32,
+    /// Elements from one column to the next.
     pub leading: i32,
+    /// Elements from one matrix to the next.
     pub stride: i64,
 }
 
 impl Operand {
     /// `rows` and `columns` are those after any transpose.
-    fn check(&self, name: char, rows: usize, columns: usize) -> Result<Matrices> {
-        let invalid =
-            |problem: String| Err(Status::INVALID_VALUE.because(format!("matrix {name}: {problem}")));
-        let format = match self.data_type {
-            0 => F32,
-            1 => F64,
-            2 => F16,
-            14 => Bf16,
-            other => {
-                return Err(Status::NOT_SUPPORTED.because(format!("matrix {name} has data type {other}")));
-            }
-        };
+    pub fn check(&self, name: char, rows: usize, columns: usize) -> Result<Matrices> {
+        let invalid = |problem: String| Err(INVALID_VALUE.because(format!("matrix {name}: {problem}")));
+        let format = format_of(self.data_type).ok_or_else(|| {
+            NOT_SUPPORTED.because(format!("matrix {name} has data type {}", self.data_type))
+        })?;
         // For real numbers, the conjugate transpose is the transpose.
         let transposed = match self.operation {
             0 => false,
@@ -70,11 +82,15 @@ impl Operand {
     }
 }
 
+/// A product, as the caller gave it.
 pub struct Request {
     /// m, n, k and the number of batches.
     pub sizes: [i32; 4],
+    /// A, B and the result.
     pub operands: [Operand; 3],
+    /// A `cublasComputeType_t`.
     pub compute_type: u32,
+    /// A `cublasGemmAlgo_t`.
     pub algorithm: i32,
 }
 
@@ -87,32 +103,41 @@ impl Request {
         scalars: impl FnOnce(Format) -> Result<[f64; 2]>,
     ) -> Result<Gemm> {
         if self.sizes.iter().any(|&size| size < 0) {
-            return Err(Status::INVALID_VALUE.because(format!("a size in {:?} is negative", self.sizes)));
+            return Err(INVALID_VALUE.because(format!("a size in {:?} is negative", self.sizes)));
         }
         if !matches!(self.algorithm, -1..=23 | 99..=115 | 999) {
-            return Err(Status::NOT_SUPPORTED.because(format!("unknown algorithm {}", self.algorithm)));
+            return Err(NOT_SUPPORTED.because(format!("unknown algorithm {}", self.algorithm)));
         }
         let [m, n, k, batches] = self.sizes.map(|size| size as usize);
         let [a, b, c] = &self.operands;
         let (a, b, c) = (a.check('A', m, k)?, b.check('B', k, n)?, c.check('C', m, n)?);
         let (precision, accumulator) = self.arithmetic([a.format, b.format, c.format], math_mode)?;
         if matches!(precision, Bf16 | Tf32) && capability < 80 {
-            return Err(
-                Status::NOT_SUPPORTED.because(format!("sm_{capability} does not multiply {precision:?}"))
-            );
+            return Err(NOT_SUPPORTED.because(format!("sm_{capability} does not multiply {precision:?}")));
         }
         if batches > MAX_BATCH {
-            return Err(
-                Status::NOT_SUPPORTED.because(format!("{batches} products are more than {MAX_BATCH}"))
-            );
+            return Err(NOT_SUPPORTED.because(format!("{batches} products are more than {MAX_BATCH}")));
         }
         if m > 0 && (1..batches).any(|apart| overlaps(&c, m, n, apart)) {
-            return Err(
-                Status::INVALID_VALUE.because(format!("with stride {}, the C matrices overlap", c.stride))
-            );
+            return Err(INVALID_VALUE.because(format!("with stride {}, the C matrices overlap", c.stride)));
         }
         let [alpha, beta] = scalars(accumulator)?;
-        Ok(Gemm { m, n, k, batches, alpha, beta, a, b, c, precision, accumulator })
+        Ok(Gemm {
+            m,
+            n,
+            k,
+            batches,
+            alpha,
+            beta,
+            a,
+            b,
+            c,
+            d: c,
+            bias: 0,
+            workspace: Workspace::default(),
+            precision,
+            accumulator,
+        })
     }
 
     /// The formats of the factors and of the sums, for the combinations of types that are documented.
@@ -139,7 +164,7 @@ impl Request {
             (COMPUTE_32F_FAST_TF32, [F32, F32, F32]) => (Tf32, F32),
             (COMPUTE_64F | COMPUTE_64F_PEDANTIC, [F64, F64, F64]) => (F64, F64),
             (compute_type, _) => {
-                return Err(Status::NOT_SUPPORTED
+                return Err(NOT_SUPPORTED
                     .because(format!("compute type {compute_type} does not go with {formats:?}")));
             }
         })

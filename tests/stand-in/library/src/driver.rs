@@ -4,9 +4,10 @@ use std::ffi::{CString, c_char};
 use std::sync::LazyLock;
 
 use libloading::Library;
+use stand_in_executor::convolution::Convolution;
 use stand_in_executor::gemm::Gemm;
 
-use crate::status::{Result, Status};
+use crate::{Result, Status};
 
 /// What the environment has set.
 #[derive(Clone, Copy)]
@@ -17,6 +18,7 @@ pub struct Machine {
     pub capability: u32,
 }
 
+/// The driver's private functions.
 pub struct Driver {
     before_call: unsafe extern "C" fn(*const c_char) -> Status,
     report: unsafe extern "C" fn(*const c_char),
@@ -24,6 +26,8 @@ pub struct Driver {
     machine: extern "C" fn(&mut u32, &mut u32) -> u32,
     take_overhead: extern "C" fn() -> u32,
     gemm: extern "C" fn(&Gemm, usize, usize) -> u32,
+    convolution: extern "C" fn(&Convolution, usize, usize) -> u32,
+    is_capturing: extern "C" fn(usize) -> bool,
     _library: Library,
 }
 
@@ -46,13 +50,15 @@ impl Driver {
                 machine: *library.get("standInMachine")?,
                 take_overhead: *library.get("standInTakeOverhead")?,
                 gemm: *library.get("standInGemm")?,
+                convolution: *library.get("standInConvolution")?,
+                is_capturing: *library.get("standInIsCapturing")?,
                 _library: library,
             })
         }
     }
 
     /// Fails if a test has planned for this call to.
-    pub fn before_call(&self, entry_point: &str) -> Result {
+    pub(crate) fn before_call(&self, entry_point: &str) -> Result {
         let name = CString::new(entry_point).unwrap_or_default();
         // SAFETY: `name` is a C string that outlives the call.
         match unsafe { (self.before_call)(name.as_ptr()) } {
@@ -61,39 +67,42 @@ impl Driver {
         }
     }
 
-    pub fn report(&self, misuse: String) {
+    pub(crate) fn report(&self, misuse: String) {
         let misuse = CString::new(misuse).unwrap_or_default();
         // SAFETY: `misuse` is a C string that outlives the call.
         unsafe { (self.report)(misuse.as_ptr()) }
     }
 
-    pub fn current_device(&self) -> Result<usize> {
+    /// The device of the calling thread's context. Here and below, `None` means that the driver refused.
+    pub fn current_device(&self) -> Option<usize> {
         let mut device = 0;
-        match (self.current_device)(&mut device) {
-            0 => Ok(device),
-            _ => Err(Status::NOT_INITIALIZED.into()),
-        }
+        ((self.current_device)(&mut device) == 0).then_some(device)
     }
 
-    /// Only after the driver has started.
+    /// The driver need not have started.
     pub fn machine(&self) -> Machine {
         let mut machine = Machine { driver_version: 0, capability: 0 };
         (self.machine)(&mut machine.driver_version, &mut machine.capability);
         machine
     }
 
-    /// Takes the memory for a handle. Like NVIDIA's, it does not say that memory was what it lacked.
-    pub fn take_overhead(&self) -> Result {
-        match (self.take_overhead)() {
-            0 => Ok(()),
-            _ => Err(Status::NOT_INITIALIZED.into()),
-        }
+    /// Takes the memory for a handle.
+    pub fn take_overhead(&self) -> Option<()> {
+        ((self.take_overhead)() == 0).then_some(())
     }
 
-    pub fn submit(&self, gemm: &Gemm, device: usize, stream: usize) -> Result {
-        match (self.gemm)(gemm, device, stream) {
-            0 => Ok(()),
-            _ => Err(Status::EXECUTION_FAILED.into()),
-        }
+    /// Whether work for `stream` goes into a graph.
+    pub fn is_capturing(&self, stream: usize) -> bool {
+        (self.is_capturing)(stream)
+    }
+
+    /// Queues or captures a product. `device` must be current.
+    pub fn gemm(&self, gemm: &Gemm, device: usize, stream: usize) -> Option<()> {
+        ((self.gemm)(gemm, device, stream) == 0).then_some(())
+    }
+
+    /// Queues or captures a convolution. `device` must be current.
+    pub fn convolution(&self, convolution: &Convolution, device: usize, stream: usize) -> Option<()> {
+        ((self.convolution)(convolution, device, stream) == 0).then_some(())
     }
 }
