@@ -9,7 +9,7 @@ use cudarc::cublas::{result, sys};
 use cudarc::driver::sys::CUresult;
 use half::{bf16, f16};
 
-use crate::fixture::{Buffer, synchronize};
+use crate::fixture::{Buffer, DEFAULT_STREAM, capture, independent_stream, instantiate, synchronize};
 
 #[derive(Clone, Copy)]
 struct Matrix {
@@ -189,4 +189,24 @@ fn arguments_that_break_the_rules_are_refused() {
     assert_eq!(valid.submit(1f32, 0.0), CUBLAS_STATUS_ALLOC_FAILED);
     gpu.select(1);
     assert_eq!(valid.submit(1f32, 0.0), CUBLAS_STATUS_EXECUTION_FAILED);
+}
+
+#[test]
+fn a_capture_needs_a_workspace_that_was_set_after_the_stream() {
+    let gpu = gpu!();
+    let ((product, output), stream, workspace) = (ones(), independent_stream(), Buffer::<u8>::unset(1024));
+    // SAFETY: the handle is live.
+    let set_workspace = || unsafe { sys::cublasSetWorkspace_v2(product.handle, workspace.0 as _, 1024) };
+    assert_eq!(set_workspace(), CUBLAS_STATUS_SUCCESS);
+    // SAFETY: the handle and the stream are live.
+    unsafe { result::set_stream(product.handle, stream.cast()) }.unwrap();
+    capture(stream, || assert_eq!(product.submit(1f32, 0.0), CUBLAS_STATUS_NOT_SUPPORTED));
+    gpu.assert_one_fault(&["needs a workspace"]);
+
+    assert_eq!(set_workspace(), CUBLAS_STATUS_SUCCESS);
+    let ((), counted) = gpu.stand_in.count(|| {
+        let graph = capture(stream, || assert_eq!(product.submit(1f32, 0.0), CUBLAS_STATUS_SUCCESS));
+        ok!(cuGraphLaunch(instantiate(graph), DEFAULT_STREAM));
+    });
+    assert_eq!((counted.gemms, counted.launches, output.read(4)), (0, 1, vec![2.0; 4]));
 }

@@ -2,10 +2,13 @@
 
 use std::ffi::{CString, c_void};
 use std::marker::PhantomData;
+use std::process::Command;
 use std::ptr::{self, null_mut};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use cudarc::driver::sys::{CUcontext, CUfunction, CUmodule, CUresult, CUstream};
+use cudarc::driver::sys::{
+    CUcontext, CUfunction, CUgraph, CUgraphExec, CUmodule, CUresult, CUstream, CUstreamCaptureMode,
+};
 use cudarc::nvrtc::{result as nvrtc, sys as nvrtc_sys};
 use stand_in_control::StandIn;
 
@@ -33,12 +36,18 @@ macro_rules! get {
     }};
 }
 
-/// Yields a [`Gpu`], or skips the test.
+/// Yields a [`Gpu`], or skips the test. Variables that are given describe its machine.
 macro_rules! gpu {
     () => {
         match $crate::fixture::Gpu::open() {
             Some(gpu) => gpu,
             None => return,
+        }
+    };
+    ($($name:literal = $value:expr),+) => {
+        match $crate::fixture::continues_with(&[$(($name, $value)),+]) {
+            true => gpu!(),
+            false => return,
         }
     };
 }
@@ -88,6 +97,22 @@ pub fn find_stand_in() -> Option<StandIn> {
     found
 }
 
+/// Whether this process has `variables`. The driver reads them once, so if it has not, the current test runs
+/// again in one that has, and must pass there.
+pub fn continues_with(variables: &[(&str, &str)]) -> bool {
+    if variables.iter().all(|&(name, value)| std::env::var(name).is_ok_and(|set| set == value)) {
+        return true;
+    }
+    let output = Command::new(std::env::current_exe().unwrap())
+        .args(["--exact", std::thread::current().name().expect("a test's thread has its name")])
+        .envs(variables.iter().copied())
+        .output()
+        .unwrap();
+    let report = String::from_utf8_lossy(&output.stdout);
+    assert!(report.contains("ok. 1 passed"), "with {variables:?}: {report}");
+    false
+}
+
 /// Sole use of both devices, with device 0 current. Faults are sticky, so tests cannot share a context.
 pub struct Gpu {
     pub stand_in: StandIn,
@@ -109,6 +134,11 @@ impl Gpu {
 
     pub fn select(&self, device: usize) {
         ok!(cuCtxSetCurrent(self.contexts[device]));
+    }
+
+    #[track_caller]
+    pub fn assert_no_fault(&self) {
+        assert_eq!(self.stand_in.faults()[self.earlier_faults..], [""; 0]);
     }
 
     #[track_caller]
@@ -224,4 +254,26 @@ pub fn synchronize() -> CUresult {
 /// A stream that does not take turns with the default stream.
 pub fn independent_stream() -> CUstream {
     get!(cuStreamCreate(1))
+}
+
+/// The graph of what `work` gives to `stream`.
+pub fn capture(stream: CUstream, work: impl FnOnce()) -> CUgraph {
+    ok!(cuStreamBeginCapture_v2(stream, CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+    work();
+    let mut graph = null_mut();
+    ok!(cuStreamEndCapture(stream, &mut graph));
+    graph
+}
+
+pub fn instantiate(graph: CUgraph) -> CUgraphExec {
+    get!(cuGraphInstantiateWithFlags(graph, 0))
+}
+
+/// Scattered values from -8 to 7, which every format holds and whose sums of products are exact in `f32`.
+pub fn whole_numbers(length: usize, mut seed: u64) -> Vec<f32> {
+    let next = |_| {
+        seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (seed as i64 >> 60) as f32
+    };
+    (0..length).map(next).collect()
 }

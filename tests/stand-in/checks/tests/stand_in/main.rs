@@ -4,10 +4,15 @@
 mod fixture;
 
 mod blas;
+mod blas_lt;
 mod control;
 mod cooperation;
+mod cudnn;
 mod faults;
+mod graphs;
 mod integers;
 mod loading;
 mod math;
+mod meter;
 mod streams;
+mod tensor_cores;
