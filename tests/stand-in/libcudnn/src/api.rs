@@ -101,7 +101,11 @@ unsafe extern "C" fn cudnnBackendSetAttribute(
 #[unsafe(no_mangle)]
 extern "C" fn cudnnBackendFinalize(handle: Handle) -> Status {
     CUDNN.call("cudnnBackendFinalize", |driver| {
-        check(&*DESCRIPTORS.get(handle)?, driver.machine().capability)?;
+        let descriptor = DESCRIPTORS.get(handle)?;
+        if descriptor.is_finalized {
+            return Err(BAD_PARAM.because(format!("the {:?} is finalized already", descriptor.kind)));
+        }
+        check(&descriptor, driver.machine().capability)?;
         DESCRIPTORS.with(handle, |descriptor| Arc::make_mut(descriptor).is_finalized = true)
     })
 }

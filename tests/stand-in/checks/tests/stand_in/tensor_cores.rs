@@ -86,7 +86,7 @@ fn a_short_source_is_filled_with_zeros_and_an_empty_one_is_not_read() {
 
 fn pipeline(group: i32, distance: i32, syncs_first: bool, syncs_last: bool) -> CUresult {
     let (input, output) = (Buffer::of(&[1; 256]), Buffer::<i32>::unset(256));
-    kernel("pipeline").over(1, 64).queue(arguments![
+    kernel("pipeline").over(2, 64).queue(arguments![
         input,
         output,
         16,

@@ -1,7 +1,6 @@
 //! `cp.async`, which lands as late as PTX allows: at the wait that covers its group.
 
 use super::access::{Result, check_alignment};
-use super::shared::Intent;
 use super::warp::Warp;
 use super::{Block, Metering};
 use crate::Cause;
@@ -40,7 +39,11 @@ impl Warp {
                 for lane in lanes_in(lanes & request.lanes) {
                     if committed[lane] - request.groups[lane] > pending_groups {
                         let bytes = &request.bytes[lane][..request.size];
-                        block.shared.land(request.destinations[lane] as usize, bytes);
+                        block.shared.land(
+                            request.destinations[lane] as usize,
+                            bytes,
+                            self.first_thread + lane,
+                        );
                         request.lanes &= !(1 << lane);
                     }
                 }
@@ -79,7 +82,7 @@ impl Warp {
         let destinations = to.map(|address| address as u32);
         for lane in lanes_in(lanes) {
             let (address, thread) = (destinations[lane] as usize, self.first_thread + lane);
-            block.shared.access(address, size, thread, Intent::AsyncWrite).map_err(|cause| (lane, cause))?;
+            block.shared.reserve(address, size, thread).map_err(|cause| (lane, cause))?;
         }
         let groups = self.in_flight.committed;
         self.in_flight.requests.push(Request { lanes, size, groups, destinations, bytes });

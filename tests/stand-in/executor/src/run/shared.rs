@@ -8,14 +8,11 @@ use crate::kernel::SHARED_STRIDE;
 use crate::lanes::{Mask, WARP_SIZE, lanes_in};
 use crate::{Cause, Kernel};
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Intent {
     Read,
-    #[default]
     Write,
     Atomic,
-    /// A write that begins now, and ends at [`Shared::land`].
-    AsyncWrite,
 }
 
 /// Counts the synchronisations so far in a launch.
@@ -25,7 +22,13 @@ type Time = u32;
 struct Touch {
     time: Time,
     thread: u16,
-    intent: Intent,
+    is_atomic: bool,
+}
+
+impl Touch {
+    /// Added to the thread of a write that has not landed. With a time that never comes, nothing then orders
+    /// it before any access, even that thread's own, and the usual check for races finds it at no extra cost.
+    const IN_FLIGHT: u16 = 1 << 15;
 }
 
 /// The past of one granule: as many bytes as the kernel's narrowest access.
@@ -65,18 +68,11 @@ impl Clock {
 impl History {
     #[inline]
     fn record(&mut self, intent: Intent, thread: usize, clock: &Clock) -> Result<(), Cause> {
-        let touch = Touch { time: clock.now, thread: thread as u16, intent };
-        let reads = matches!(intent, Intent::Read | Intent::Atomic);
-        if self.write.time < clock.block_started {
-            if reads {
-                return Err(Cause::Undefined("read of unset shared memory".into()));
-            }
-        } else if self.write.intent == Intent::AsyncWrite {
-            return Err(in_flight(self.write, reads));
+        let touch = Touch { time: clock.now, thread: thread as u16, is_atomic: intent == Intent::Atomic };
+        if intent != Intent::Write && self.write.time < clock.block_started {
+            return Err(Cause::Undefined("read of unset shared memory".into()));
         }
-        if !(clock.orders(self.write, thread)
-            || intent == Intent::Atomic && self.write.intent == Intent::Atomic)
-        {
+        if !(clock.orders(self.write, thread) || touch.is_atomic && self.write.is_atomic) {
             return Err(race(self.write, "wrote"));
         }
         if intent == Intent::Read {
@@ -100,16 +96,16 @@ impl History {
 
 #[cold]
 fn race(other: Touch, verb: &str) -> Cause {
+    if other.thread >= Touch::IN_FLIGHT {
+        let thread = other.thread - Touch::IN_FLIGHT;
+        return Cause::Undefined(format!(
+            "use of unset shared memory: thread {thread} has not waited for its cp.async to it"
+        ));
+    }
     Cause::Undefined(format!(
         "shared-memory race: thread {} {verb} these bytes, with no barrier since",
         other.thread
     ))
-}
-
-#[cold]
-fn in_flight(copy: Touch, reads: bool) -> Cause {
-    let what = if reads { "read of unset shared memory" } else { "shared-memory race" };
-    Cause::Undefined(format!("{what}: thread {} has not waited for its cp.async to these bytes", copy.thread))
 }
 
 struct Variable {
@@ -122,6 +118,7 @@ pub(super) struct Shared {
     variables: Vec<Variable>,
     granule_shift: u32,
     clock: Clock,
+    copies_in_flight: usize,
 }
 
 impl Shared {
@@ -133,11 +130,15 @@ impl Shared {
         });
         let clock =
             Clock { now: 0, block_started: 0, block_synchronized: 0, warp_synchronized: vec![0; threads] };
-        Self { variables: variables.collect(), granule_shift: granule.ilog2(), clock }
+        Self { variables: variables.collect(), granule_shift: granule.ilog2(), clock, copies_in_flight: 0 }
     }
 
     /// Makes everything unset again, without touching it: older writes simply cease to count.
     pub fn start_block(&mut self) {
+        // Copies that the last block never waited for would not age.
+        if std::mem::take(&mut self.copies_in_flight) > 0 {
+            self.variables.iter_mut().for_each(|variable| variable.histories.fill(History::default()));
+        }
         self.synchronize_block();
         self.clock.block_started = self.clock.now;
     }
@@ -151,17 +152,31 @@ impl Shared {
         lanes_in(lanes).for_each(|lane| self.clock.warp_synchronized[first_thread + lane] = now);
     }
 
-    /// Ends an [`Intent::AsyncWrite`]. Other threads need a barrier after this, not after its beginning.
-    pub fn land(&mut self, address: usize, bytes: &[u8]) {
-        let (variable, start) = (&mut self.variables[address / SHARED_STRIDE - 1], address % SHARED_STRIDE);
-        let end = start + bytes.len();
-        for history in &mut variable.histories[start >> self.granule_shift..end >> self.granule_shift] {
-            history.write = Touch { time: self.clock.now, intent: Intent::Write, ..history.write };
-        }
-        variable.bytes[start..end].copy_from_slice(bytes);
+    /// Begins a write that lasts until [`land`](Self::land).
+    pub fn reserve(&mut self, address: usize, size: usize, thread: usize) -> Result<(), Cause> {
+        self.access(address, size, thread, Intent::Write)?;
+        self.set_write(address, size, Time::MAX, thread as u16 + Touch::IN_FLIGHT);
+        self.copies_in_flight += 1;
+        Ok(())
     }
 
-    #[inline]
+    /// Other threads need a barrier after this, not after the write began.
+    pub fn land(&mut self, address: usize, bytes: &[u8], thread: usize) {
+        self.set_write(address, bytes.len(), self.clock.now, thread as u16).copy_from_slice(bytes);
+        self.copies_in_flight -= 1;
+    }
+
+    /// Replaces the last write of bytes that are known to be in bounds, and returns them.
+    fn set_write(&mut self, address: usize, size: usize, time: Time, thread: u16) -> &mut [u8] {
+        let (variable, start) = (&mut self.variables[address / SHARED_STRIDE - 1], address % SHARED_STRIDE);
+        let end = start + size;
+        for history in &mut variable.histories[start >> self.granule_shift..end >> self.granule_shift] {
+            history.write = Touch { time, thread, is_atomic: false };
+        }
+        &mut variable.bytes[start..end]
+    }
+
+    #[inline(always)]
     pub fn access(
         &mut self,
         address: usize,

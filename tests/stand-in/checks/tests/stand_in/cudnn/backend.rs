@@ -36,7 +36,7 @@ impl Descriptor {
         self.set(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, &[child])
     }
 
-    fn finalize(self) -> Result<Self, cudnnStatus_t> {
+    pub fn finalize(self) -> Result<Self, cudnnStatus_t> {
         // SAFETY: the descriptor is live.
         unsafe { sys::cudnnBackendFinalize(self.0) }.result().map(|()| self).map_err(|error| error.0)
     }

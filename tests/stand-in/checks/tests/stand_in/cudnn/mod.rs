@@ -155,6 +155,15 @@ fn shapes_alignments_and_the_workspace_are_checked() {
     assert_eq!(synchronize(), CUresult::CUDA_ERROR_ILLEGAL_ADDRESS);
 }
 
+/// NVIDIA's refuses this too.
+#[test]
+fn a_result_of_the_heuristic_cannot_be_finalized_again() {
+    let gpu = gpu!();
+    let configuration = ROW.graph(create_handle().unwrap(), FORWARD).unwrap().configurations()[PLAIN];
+    assert_eq!(configuration.finalize().err(), Some(CUDNN_STATUS_BAD_PARAM));
+    gpu.assert_one_fault(&["finalized already"]);
+}
+
 #[test]
 fn an_execution_is_one_launch_unless_it_is_captured() {
     let gpu = gpu!();
