@@ -1,4 +1,4 @@
-//! Compiles the kernels that the other tests have left in `SITU_CACHE_DIR` for three generations of GPUs, and checks
+//! Compiles the kernels that the other tests have left in `SITU_CACHE_DIR` for four generations of GPUs, and checks
 //! that none spills registers to memory, or in `f32` takes so many that a multiprocessor holds only one block. The
 //! assembler is allowed all the registers there are, so the second would fail first. `tests/run` runs it last.
 //!
@@ -14,12 +14,15 @@ use std::ptr::{null, null_mut};
 
 use libloading::Library;
 
-const ARCHITECTURES: [u32; 3] = [75, 80, 90];
+const ARCHITECTURES: [u32; 4] = [75, 80, 90, 120];
 /// Two blocks of 256 threads fit the 65,536 registers of a multiprocessor.
 const MOST_REGISTERS: u32 = 128;
 
 /// A test's function that sums all methods of a float, as no model would. Its gradient need only not spill.
 const EVERY_METHOD: &str = "situ_all_float_methods";
+
+/// Attention on tensor cores, which Turing lacks, has blocks of 128 threads.
+const TENSOR_CORES: &str = "mma.sync";
 
 /// The second derivative of that function is the one kernel that is known to spill.
 fn is_exempt(source: &CStr) -> bool {
@@ -29,7 +32,8 @@ fn is_exempt(source: &CStr) -> bool {
 
 /// Whether the assembler's `log` reports no spill, and few enough registers. An `f64` takes two.
 fn is_lean(source: &CStr, log: &str) -> bool {
-    let may_take_all = ["f64 real;", EVERY_METHOD].iter().any(|mark| source.to_string_lossy().contains(mark));
+    let may_take_all =
+        ["f64 real;", EVERY_METHOD, TENSOR_CORES].iter().any(|mark| source.to_string_lossy().contains(mark));
     let before = |words: &str| -> Option<u32> { log.split_once(words)?.0.rsplit(' ').next()?.parse().ok() };
     before(" bytes spill stores") == Some(0)
         && before(" registers").is_some_and(|used| may_take_all || used <= MOST_REGISTERS)
@@ -92,12 +96,16 @@ fn sources(folder: &std::path::Path) -> std::io::Result<BTreeMap<String, CString
         (BTreeMap::<_, CString>::new(), std::env::var_os("SITU_TEST_ALL_VARIANTS").is_some());
     for entry in folder.read_dir()? {
         let (file, bytes) = entry.and_then(|entry| Ok((entry.file_name(), std::fs::read(entry.path())?)))?;
+        if !file.as_encoded_bytes().ends_with(b".kernel") {
+            continue;
+        }
         let (file, source) = (file.to_string_lossy(), CStr::from_bytes_until_nul(&bytes[8..]).unwrap());
         if is_exempt(source) {
             continue;
         }
-        let marks = ["f64 real;", "define TEAM 256", "define SEARCH"]
-            .map(|mark| source.to_string_lossy().contains(mark));
+        let marks =
+            ["f64 real;", "define TEAM 256", "define SEARCH 1", "define WIDTH 128", "define EXTRAS 1"]
+                .map(|mark| source.to_string_lossy().contains(mark));
         let kind =
             if takes_all { file.into() } else { format!("{} {marks:?}", file.split('-').next().unwrap()) };
         let longest = chosen.entry(kind).or_default();
@@ -110,7 +118,7 @@ fn sources(folder: &std::path::Path) -> std::io::Result<BTreeMap<String, CString
 
 #[test]
 #[ignore = "it reads what the other tests have compiled; tests/run runs it after them"]
-fn every_kernel_compiles_for_three_generations_with_few_registers() -> std::io::Result<()> {
+fn every_kernel_compiles_for_four_generations_with_few_registers() -> std::io::Result<()> {
     if !support::is_present::<situ::Cuda<0>>() {
         return Ok(());
     }
@@ -130,7 +138,10 @@ fn every_kernel_compiles_for_three_generations_with_few_registers() -> std::io::
             (!report.as_deref().is_ok_and(|log| is_lean(source, log)))
                 .then(|| format!("{kind} on sm_{architecture}: {report:?}"))
         };
-        sources.iter().filter_map(fault).collect::<Vec<_>>()
+        let runs_there = |(_, source): &(_, &CString)| {
+            architecture >= 80 || !source.to_string_lossy().contains(TENSOR_CORES)
+        };
+        sources.iter().filter(runs_there).filter_map(fault).collect::<Vec<_>>()
     };
     let faults = std::thread::scope(|scope| {
         ARCHITECTURES

@@ -65,7 +65,7 @@ impl Indexing {
 }
 
 /// A window that slides over images. Each pair is height, then width.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Window {
     /// The size of an image, without padding.
     pub image: [usize; 2],
@@ -107,7 +107,7 @@ impl Window {
 }
 
 /// The sizes of a convolution.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Convolution {
     /// How the filters move over each channel.
     pub window: Window,

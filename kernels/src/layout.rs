@@ -1,5 +1,7 @@
 //! Where each element of a view lies in its buffer.
 
+use std::cmp::Reverse;
+
 use smallvec::SmallVec;
 
 /// The most axes that need no allocation.
@@ -50,6 +52,30 @@ impl Layout {
             step *= size.max(1);
         }
         Self { shape: Dims::from_slice(shape), strides, offset: 0 }
+    }
+
+    /// With the axes in memory as in `order`, from the outermost. The only gaps are those that let each run of the
+    /// innermost begin at a multiple of `alignment`.
+    pub fn in_order(
+        shape: &[usize],
+        order: impl DoubleEndedIterator<Item = usize>,
+        mut alignment: usize,
+    ) -> Self {
+        let (mut strides, mut step) = (Dims::from_slice(shape), 1);
+        for axis in order.rev() {
+            strides[axis] = step;
+            step = (step * shape[axis].max(1)).next_multiple_of(std::mem::replace(&mut alignment, 1));
+        }
+        Self { shape: Dims::from_slice(shape), strides, offset: 0 }
+    }
+
+    /// The axes from the outermost in memory to the innermost. Those that have one element there come first.
+    pub fn order(&self) -> Dims {
+        let mut order: Dims = (0..self.rank()).collect();
+        order.sort_by_key(|&axis| {
+            (self.shape[axis] > 1 && self.strides[axis] > 0, Reverse(self.strides[axis]))
+        });
+        order
     }
 
     /// Any arrangement.

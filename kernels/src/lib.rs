@@ -24,4 +24,4 @@ pub mod program;
 pub use self::dtype::{DType, Precision, Scalar};
 pub use self::geometry::{Axis, Convolution, Indexing, Reducer, Window};
 pub use self::layout::{Dims, Layout, Offsets};
-pub use self::operand::{Attention, Dense, Input, Reduced, RowOutput, RowShape, Summing, View};
+pub use self::operand::{Attention, Dense, Dropout, Input, Reduced, RowOutput, RowShape, Summing, View};

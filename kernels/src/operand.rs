@@ -92,6 +92,24 @@ impl Summing {
     }
 }
 
+/// The arguments of [`dropout`](crate::builtin::random::dropout) that are the same for all elements.
+#[derive(Clone, Copy, Debug)]
+pub struct Dropout {
+    /// That of the generator.
+    pub key: u64,
+    /// An element is dropped if 24 random bits fall below this.
+    pub threshold: u64,
+    /// What the others are multiplied by.
+    pub scale: f64,
+}
+
+impl Dropout {
+    /// With the probability `p` for each element.
+    pub fn new(key: u64, p: f64) -> Self {
+        Self { key, threshold: (p * f64::from(1 << 24)).round() as u64, scale: (1.0 - p).recip() }
+    }
+}
+
 /// The operands of attention. They are `[.., length, width]`, with equal leading axes.
 #[derive(Clone, Copy, Debug)]
 #[allow(missing_docs, reason = "the three have no better description than their names")]
@@ -101,6 +119,12 @@ pub struct Attention<'a, M> {
     pub values: View<'a, M>,
     /// `[.., queries, keys]`: which keys each query may see.
     pub mask: Option<View<'a, M>>,
+    /// `[.., queries, keys]`: what is added to the scaled scores.
+    pub bias: Option<View<'a, M>>,
+    /// What the dot products are multiplied by.
+    pub scale: f64,
+    /// That of the weights, which are numbered in row-major order.
+    pub dropout: Option<Dropout>,
     /// Whether the last query sees the last key, and each one before it a key less.
     pub is_causal: bool,
     /// How many consecutive heads have their rows side by side in each result: `[.., length, interleaved, width]`.
@@ -117,6 +141,9 @@ impl<'a, M> Attention<'a, M> {
             keys,
             values,
             mask: self.mask.map(|mask| mask.with_memory(convert)),
+            bias: self.bias.map(|bias| bias.with_memory(convert)),
+            scale: self.scale,
+            dropout: self.dropout,
             is_causal: self.is_causal,
             interleaved: self.interleaved,
         }
@@ -165,9 +192,16 @@ pub struct RowShape<'a> {
     pub shape: &'a [usize],
     /// The number of consecutive rows that [`RowOutput::Summed`] adds up.
     pub group: usize,
+    /// Each row of a result begins at a multiple of this many elements. On the processor it is 1.
+    pub alignment: usize,
 }
 
 impl RowShape<'_> {
+    /// That of a result that is a row for each row.
+    pub fn layout(&self) -> Layout {
+        Layout::in_order(self.shape, 0..self.shape.len(), self.alignment)
+    }
+
     /// The axes before the last.
     pub fn leading(&self) -> &[usize] {
         &self.shape[..self.shape.len() - 1]

@@ -8,7 +8,7 @@ use std::panic::Location;
 use situ_kernels::builtin::{float, rows, update};
 use situ_kernels::{DType, Precision, Reducer};
 
-use crate::dispatch::{compute, map_rows};
+use crate::dispatch::{compute, compute_all, map_rows};
 use crate::error::{AtCaller, Result, ensure, error};
 use crate::ops::{Binary, binary};
 use crate::raw::{Arg, Raw, args};
@@ -84,7 +84,8 @@ impl Gradients {
         gradient: impl On<D> + Of<E>,
     ) -> Result<()> {
         let mut set = || {
-            let (gradient, shape) = (Tensor::<D, E>::raw_operand(&gradient)?.detach(), tensor.shape());
+            let (gradient, shape) =
+                (Tensor::<D, E>::raw_operand(&gradient)?.detach().widened()?, tensor.shape());
             ensure!(
                 gradient.shape() == shape,
                 Shape,
@@ -134,17 +135,34 @@ impl Gradients {
     #[track_caller]
     pub fn scale(&mut self, factor: f64) -> Result<()> {
         let _call = Call::start("scale");
-        self.replace(&self.keys(), |gradient| scaled(gradient, factor.into())).at_caller()
+        let scaled = self
+            .by_device(&self.keys())
+            .iter()
+            .map(|group| scaled(group, factor.into()))
+            .collect::<Result<Vec<_>>>();
+        self.0.extend(scaled.at_caller()?.into_iter().flatten());
+        Ok(())
     }
 
     fn keys(&self) -> Vec<u64> {
         self.0.keys().copied().collect()
     }
 
-    fn replace(&mut self, keys: &[u64], new: impl Fn(&Raw) -> Result<Raw>) -> Result<()> {
-        let replaced = keys.iter().map(|key| Ok((*key, new(&self.0[key])?))).collect::<Result<Vec<_>>>()?;
-        self.0.extend(replaced);
-        Ok(())
+    /// Those under `keys`, in a group for each device.
+    fn by_device(&self, keys: &[u64]) -> Vec<Group<'_>> {
+        let mut groups: Vec<Group<'_>> = Vec::new();
+        for (key, gradient) in keys.iter().map(|key| (*key, &self.0[key])) {
+            match groups.iter_mut().find(|group| group[0].1.place() == gradient.place()) {
+                Some(group) => group.push((key, gradient)),
+                None => groups.push(vec![(key, gradient)]),
+            }
+        }
+        groups
+    }
+
+    /// The same without the empty ones.
+    fn filled_by_device(&self, keys: &[u64]) -> Vec<Group<'_>> {
+        self.by_device(&keys.iter().copied().filter(|key| !self.0[key].is_empty()).collect::<Vec<_>>())
     }
 
     /// Scales all gradients alike, so that their joint Euclidean norm is at most `max`.
@@ -170,7 +188,8 @@ impl Gradients {
     /// The sum of the squares under `keys`, as an `f64`, unless they have no elements.
     #[track_caller]
     pub(crate) fn squared_norm(&self, keys: &[u64]) -> Result<Option<Raw>> {
-        let (sums, location) = (self.on_each_device(keys, Binary::Add, sum_of_squares)?, Location::caller());
+        let sums = self.filled_by_device(keys).iter().map(sum_of_squares).collect::<Result<Vec<_>>>()?;
+        let location = Location::caller();
         let Some((first, others)) = sums.split_first() else { return Ok(None) };
         let add = |total: Raw, sum: &Raw| total.binary(Binary::Add, &sum.to(first.place(), location)?);
         others.iter().try_fold(first.clone(), add).map(Some)
@@ -181,18 +200,13 @@ impl Gradients {
     pub(crate) fn clip(&mut self, keys: &[u64], squares: Option<&Raw>, max: f64) -> Result<()> {
         ensure!(max >= 0.0, InvalidArgument, "clip_norm: the norm must not be negative, but is {max}");
         let Some(squares) = squares else { return Ok(()) };
-        let mut factors = vec![squares.apply(update::clip_factor::kernel(), args![squares, max])?];
-        for gradient in keys.iter().map(|key| &self.0[key]).filter(|gradient| !gradient.is_empty()) {
-            if factors.iter().all(|factor| factor.place() != gradient.place()) {
-                factors.push(factors[0].to(gradient.place(), Location::caller())?);
-            }
+        let (factor, mut all) =
+            (squares.apply(update::clip_factor::kernel(), args![squares, max])?, Vec::new());
+        for group in self.filled_by_device(keys) {
+            all.extend(scaled(&group, (&factor.to(group[0].1.place(), Location::caller())?).into())?);
         }
-        self.replace(keys, |gradient| {
-            match factors.iter().find(|factor| factor.place() == gradient.place()) {
-                Some(factor) => scaled(gradient, factor.into()),
-                None => Ok(gradient.clone()),
-            }
-        })
+        self.0.extend(all);
+        Ok(())
     }
 
     /// Whether no gradient holds an infinity or NaN. This reads one value back from each device.
@@ -202,52 +216,83 @@ impl Gradients {
     #[track_caller]
     pub fn all_finite(&self) -> Result<bool> {
         let _call = Call::start("all_finite");
-        let is_finite = |x: &Raw| {
-            compute(float::is_finite::kernel(), x.place(), x.dtype().precision(), &args![x], DType::Bool)?
-                .reduce_all("all_finite", Reducer::Min)
-        };
-        for verdict in self.on_each_device(&self.keys(), Binary::Minimum, is_finite).at_caller()? {
+        for group in self.filled_by_device(&self.keys()) {
             let mut flag = [0];
-            verdict.read_into(&mut flag).at_caller()?;
+            are_finite(&group).at_caller()?.read_into(&mut flag).at_caller()?;
             if flag == [0] {
                 return Ok(false);
             }
         }
         Ok(true)
     }
-
-    /// One scalar for each device: `measure` of each gradient there that is not empty, joined by `join`.
-    fn on_each_device(
-        &self,
-        keys: &[u64],
-        join: Binary,
-        measure: impl Fn(&Raw) -> Result<Raw>,
-    ) -> Result<Vec<Raw>> {
-        let mut totals: Vec<Raw> = Vec::new();
-        for gradient in keys.iter().map(|key| &self.0[key]).filter(|gradient| !gradient.is_empty()) {
-            let value = measure(gradient)?;
-            match totals.iter_mut().find(|total| total.place() == value.place()) {
-                Some(total) => *total = total.binary(join, &value)?,
-                None => totals.push(value),
-            }
-        }
-        Ok(totals)
-    }
 }
+
+/// Some gradients on one device, at least one, with their keys.
+type Group<'a> = Vec<(u64, &'a Raw)>;
 
 /// `f16` has too little range for what is scaled down, so that becomes `f32`.
-fn scaled(gradient: &Raw, factor: Arg<'_>) -> Result<Raw> {
-    let dtype = if gradient.dtype() == DType::F16 { DType::F32 } else { gradient.dtype() };
-    let product = binary(Binary::Mul, gradient.place(), dtype, gradient.into(), factor)?;
-    product.check_for_nan(&args![gradient, factor]).map(|()| product)
+fn scaled(group: &Group<'_>, factor: Arg<'_>) -> Result<Vec<(u64, Raw)>> {
+    let dtype = |gradient: &Raw| if gradient.dtype() == DType::F16 { DType::F32 } else { gradient.dtype() };
+    let calls: Vec<_> =
+        group.iter().map(|&(_, gradient)| (args![gradient, factor], dtype(gradient))).collect();
+    let products = match calls.iter().any(|(args, _)| args.iter().any(|arg| arg.is_tracked())) {
+        true => calls
+            .iter()
+            .map(|&([a, b], dtype)| binary(Binary::Mul, group[0].1.place(), dtype, a, b))
+            .collect(),
+        false => compute_all(float::mul::kernel(), group[0].1.place(), &calls),
+    }?;
+    products.iter().zip(&calls).try_for_each(|(product, (args, _))| product.check_for_nan(args))?;
+    Ok(group.iter().map(|&(key, _)| key).zip(products).collect())
 }
 
-/// As an `f64`, without a temporary of the gradient's size.
-fn sum_of_squares(x: &Raw) -> Result<Raw> {
-    let rows = if x.rank() < 2 { x.flatten(0, -1)? } else { x.flatten(1, -1)? };
-    let sums =
-        map_rows(rows::sum_of_squares::kernel(), x.place(), Precision::Double, &args![&rows], DType::F64)?;
-    sums[0].reduce_all("clip_norm", Reducer::Sum)
+/// One scalar: `measure` of each gradient, joined by `join`.
+fn joined(group: &Group<'_>, join: Binary, measure: impl Fn(&Raw) -> Result<Raw>) -> Result<Raw> {
+    group[1..]
+        .iter()
+        .try_fold(measure(group[0].1)?, |total, (_, gradient)| total.binary(join, &measure(gradient)?))
+}
+
+/// As an `f64`, without a temporary of any gradient's size.
+fn sum_of_squares(group: &Group<'_>) -> Result<Raw> {
+    if let Some(sum) = sum_of_squares_at_once(group)? {
+        return Ok(sum);
+    }
+    joined(group, Binary::Add, |x| {
+        let rows = if x.rank() < 2 { x.flatten(0, -1)? } else { x.flatten(1, -1)? };
+        let sums = map_rows(
+            rows::sum_of_squares::kernel(),
+            x.place(),
+            Precision::Double,
+            &args![&rows],
+            DType::F64,
+        )?;
+        sums[0].reduce_all("clip_norm", Reducer::Sum)
+    })
+}
+
+/// By the device's kernel for many tensors, if it has one. That has no gradient.
+fn sum_of_squares_at_once(group: &Group<'_>) -> Result<Option<Raw>> {
+    if group.iter().any(|(_, gradient)| gradient.is_tracked() || !gradient.layout().is_contiguous()) {
+        return Ok(None);
+    }
+    let (place, views): (_, Vec<_>) =
+        (group[0].1.place(), group.iter().map(|(_, gradient)| gradient.view()).collect());
+    Ok(place.backend().sum_of_squares(&views)?.map(|sum| Raw::owning(place, sum)))
+}
+
+/// As a `bool` scalar.
+fn are_finite(group: &Group<'_>) -> Result<Raw> {
+    let is_finite = |x: &Raw| {
+        compute(float::is_finite::kernel(), x.place(), x.dtype().precision(), &args![x], DType::Bool)
+    };
+    // The squares of finite numbers of a narrower type cannot overflow an `f64`.
+    if group.iter().all(|(_, gradient)| gradient.dtype() != DType::F64)
+        && let Some(sum) = sum_of_squares_at_once(group)?
+    {
+        return is_finite(&sum);
+    }
+    joined(group, Binary::Minimum, |x| is_finite(x)?.reduce_all("all_finite", Reducer::Min))
 }
 
 impl fmt::Debug for Gradients {

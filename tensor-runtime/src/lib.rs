@@ -37,7 +37,7 @@
 //! | Gradients | [`Tensor::backward`], [`Gradients`], [`no_grad`], [`Tensor::grad`], [`Tensor::with_gradient`], [`recompute`] |
 //! | Finding faults | [`profile`], [`detect_nan`], [`record_transfers`] |
 //! | Models | [`trait@Module`], [`Param`], [`nn`] |
-//! | Training | [`optim`], [`data`], [`autocast`], [`Scope`] for threads |
+//! | Training | [`optim`], [`data`], [`mixed_precision`], [`Graph`], [`Scope`] for threads |
 //! | Kernels of your own | [`macro@device_fn`], [`Row`], [`gradcheck`] |
 //! | Files | [`StateDict`], [`io`], [`without_init`], [`random_state`] |
 //!
@@ -61,6 +61,7 @@ mod element;
 mod error;
 mod function;
 mod gradients;
+mod graph;
 pub mod io;
 pub mod math;
 mod memory;
@@ -90,6 +91,7 @@ pub use self::element::{Element, Float, Integer, Numeric};
 pub use self::error::{Error, ErrorKind, Result};
 pub use self::function::{Row, gradcheck};
 pub use self::gradients::Gradients;
+pub use self::graph::Graph;
 pub use self::memory::Memory;
 pub use self::module::{Forward, Module, MoveTo, NamedParam, StateDict, ToDevice, recompute};
 pub use self::operand::{Of, On};
@@ -97,7 +99,7 @@ pub use self::ops::{manual_seed, random_state, set_random_state};
 pub use self::optim::Optimizer;
 pub use self::profile::{Operation, Profile, profile};
 pub use self::scope::{NoGrad, Scope, Transfer, detect_nan, no_grad, record_transfers, without_init};
-pub use self::tensor::{Buffer, Param, Pending, Tensor, autocast};
+pub use self::tensor::{Buffer, Param, Pending, Tensor, autocast, mixed_precision};
 
 /// What most programs need: `use situ::prelude::*;`.
 pub mod prelude {

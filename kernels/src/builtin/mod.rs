@@ -5,6 +5,7 @@
 //! as methods, and hand rows to element functions. With `no_gradient`, no backward pass is compiled.
 
 pub mod activation;
+pub mod batch_norm;
 pub mod float;
 pub mod integer;
 pub mod loss;

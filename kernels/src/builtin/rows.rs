@@ -19,9 +19,9 @@ pub fn log_softmax(x: Row) -> Row {
 /// The softmax of the scores that may be seen: those that `allowed` marks, up to `lead` past the query.
 /// A row in which none may, or all are -∞, is all zeros.
 #[device_fn(builtin, no_gradient)]
-pub fn attention_weights(scores: Row, scale: f32, allowed: Row, query: f32, lead: f32) -> Row {
+pub fn attention_weights(scores: Row, scale: f32, bias: Row, allowed: Row, query: f32, lead: f32) -> Row {
     let is_seen = (allowed != 0.0) & (scores.position() <= query + lead);
-    let scaled = is_seen.select(scores * scale, f32::NEG_INFINITY);
+    let scaled = is_seen.select(scores * scale + bias, f32::NEG_INFINITY);
     let largest = scaled.max().detach();
     let powers = (scaled - (largest == f32::NEG_INFINITY).select(0.0, largest)).exp();
     let total = powers.sum();

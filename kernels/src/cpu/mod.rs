@@ -20,6 +20,7 @@ pub use self::machine::isa::instruction_set;
 pub use self::machine::scratch::Shortage;
 use self::machine::take_front;
 pub use self::ops::attention::{attend, attends, attention_gradients};
+pub use self::ops::channel_sums::channel_sums;
 pub use self::ops::convolution::{
     convolve, convolves, filter_gradient_parts, filter_gradients, ignores_padding,
 };
@@ -27,6 +28,7 @@ pub use self::ops::copy::copy;
 pub use self::ops::index::{gather, scatter_add};
 pub use self::ops::matmul::matmul;
 pub use self::ops::reduce::{cumsum, reduce};
+pub use self::ops::sort::sort;
 pub use self::ops::window::{fold, max_pool, unfold};
 pub use self::row::{map_rows, row_group};
 

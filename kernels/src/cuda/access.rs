@@ -5,17 +5,16 @@
 
 use smallvec::SmallVec;
 
-use super::{Address, Arguments, Input, c_type, emit, needs_wide_index};
+use super::{ACCESS_BYTES, Address, Arguments, Input, c_type, emit, needs_wide_index};
 use crate::{DType, Dims, Layout, Scalar};
-
-/// The bytes that a thread should move in one access.
-const ACCESS_BYTES: usize = 16;
 
 /// Where the elements of an operand come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Access {
     /// In memory. If `repeats`, all elements of a pack are the same one.
     Stored { dtype: DType, repeats: bool },
+    /// In memory, with its neighbours along the axis before the last. It is read through a tile.
+    Crosswise(DType),
     /// Its own position.
     Offsets,
     /// An `f64` or `i64` argument.
@@ -31,6 +30,8 @@ pub(super) struct Pattern {
     pub rank: usize,
     /// The neighbours along the last axis that one thread takes.
     pub pack: usize,
+    /// Whether the last axis may end in a short pack.
+    pub is_ragged: bool,
     pub is_wide: bool,
 }
 
@@ -78,7 +79,7 @@ impl Operand {
     /// Whether every run of `pack` elements is one aligned access.
     fn allows_pack(&self, pack: usize) -> bool {
         let (Access::Stored { dtype, .. }, [outer @ .., inner]) = (self.access, &self.strides[..]) else {
-            return true;
+            return !matches!(self.access, Access::Crosswise(_));
         };
         let is_aligned = self.word.is_multiple_of((pack * dtype.size()) as u64);
         *inner == 0 || (*inner == 1 && is_aligned && outer.iter().all(|stride| stride.is_multiple_of(pack)))
@@ -125,10 +126,38 @@ impl Walk {
         self.shape.pop().unwrap_or(1)
     }
 
+    /// Marks a few of the first `inputs` operands whose neighbours in memory lie along another axis than the last, and
+    /// makes that the one before it. If there are any, it returns the sizes of the two.
+    pub(super) fn mark_crosswise(&mut self, inputs: usize) -> Option<[usize; 2]> {
+        /// Each takes a tile of shared memory.
+        const MOST: usize = 3;
+        let last = self.shape.len() - 1;
+        let own_axis = |operand: &Operand| match operand.access {
+            Access::Stored { dtype, .. } if operand.strides[last] > 1 => {
+                Some((operand.strides.iter().position(|&stride| stride == 1)?, dtype))
+            }
+            _ => None,
+        };
+        let (axis, _) = self.operands[..inputs].iter().find_map(own_axis)?;
+        let mut marked = 0;
+        for (number, operand) in
+            self.operands.iter_mut().enumerate().filter(|(_, operand)| operand.is_strided())
+        {
+            if let Some((_, dtype)) =
+                own_axis(operand).filter(|own| own.0 == axis && number < inputs && marked < MOST)
+            {
+                (operand.access, marked) = (Access::Crosswise(dtype), marked + 1);
+            }
+            operand.strides[axis..last].rotate_left(1);
+        }
+        self.shape[axis..last].rotate_left(1);
+        self.shape.last_chunk().copied()
+    }
+
     /// The pattern, and the arguments that [`Pattern::parameters`] declares.
     ///
-    /// A walk of one axis may end in a short pack. With more, the last axis is a whole number of packs.
-    pub(super) fn finish(self) -> (Pattern, Arguments) {
+    /// A walk of one axis may end in a short pack, and with `may_be_ragged` each row of any walk.
+    pub(super) fn finish(self, may_be_ragged: bool) -> (Pattern, Arguments) {
         let (rank, width) = (self.shape.len(), self.shape[self.shape.len() - 1]);
         let element_size = |operand: &Operand| match operand.access {
             Access::Stored { dtype, .. } => dtype.size(),
@@ -136,7 +165,8 @@ impl Walk {
         };
         // More than eight at once would only cost registers.
         let widest = (ACCESS_BYTES / self.operands.iter().map(element_size).max().unwrap_or(1)).min(8);
-        let fits = width > 1 && (rank == 1 || width.is_multiple_of(widest));
+        let fits =
+            width > 1 && (rank == 1 || width.is_multiple_of(widest) || may_be_ragged && width > 4 * widest);
         let pack =
             if fits && self.operands.iter().all(|operand| operand.allows_pack(widest)) { widest } else { 1 };
 
@@ -155,7 +185,8 @@ impl Walk {
                 reach.max(strides.iter().zip(&self.shape).map(|(stride, size)| stride * (size - 1)).sum());
             operands.push(access);
         }
-        (Pattern { operands, rank, pack, is_wide: needs_wide_index(reach) }, arguments)
+        let is_ragged = rank == 1 || !width.is_multiple_of(pack);
+        (Pattern { operands, rank, pack, is_ragged, is_wide: needs_wide_index(reach) }, arguments)
     }
 }
 
@@ -163,7 +194,7 @@ impl Pattern {
     /// The pattern of contiguous, aligned operands of these types, with `kept` axes after the merged one.
     pub(super) fn typical(dtypes: impl Iterator<Item = (DType, bool)>, kept: usize) -> Self {
         let operands = dtypes.map(|(dtype, repeats)| Access::Stored { dtype, repeats }).collect();
-        Self { operands, rank: 1 + kept, pack: 4, is_wide: false }
+        Self { operands, rank: 1 + kept, pack: 4, is_ragged: kept == 0, is_wide: false }
     }
 
     /// The kernel's parameters: the sizes `n0..`, then for operand `k` its `p{k}` and strides `s{k}_0..`.
@@ -173,7 +204,9 @@ impl Pattern {
         for (k, access) in self.operands.iter().enumerate() {
             let strides: String = (0..self.rank).map(|axis| format!(", u64 s{k}_{axis}")).collect();
             parameters.push(match *access {
-                Access::Stored { dtype, .. } => format!("{}* p{k}{strides}", c_type(dtype)),
+                Access::Stored { dtype, .. } | Access::Crosswise(dtype) => {
+                    format!("{}* p{k}{strides}", c_type(dtype))
+                }
                 Access::Offsets => format!("u64 p{k}{strides}"),
                 Access::Number(dtype) => format!("{} p{k}", c_type(dtype)),
                 Access::Absent => continue,
@@ -205,6 +238,7 @@ impl Pattern {
                 (format!("repeat<PACK>(*({address}))"), format!("a{k}.at[j]"))
             }
             Access::Stored { .. } => (format!("load<PACK>({address}, {count})"), format!("a{k}.at[j]")),
+            Access::Crosswise(_) => (format!("repeat<PACK>(tile{k}[in_tile])"), format!("a{k}.at[j]")),
             Access::Offsets => (address, format!("(i64)(a{k} + (j < {count} ? j : 0) * s{k}_{last})")),
             Access::Number(_) | Access::Absent => (format!("p{k}"), format!("a{k}")),
         };
@@ -214,7 +248,7 @@ impl Pattern {
     /// The element type of operand `k`, if it is in memory.
     pub(super) fn stored_type(&self, k: usize) -> Option<&'static str> {
         match self.operands[k] {
-            Access::Stored { dtype, .. } => Some(c_type(dtype)),
+            Access::Stored { dtype, .. } | Access::Crosswise(dtype) => Some(c_type(dtype)),
             _ => None,
         }
     }

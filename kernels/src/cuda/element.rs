@@ -2,9 +2,10 @@
 
 use smallvec::SmallVec;
 
-use super::access::{Access, Operand, Pattern, Walk};
+use super::access::{Operand, Pattern, Walk};
 use super::print::statements;
-use super::{Dense, Input, Kernel, Launch, c_type, emit, indent, index_type};
+use super::tile::{self, Tile};
+use super::{BLOCK, Dense, Input, Kernel, Launch, c_type, emit, indent, index_type};
 use crate::program::{ElementCode, Kind};
 use crate::{DType, Dims, Layout, Precision, Summing};
 
@@ -14,8 +15,21 @@ pub(super) struct Variant {
     function: Option<(&'static ElementCode, Precision)>,
     /// The inputs, then the outputs.
     pattern: Pattern,
-    /// As in [`Summing::outputs`]. With any, a thread takes a pack of each row of a group, and adds these up.
-    summed: u32,
+    share: Share,
+}
+
+/// What a thread takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Share {
+    Pack,
+    /// A pack of each row of a group, over which it adds up these [`Summing::outputs`].
+    Column {
+        summed: u32,
+    },
+    /// A few elements of its block's tile.
+    Tile {
+        is_square: bool,
+    },
 }
 
 /// Runs `code` on every element of `shape`. An output of `None` is not wanted.
@@ -58,14 +72,24 @@ fn launch(
     summing: Option<Summing>,
     operands: &[Operand],
 ) -> Launch {
-    let (pattern, mut arguments) = Walk::new(shape, 0, operands).finish();
-    let (mut len, mut summed) = (shape.iter().product::<usize>(), 0);
-    if let Some(Summing { outputs, width, group }) = summing {
-        arguments.extend([width as u64, group as u64]);
-        (len, summed) = (len.div_ceil(width * group) * width, outputs);
-    }
-    let threads = len.div_ceil(pattern.pack);
-    Launch::new(super::Variant::Element(Variant { function, pattern, summed }), threads, arguments)
+    let (mut walk, len) = (Walk::new(shape, 0, operands), shape.iter().product::<usize>());
+    let inputs = function.map_or(1, |(code, _)| code.inputs.len());
+    let crossed = if summing.is_none() && len >= tile::AREA { walk.mark_crosswise(inputs) } else { None };
+    let (pattern, mut arguments) = walk.finish(false);
+    let (share, threads) = match (summing, crossed) {
+        (Some(Summing { outputs, width, group }), _) => {
+            arguments.extend([width as u64, group as u64]);
+            (Share::Column { summed: outputs }, (len.div_ceil(width * group) * width).div_ceil(pattern.pack))
+        }
+        (_, Some([rows, columns])) => {
+            let tile @ Tile([height, width]) = Tile::over([rows, columns]);
+            arguments.extend([height as u64, width as u64]);
+            let blocks = len / (rows * columns) * rows.div_ceil(height) * columns.div_ceil(width);
+            (Share::Tile { is_square: tile.is_square() }, blocks * BLOCK)
+        }
+        _ => (Share::Pack, len.div_ceil(pattern.pack)),
+    };
+    Launch::new(super::Variant::Element(Variant { function, pattern, share }), threads, arguments)
 }
 
 /// The kernel that `code` becomes for contiguous `f32`, `i32` and `bool` tensors.
@@ -78,7 +102,7 @@ pub fn element_source(code: &'static ElementCode) -> String {
     let variant = Variant {
         function: Some((code, Precision::Single)),
         pattern: Pattern::typical(dtypes, 0),
-        summed: 0,
+        share: Share::Pack,
     };
     Kernel(super::Variant::Element(variant)).source()
 }
@@ -119,51 +143,60 @@ impl Variant {
                 None => {}
             }
         }
-        let (definitions, compute) = match (self.function, &pattern.operands[..]) {
-            (Some((code, precision)), _) => self.call(code, precision, elements),
+        let (definitions, compute) = match self.function {
+            Some((code, precision)) => self.call(code, precision, elements),
             // Equal types move as bits, which keeps the payload of a NaN.
-            (None, [Access::Stored { dtype: from, .. }, Access::Stored { dtype: to, .. }]) if from == to => {
+            None if pattern.stored_type(0) == pattern.stored_type(1) => {
                 (String::new(), "a1.at[j] = a0.at[j];".into())
             }
-            (None, _) => (String::new(), format!("put(a1.at[j], {});", elements[0])),
+            None => (String::new(), format!("put(a1.at[j], {});", elements[0])),
         };
         let sizes: Vec<_> = (0..pattern.rank).map(|axis| format!("(index)n{axis}")).collect();
-        let count = if pattern.rank == 1 { "min(total - first, (index)PACK)" } else { "PACK" };
+        let count = if pattern.is_ragged { "min(total - first, (index)PACK)" } else { "PACK" };
         let one_pack = format!(
             "int count = {count};
-{split}{loads}#pragma unroll
+{loads}#pragma unroll
 for (int j = 0; j < PACK; j++) {{
-{compute}}}
+{}}}
 {stores}",
-            split = Pattern::split("first", pattern.rank),
-            compute = indent(&compute, 1),
+            indent(&compute, 1),
         );
-        let (more_parameters, body) = match self.summed {
-            0 => ("", format!("index first = start;\nif (first >= total) return;\n{one_pack}")),
-            _ => (
+        let at_first = Pattern::split("first", pattern.rank) + &one_pack;
+        let start = format!(
+            "index start = ((index){block} * blockDim.x + threadIdx.x) * PACK, total = {};",
+            sizes.join(" * ")
+        );
+        let (more_parameters, body) = match self.share {
+            Share::Pack => {
+                ("", format!("{start}\nindex first = start;\nif (first >= total) return;\n{at_first}"))
+            }
+            Share::Column { .. } => (
                 ",\n    u64 width, u64 group",
                 format!(
-                    "u64 top = start / width * group * width, end = min(top + group * width, (u64)total);
+                    "{start}
+u64 top = start / width * group * width, end = min(top + group * width, (u64)total);
 if (top >= total) return;
 {sums}for (u64 first = top + start % width; first < end; first += width) {{
 {}}}
 {stores_of_sums}",
-                    indent(&one_pack, 1)
+                    indent(&at_first, 1)
                 ),
             ),
+            Share::Tile { is_square } => (
+                ",\n    u64 tile_rows, u64 tile_columns",
+                tile::body(pattern, is_square, &format!("(index){block}"), &one_pack),
+            ),
         };
-        let (index, pack, total) = (index_type(pattern.is_wide), pattern.pack, sizes.join(" * "));
+        let (index, pack) = (index_type(pattern.is_wide), pattern.pack);
         Source {
             definitions: format!("typedef {index} index;\n#define PACK {pack}\n{definitions}"),
             parameters: pattern.parameters() + more_parameters,
-            body: format!(
-                "index start = ((index){block} * blockDim.x + threadIdx.x) * PACK, total = {total};\n{body}"
-            ),
+            body,
         }
     }
 
     fn is_summed(&self, output: usize) -> bool {
-        self.summed >> output & 1 == 1
+        matches!(self.share, Share::Column { summed } if summed >> output & 1 == 1)
     }
 
     /// The definition of the function, and the statements that call it on `arguments` and keep its results.

@@ -3,19 +3,32 @@
 //! Like the CPU's kernels, they expect checked sizes and indices, and results that are not empty.
 
 mod access;
+mod attention;
 mod batch;
+mod batch_norm;
+mod columns;
 mod element;
 mod fixed;
+mod index;
 mod print;
+mod reduce;
 mod row;
+mod sort;
+mod tile;
+mod window;
 
 use smallvec::SmallVec;
 
+pub use self::attention::{AttentionBackward, AttentionKernels};
 pub use self::batch::batch;
+pub use self::batch_norm::ChannelSums;
 pub use self::element::{copy, element_source, map};
-pub use self::fixed::{Partials, cumsum, fold, gather, max_pool, reduce, reduce_parts, scatter_add, unfold};
+pub use self::index::{gather, scatter_add};
+pub use self::reduce::{cumsum, reduce, sum_of_squares};
 pub use self::row::{map_rows, row_group, row_source};
-use crate::DType;
+pub use self::sort::{sort, sorted_count};
+pub use self::window::Windows;
+use crate::{DType, Layout};
 
 /// An address in a GPU's memory.
 pub type Address = u64;
@@ -28,8 +41,11 @@ type Dense = crate::Dense<Address>;
 const BLOCK: usize = 256;
 const WARP: usize = 32;
 
-/// About as many threads as keep a large GPU busy.
-const ENOUGH_THREADS: usize = 1 << 16;
+/// About as many threads as a large GPU holds at once.
+const ENOUGH_THREADS: usize = 1 << 18;
+
+/// The bytes that a thread should move in one access.
+const ACCESS_BYTES: usize = 16;
 
 const PRELUDE: &str = include_str!("source/prelude.cu");
 
@@ -37,6 +53,12 @@ impl View<'_> {
     /// The address of the first element.
     pub fn first(&self) -> Address {
         self.memory + (self.layout.offset() * self.dtype.size()) as u64
+    }
+}
+
+impl Dense {
+    fn view(self, layout: &Layout) -> View<'_> {
+        View { memory: self.memory, dtype: self.dtype, layout }
     }
 }
 
@@ -75,7 +97,7 @@ impl Kernel {
     }
 }
 
-/// A kernel with its arguments, each of which is 8 bytes.
+/// A kernel with its arguments. Each is one 8-byte word, except that the last may be a struct of them.
 #[derive(Debug)]
 pub struct Launch {
     /// What to run.
@@ -97,6 +119,37 @@ impl Launch {
     fn new(variant: Variant, threads: usize, arguments: Arguments) -> Self {
         let blocks = threads.div_ceil(BLOCK);
         Self { kernel: Kernel(variant), blocks, threads: BLOCK as u32, shared_bytes: 0, arguments }
+    }
+}
+
+/// Launches that follow one another, and the memory through which they pass their results.
+///
+/// How much that is comes out only as the plan is made. So one that needs any is made again, with its address.
+#[derive(Debug)]
+pub struct Plan {
+    /// In their order.
+    pub launches: Vec<Launch>,
+    scratch: Address,
+    /// The size of the scratch memory.
+    pub scratch_bytes: usize,
+}
+
+impl Plan {
+    const ALIGNMENT: usize = 256;
+
+    /// An empty one, which with `None` only finds out how much scratch memory it needs.
+    pub fn new(scratch: Option<Address>) -> Self {
+        Self { launches: Vec::new(), scratch: scratch.unwrap_or(Self::ALIGNMENT as u64), scratch_bytes: 0 }
+    }
+
+    fn push(&mut self, launch: Launch) {
+        self.launches.push(launch);
+    }
+
+    fn scratch(&mut self, len: usize, dtype: DType) -> Dense {
+        let memory = self.scratch + self.scratch_bytes as u64;
+        self.scratch_bytes += (len * dtype.size()).next_multiple_of(Self::ALIGNMENT);
+        Dense { memory, dtype }
     }
 }
 

@@ -1,12 +1,15 @@
 //! Row functions as kernels. A team of threads takes a group of rows, and runs all passes on each.
 //!
-//! Later passes read the row again, which the GPU's caches make cheap.
+//! Later passes read the row again, which the GPU's caches make cheap. A few long rows are each split over many blocks.
+//! Those cannot wait for one another, so each pass is then a launch, which first joins the parts of the earlier ones.
 
 use smallvec::SmallVec;
 
 use super::access::{Operand, Pattern, Walk};
 use super::print::{real_literal, statements};
-use super::{Address, BLOCK, ENOUGH_THREADS, Input, Kernel, Launch, WARP, c_type, emit, indent, index_type};
+use super::{
+    Address, BLOCK, ENOUGH_THREADS, Input, Kernel, Launch, Plan, WARP, c_type, emit, indent, index_type,
+};
 use crate::program::{Kind, PassCode, RowProgram, RowReducer, Sink};
 use crate::{DType, Dims, Layout, Precision, RowOutput, RowShape};
 
@@ -18,17 +21,55 @@ pub(super) struct Variant {
     pattern: Pattern,
     /// A bit for each output that is summed over a group.
     summed: u32,
-    team: usize,
+    team: Team,
 }
 
-fn team_for(width: usize) -> usize {
-    if width <= 1024 { WARP } else { BLOCK }
+/// The threads that share a row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Team {
+    /// Some or all of a warp.
+    Lanes,
+    Block,
+    Blocks,
 }
+
+const WIDEST_FOR_A_WARP: usize = 32 * WARP;
 
 /// The rows that one team takes.
 pub fn row_group(rows: usize, width: usize, is_summed: bool) -> usize {
-    // A summed output costs a row of memory for each group, so there are only as many as fill the GPU.
-    if is_summed { rows.div_ceil(ENOUGH_THREADS / team_for(width)).max(4).min(rows) } else { 1 }
+    // A summed output costs a row of memory for each group, so there are only as many as keep the GPU busy.
+    let groups = ENOUGH_THREADS / 4 / if width <= WIDEST_FOR_A_WARP { WARP } else { BLOCK };
+    if is_summed { rows.div_ceil(groups).max(4).min(rows) } else { 1 }
+}
+
+/// The team for rows of `shape`, and its number of threads.
+fn team_for(shape: RowShape<'_>, pack: usize) -> (Team, usize) {
+    const LEAST_FOR_A_THREAD: usize = 32;
+    const LEAST_BLOCKS: usize = 4;
+    let blocks = (ENOUGH_THREADS / BLOCK / shape.groups()).min(shape.width() / (BLOCK * LEAST_FOR_A_THREAD));
+    match shape.width() {
+        width @ ..=WIDEST_FOR_A_WARP => (Team::Lanes, width.div_ceil(pack).next_power_of_two().min(WARP)),
+        _ if blocks < LEAST_BLOCKS => (Team::Block, BLOCK),
+        // A block joins the parts with a thread for each.
+        _ => (Team::Blocks, blocks.min(BLOCK) * BLOCK),
+    }
+}
+
+fn reductions_in(pass: &PassCode) -> usize {
+    pass.sinks.iter().filter(|sink| matches!(sink, Sink::Reduce(_))).count()
+}
+
+/// The reductions of all passes, in their order: where those of each begin, and how many there are.
+fn slots(program: &RowProgram) -> (Vec<usize>, usize) {
+    let (passes, mut total) = (program.schedule().map(|(_, pass)| pass).chain([&program.last]), 0);
+    let firsts = passes
+        .map(reductions_in)
+        .map(|count| {
+            total += count;
+            total - count
+        })
+        .collect();
+    (firsts, total)
 }
 
 /// Runs `program` on every row of `shape`.
@@ -36,13 +77,14 @@ pub fn row_group(rows: usize, width: usize, is_summed: bool) -> usize {
 /// `reduced` is `[rows, reductions]` in the precision of the call. A backward program reads it; a forward
 /// one writes it unless it is 0.
 pub fn map_rows(
+    plan: &mut Plan,
     program: &'static RowProgram,
     precision: Precision,
     shape: RowShape<'_>,
     inputs: &[Input<'_>],
     reduced: Address,
     outputs: &[RowOutput<Address>],
-) -> Launch {
+) {
     // A number for each row is a row that repeats it.
     let arrange = |kind: Kind, layout: &Layout| match kind {
         Kind::Row => layout.broadcast_to(shape.shape),
@@ -59,11 +101,9 @@ pub fn map_rows(
         .collect();
     let mut summed = 0;
     for (i, (output, &kind)) in outputs.iter().zip(program.outputs).enumerate() {
-        let own_shape = if kind == Kind::Row { shape.shape } else { shape.leading() };
+        let own = if kind == Kind::Row { shape.layout() } else { Layout::contiguous(shape.leading()) };
         operands.push(match *output {
-            RowOutput::Dense(to) => {
-                Operand::memory(to.memory, to.dtype, &arrange(kind, &Layout::contiguous(own_shape)))
-            }
+            RowOutput::Dense(to) => Operand::memory(to.memory, to.dtype, &arrange(kind, &own)),
             RowOutput::Summed(sums) => {
                 summed |= 1 << i;
                 Operand::memory(
@@ -75,11 +115,19 @@ pub fn map_rows(
             RowOutput::Unwanted => Operand::ABSENT,
         });
     }
-    let (pattern, mut arguments) = Walk::new(shape.shape, 1, &operands).finish();
-    arguments.extend([reduced, shape.rows() as u64, shape.group as u64]);
-    let team = team_for(shape.width());
-    let variant = Variant { program, precision, pattern, summed, team };
-    Launch::new(super::Variant::Row(variant), shape.groups() * team, arguments)
+    let (pattern, mut arguments) = Walk::new(shape.shape, 1, &operands).finish(summed == 0);
+    let (team, threads) = team_for(shape, pattern.pack);
+    let (mut partials, mut launches) = (0, 1);
+    if team == Team::Blocks {
+        partials = plan.scratch(shape.rows() * slots(program).1 * threads / BLOCK, DType::F64).memory;
+        launches += program.reductions() + usize::from(reductions_in(&program.last) > 0);
+    }
+    arguments.extend([reduced, partials, shape.rows() as u64, shape.group as u64, threads as u64]);
+    let variant = super::Variant::Row(Variant { program, precision, pattern, summed, team });
+    for turn in 0..launches as u64 {
+        let arguments = arguments.iter().copied().chain([turn]).collect();
+        plan.push(Launch::new(variant.clone(), shape.groups() * threads, arguments));
+    }
 }
 
 /// The kernel that `program` becomes for contiguous `f32` tensors with short rows.
@@ -91,7 +139,7 @@ pub fn row_source(program: &'static RowProgram) -> String {
         precision: Precision::Single,
         pattern,
         summed: 0,
-        team: WARP,
+        team: Team::Lanes,
     }))
     .source()
 }
@@ -108,7 +156,8 @@ impl Variant {
         if program.is_backward {
             emit!(body, "for (int r = 0; r < REDUCTIONS; r++) reduced[r] = saved[row * REDUCTIONS + r];");
         }
-        for (stage, pass) in program.schedule() {
+        let (first_slots, slots) = slots(program);
+        for (turn, (stage, pass)) in program.schedule().enumerate() {
             let result = match (program.is_backward, pass.sinks.len()) {
                 (false, _) => format!(
                     "reduced[{stage}] = t0;\nif (saved && lane == 0) saved[row * REDUCTIONS + {stage}] = t0;"
@@ -116,9 +165,9 @@ impl Variant {
                 (true, 1) => format!("cotangent[{stage}] = t0;"),
                 (true, _) => format!("cotangent[{stage}] = t0 / (t1 > 1 ? t1 : 1);"),
             };
-            emit!(body, "{{\n{}}}", indent(&(self.pass(pass) + &result), 1));
+            emit!(body, "{{\n{}}}", indent(&(self.pass(pass, turn, first_slots[turn]) + &result), 1));
         }
-        body += &self.pass(&program.last);
+        body += &self.pass(&program.last, program.reductions(), first_slots[program.reductions()]);
         for (i, sink) in program.last.sinks.iter().enumerate() {
             let k = program.inputs.len() + i;
             if *sink != Sink::Row && self.pattern.stored_type(k).is_some() {
@@ -129,6 +178,13 @@ impl Variant {
                 );
             }
         }
+        let (team_number, lane) = match self.team {
+            Team::Lanes => {
+                ("(u64)blockIdx.x * (blockDim.x / lanes) + threadIdx.x / lanes", "threadIdx.x % lanes")
+            }
+            Team::Block => ("blockIdx.x", "threadIdx.x"),
+            Team::Blocks => ("blockIdx.x / parts", "blockIdx.x % parts * TEAM + threadIdx.x"),
+        };
         format!(
             "{team_source}
 typedef {real} real;
@@ -137,12 +193,14 @@ typedef {index} index;
 #define PACK {pack}
 #define TEAM {team}
 #define REDUCTIONS {reductions}
+#define SLOTS {slots}
 
 KERNEL {name}(
     {parameters},
-    real* saved, u64 rows, u64 group) {{
-    u64 thread = (u64)blockIdx.x * blockDim.x + threadIdx.x, team = thread / TEAM;
-    index lane = thread % TEAM, width = n{last};
+    real* saved, f64* partials, u64 rows, u64 group, u64 threads, u64 turn) {{
+    u32 lanes = threads, parts = lanes / TEAM;
+    u64 team = {team_number};
+    index lane = {lane}, width = n{last};
     for (u64 row = team * group; row < min(rows, (team + 1) * group); row++) {{
 {body}    }}
 }}
@@ -150,10 +208,10 @@ KERNEL {name}(
             team_source = include_str!("source/team.cu"),
             real = c_type(self.precision.dtype()),
             // A lane of a warp adds at most 32 terms; in a block there is no limit.
-            total = if self.team == WARP { "real" } else { "f64" },
+            total = if self.team == Team::Lanes { "real" } else { "f64" },
             index = index_type(self.pattern.is_wide),
             pack = self.pattern.pack,
-            team = self.team,
+            team = if self.team == Team::Lanes { WARP } else { BLOCK },
             reductions = program.reductions(),
             name = self.name(),
             parameters = self.pattern.parameters(),
@@ -162,13 +220,15 @@ KERNEL {name}(
     }
 
     /// One walk along the row. It stores the rows, and leaves each other sink `i` in `t{i}`.
-    fn pass(&self, pass: &PassCode) -> String {
+    ///
+    /// If the row is split, the walk is made by the launch of this `turn`, whose reductions have the slots from `slot`.
+    fn pass(&self, pass: &PassCode, turn: usize, mut slot: usize) -> String {
         let (pattern, inputs, last) = (&self.pattern, self.program.inputs.len(), self.pattern.rank - 1);
-        let [mut before, mut loads, mut compute, mut keep, mut stores, mut after] =
-            [const { String::new() }; 6];
+        let [mut before, mut loads, mut compute, mut keep, mut stores, mut after, mut leave, mut take] =
+            [const { String::new() }; 8];
         emit!(compute, "index position = i{last} + j;");
         for k in 0..inputs {
-            let (load, element) = pattern.load(k, "PACK");
+            let (load, element) = pattern.load(k, "count");
             loads += &load;
             emit!(compute, "real x{k} = {element};");
         }
@@ -191,37 +251,52 @@ KERNEL {name}(
                 (Sink::Row, true) => {
                     emit!(loads, "Pack<{}, PACK> a{k};", pattern.stored_type(k).unwrap_or_default());
                     emit!(keep, "put(a{k}.at[j], y{i});");
-                    emit!(stores, "store({}, a{k}, PACK);", pattern.address(k));
+                    emit!(stores, "store({}, a{k}, count);", pattern.address(k));
                 }
                 (Sink::Once, _) => {
                     emit!(before, "real t{i} = {start};");
                     emit!(keep, "t{i} = y{i};");
                 }
-                (Sink::Reduce(RowReducer::Mean), _) => {
-                    emit!(before, "f64 t{i} = 0;");
-                    emit!(keep, "t{i} += y{i};");
-                    emit!(after, "t{i} = across_team<TEAM>(t{i}, Sum()) / width;");
-                }
-                (Sink::Reduce(reduction), _) => {
-                    let kept = if reduction == RowReducer::Sum { "total" } else { "real" };
+                (Sink::Reduce(reducer), _) => {
+                    let (kept, join, divide) = match reducer {
+                        RowReducer::Mean => ("f64", RowReducer::Sum, " / width"),
+                        RowReducer::Sum => ("total", reducer, ""),
+                        _ => ("real", reducer, ""),
+                    };
+                    let joined = format!("t{i} = across_team<TEAM>(t{i}, {join:?}(), lanes)");
+                    let partials = format!("partials + (row * SLOTS + {slot}) * parts");
                     emit!(before, "{kept} t{i} = {start};");
-                    emit!(keep, "t{i} = {reduction:?}()(t{i}, ({kept})y{i});");
-                    emit!(after, "t{i} = across_team<TEAM>(t{i}, {reduction:?}());");
+                    emit!(keep, "t{i} = {join:?}()(t{i}, ({kept})y{i});");
+                    emit!(after, "{joined}{divide};");
+                    emit!(leave, "{joined};\nif (threadIdx.x == 0) ({partials})[lane / TEAM] = t{i};");
+                    emit!(take, "if (threadIdx.x < parts) t{i} = ({partials})[threadIdx.x];");
+                    slot += 1;
                 }
             }
         }
         let end = if pass.sinks.iter().all(|&sink| sink == Sink::Once) { "1" } else { "width" };
-        format!(
-            "{before}for (index i{last} = lane * PACK; i{last} < {end}; i{last} += TEAM * PACK) {{
+        let count =
+            if pattern.is_ragged { format!("min(width - i{last}, (index)PACK)") } else { "PACK".into() };
+        let walk = format!(
+            "for (index i{last} = lane * PACK; i{last} < {end}; i{last} += lanes * PACK) {{
+    int count = {count};
 {loads}    #pragma unroll
     for (int j = 0; j < PACK; j++) {{
+        if (j >= count) break;
 {compute}    }}
 {stores}}}
-{after}",
+",
             loads = indent(&loads, 1),
             compute =
                 indent(&(compute + &statements(&pass.trace.get().function.executable(false)) + &keep), 2),
             stores = indent(&stores, 1),
-        )
+        );
+        match self.team == Team::Blocks && !leave.is_empty() {
+            true => format!(
+                "{before}if (turn == {turn}) {{\n{}    continue;\n}}\n{take}{after}",
+                indent(&(walk + &leave), 1)
+            ),
+            false => before + &walk + &after,
+        }
     }
 }

@@ -28,6 +28,8 @@ pub struct Options {
     pub no_gradient: bool,
     /// With `builtin`: see `Body::IS_CHEAP`.
     pub cheap: bool,
+    /// With `builtin`: it sees too few elements to be worth compiling for the processor.
+    pub interpreted: bool,
 }
 
 impl Options {
@@ -44,6 +46,7 @@ impl Options {
                 Some("plain") if options.builtin => options.plain = true,
                 Some("no_gradient") if options.builtin => options.no_gradient = true,
                 Some("cheap") if options.builtin => options.cheap = true,
+                Some("interpreted") if options.builtin => options.interpreted = true,
                 _ => {
                     return Err(meta.error(
                         "unknown option: write `resident`, `inline`, `on = name` or `gradient = function`",

@@ -101,7 +101,9 @@ impl Expansion<'_> {
         let (input_indices, output_indices, result_pattern) =
             (0..signature.inputs.len(), 0..results.len(), self.results(&results));
         // Only the user's crate knows whether it is a debug build.
-        let is_interpreted = if self.options.builtin || self.options.inline.is_some() {
+        let is_interpreted = if self.options.interpreted {
+            quote!(all())
+        } else if self.options.builtin || self.options.inline.is_some() {
             quote!(any())
         } else {
             quote!(debug_assertions)

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use situ_kernels::DType;
+
 use super::node::{Apply, Node, Rule};
 use super::{Edge, Origin, Saved, Step};
 use crate::error::Result;
@@ -73,6 +75,31 @@ impl Derivation {
             step.give_from_upstream(|upstream, saved| {
                 rule(upstream, std::array::from_fn(|i| saved[i].tensor()))
             })
+        })
+    }
+
+    /// [`needing`](Self::needing), for a rule that is also told what to store the gradient as.
+    ///
+    /// What it saves may be a rounded copy with the origin of its original. A tracked pass widens that, so that the
+    /// gradient of the original is not rounded.
+    pub(crate) fn storing<const N: usize>(
+        self,
+        input: &Raw,
+        saved: [&Raw; N],
+        rule: impl Fn(&Raw, [&Raw; N], DType) -> Result<Raw> + Send + 'static,
+    ) -> Self {
+        self.jointly(&[input.into()], &saved.map(Arg::Tensor), move |step| {
+            let Some((upstream, input)) = step.upstream[0].as_ref().zip(step.wanted(0)) else {
+                return Ok(());
+            };
+            let (mut saved, mut widened) = (std::array::from_fn(|i| step.saved[i].tensor()), Vec::new());
+            if step.is_tracked() && saved.iter().any(|tensor: &&Raw| tensor.is_narrow()) {
+                saved
+                    .iter()
+                    .try_for_each(|&tensor| tensor.clone().widened().map(|wide| widened.push(wide)))?;
+                saved = std::array::from_fn(|i| &widened[i]);
+            }
+            rule(upstream, saved, step.stored_type(input)).map(|gradient| step.give(0, gradient))
         })
     }
 

@@ -54,6 +54,8 @@ pub(crate) struct Edge {
     pub(super) origin: Origin,
     pub shape: Dims,
     pub dtype: DType,
+    /// What its gradient may be stored as: halves, if it is narrow itself.
+    pub(super) stored: DType,
     pub(super) place: Place,
     /// Its number among the arguments of its rule, tracked or not.
     pub(super) argument: usize,
@@ -178,6 +180,8 @@ impl Raw {
             origin,
             shape: Dims::from_slice(self.shape()),
             dtype: self.dtype(),
+            // That of a broadcast view is yet to be summed.
+            stored: if self.is_narrow() && !self.is_broadcast() { self.stored_type() } else { self.dtype() },
             place: self.place(),
             argument: 0,
         })

@@ -1,4 +1,6 @@
 //! The kinds of backward pass, and what each asks of its start.
+//!
+//! The rules alone decide which gradients are narrow, so a pass is the same inside `mixed_precision` and outside.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
@@ -8,7 +10,7 @@ use super::reach::Descendants;
 use super::walk::Walk;
 use crate::error::{Result, ensure, error};
 use crate::raw::Raw;
-use crate::scope::{NoGrad, with_gradients};
+use crate::scope::{NoGrad, with_gradients, without_narrowing};
 
 impl Raw {
     fn root(&self) -> Result<Edge> {
@@ -43,7 +45,8 @@ impl Raw {
             "`backward_with` needs a gradient of shape {shape:?}, but got {given:?}"
         );
         let (root, _untracked) = (self.root()?, NoGrad::enter());
-        let (kept, node) = (Walk::new(&root, upstream.detach(), None)?.all_kept()?, &root.origin.node);
+        let (walk, node) = (Walk::new(&root, upstream.detach(), None)?, &root.origin.node);
+        let kept = without_narrowing(|| walk.all_kept())?;
         node.was_root.store(node.key.is_none() && node.results == 1, Ordering::Relaxed);
         Ok(kept)
     }
@@ -52,7 +55,7 @@ impl Raw {
     pub(crate) fn backward_tracked(&self) -> Result<BTreeMap<u64, Self>> {
         let one = self.one("backward_tracked")?;
         let walk = Walk::new(&self.root()?, one, None)?;
-        with_gradients(|| walk.all_kept())
+        with_gradients(|| without_narrowing(|| walk.all_kept()))
     }
 
     /// The tracked gradient of a single value by `input`.
@@ -71,6 +74,6 @@ impl Raw {
             ));
         }
         let walk = Walk::new(&root, one, Some(descendants))?;
-        with_gradients(|| walk.gradient_of(target))
+        with_gradients(|| without_narrowing(|| walk.gradient_of(target)))
     }
 }

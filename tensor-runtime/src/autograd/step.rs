@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use situ_kernels::{Layout, Scalar};
+use situ_kernels::{DType, Layout, Scalar};
 
 use super::frontier::Frontier;
 use super::node::Node;
@@ -71,6 +71,11 @@ impl<'a> Step<'a> {
     /// The input with this number, if its gradient is wanted.
     pub(crate) fn wanted(&self, argument: usize) -> Option<&'a Edge> {
         self.find(argument).map(|(_, edge)| edge)
+    }
+
+    /// What the gradient of an input should be stored as. In a tracked pass, no gradient is narrow.
+    pub(crate) fn stored_type(&self, input: &Edge) -> DType {
+        if self.is_tracked() { input.dtype } else { input.stored }
     }
 
     /// The node's single result, given its `values`. They were saved without their origin, which would close a cycle.

@@ -123,7 +123,12 @@ impl Walk {
     }
 
     fn add(&mut self, edge: &Edge, gradient: Raw) -> Result<()> {
-        let gradient = { gradient }.sum_to(&edge.shape)?.cast(edge.dtype)?;
+        let gradient = { gradient }.sum_to(&edge.shape)?;
+        let gradient = if gradient.dtype() == edge.stored && edge.stored != edge.dtype {
+            gradient.as_wide()
+        } else {
+            gradient.cast(edge.dtype)?
+        };
         self.frontier.update(edge, |sum| {
             let Some(mut sum) = sum else { return Ok(gradient) };
             // The first gradient is often shared, as that of a residual connection is with its branch.
@@ -137,7 +142,7 @@ impl Walk {
         while let Some((Reached { node, zero, .. }, upstream)) = self.next()? {
             if let (true, Some(key)) = (node.is_kept, node.key) {
                 let gradient = match (&upstream[0], zero) {
-                    (Some(gradient), _) => gradient.contiguous()?,
+                    (Some(gradient), _) => gradient.clone().widened()?.contiguous()?,
                     (None, zero) => zero.expect("it was reached by a gradient or by a zero").zeros()?,
                 };
                 // A parameter that `on` has returned may have been used both before and after its move.
@@ -164,7 +169,7 @@ impl Walk {
             }
         }
         Ok(as_gradient_of(
-            found.map_or_else(|| target.zeros(), |gradient| gradient.contiguous())?,
+            found.map_or_else(|| target.zeros(), |gradient| gradient.widened()?.contiguous())?,
             target.origin,
         ))
     }

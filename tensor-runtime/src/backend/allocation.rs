@@ -3,7 +3,7 @@
 use situ_kernels::{DType, Layout};
 
 use super::cuda::DeviceAllocation;
-use super::{Backend, Dense, View};
+use super::{Backend, Dense, Input, View};
 use crate::Result;
 use crate::memory::HostAllocation;
 
@@ -53,6 +53,26 @@ impl Owned {
     pub(super) fn unset(backend: &'static dyn Backend, shape: &[usize], dtype: DType) -> Result<Self> {
         let layout = Layout::contiguous(shape);
         Ok(Self { allocation: backend.allocate(layout.len(), dtype)?, dtype, layout })
+    }
+
+    /// The same in a `layout` that starts at 0.
+    pub(crate) fn unset_as(backend: &'static dyn Backend, layout: Layout, dtype: DType) -> Result<Self> {
+        Ok(Self { allocation: backend.allocate(layout.span(), dtype)?, dtype, layout })
+    }
+
+    /// The elements of `from` in such a layout.
+    pub(crate) fn copy_of(
+        backend: &'static dyn Backend,
+        from: View<'_>,
+        layout: Layout,
+        dtype: DType,
+    ) -> Result<Self> {
+        let [source, region] = [from.layout, &layout].map(|side| side.select_axes(layout.order()));
+        let mut copy = Self::unset_as(backend, layout, dtype)?;
+        if !region.is_empty() {
+            backend.copy(Input::View(View { layout: &source, ..from }), &region, copy.dense())?;
+        }
+        Ok(copy)
     }
 
     pub(super) fn view(&self) -> View<'_> {

@@ -4,13 +4,14 @@ mod allocation;
 mod cpu;
 pub(crate) mod cuda;
 pub(crate) mod meter;
+mod prepared;
 
 use std::any::Any;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use situ_kernels::program::{ElementCode, RowProgram};
 use situ_kernels::{
-    Axis, Convolution, DType, Indexing, Layout, Precision, Reduced, Reducer, RowShape, Summing, Window,
+    Axis, Convolution, DType, Dims, Indexing, Layout, Precision, Reduced, Reducer, RowShape, Summing, Window,
 };
 use smallvec::SmallVec;
 
@@ -37,6 +38,75 @@ pub(crate) trait Copying: Send + Sync + UnwindSafe + RefUnwindSafe {
     fn finish(self: Box<Self>, to: &mut [u8]) -> Result<()>;
 }
 
+/// The order in memory of `[batch, channels, height, width]` in which the channels are innermost.
+pub(crate) const IMAGES_BY_PIXEL: [usize; 4] = [0, 2, 3, 1];
+/// The same for filters, which are `[groups, outputs, inputs, taps]`.
+pub(crate) const FILTERS_BY_TAP: [usize; 4] = [0, 1, 3, 2];
+
+/// What a device remembers of the work that it has been given in one piece.
+pub(crate) trait Replay: Send + Sync {
+    /// Calls `work`, once and whatever happens, and has queued all that it asks of the device when it returns.
+    fn run(&mut self, work: &mut dyn FnMut()) -> Result<()>;
+}
+
+/// One of the three products of a convolution, each of which makes one of its tensors from the two others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Pass {
+    /// Of the images and the filters.
+    Forward,
+    /// Of the results' gradients and the filters.
+    ImageGradients,
+    /// Of the results' gradients and the images.
+    FilterGradients,
+}
+
+impl Pass {
+    /// That of its result.
+    pub(crate) fn shape(
+        self,
+        &Convolution { window, groups, inputs, outputs }: &Convolution,
+        batch: usize,
+    ) -> [usize; 4] {
+        match self {
+            Self::Forward => [batch, groups * outputs, window.output[0], window.output[1]],
+            Self::ImageGradients => [batch, groups * inputs, window.image[0], window.image[1]],
+            Self::FilterGradients => [groups, outputs, inputs, window.taps()],
+        }
+    }
+}
+
+/// A call of one product of a convolution.
+pub(crate) struct Convolve<'a> {
+    pub pass: Pass,
+    pub sizes: Convolution,
+    pub rounding: Rounding,
+    pub operands: [View<'a>; 2],
+    /// `[outputs, 1, 1]`, in the forward pass.
+    pub bias: Option<View<'a>>,
+}
+
+/// The way back through a call of attention.
+pub(crate) struct AttentionBackward<'a> {
+    /// Its result and what `attend` gave beside that, if it gave anything.
+    pub kept: Option<[View<'a>; 2]>,
+    pub upstream: View<'a>,
+    /// The types that are wanted for the gradients of the queries, the keys and the values.
+    pub dtypes: [DType; 3],
+    pub wants_bias: bool,
+}
+
+/// The shape of the products of two stacks of matrices.
+fn product_shape(a: View<'_>, b: View<'_>) -> Dims {
+    let (mut shape, last) = (Dims::from_slice(a.layout.shape()), a.layout.rank() - 1);
+    shape[last] = b.layout.shape()[last];
+    shape
+}
+
+/// That of the windows on `images`.
+fn pooled_shape(images: View<'_>, window: &Window) -> Dims {
+    images.layout.shape()[..images.layout.rank() - 2].iter().chain(&window.output).copied().collect()
+}
+
 /// A call of an element function.
 pub(crate) struct Map<'a> {
     pub code: &'static ElementCode,
@@ -57,8 +127,8 @@ pub(crate) struct MapRows<'a> {
 /// The caller has checked shapes and indices, and no operand or result is empty. The kernels of the same
 /// names in `situ_kernels` say what each does.
 ///
-/// The methods that give `Ok(None)` unless they are overridden are optional. With `None` a back end declines, for one call or for all, and
-/// has done nothing. The caller then builds the result from the other methods.
+/// With `Ok(None)` a back end declines, for one call or for all, and has done nothing. The caller then builds the result
+/// from the other methods.
 #[allow(unused_variables, reason = "by default, the optional methods decline")]
 pub(crate) trait Backend: Any + Sync + RefUnwindSafe {
     fn pool(&self) -> &dyn Accounts;
@@ -66,6 +136,14 @@ pub(crate) trait Backend: Any + Sync + RefUnwindSafe {
     fn synchronize(&self) -> Result<()>;
     /// The most elements for a temporary that is made in pieces.
     fn piece_budget(&self) -> usize;
+    /// The multiple of elements at which it likes rows of halves of this `width` to begin.
+    fn row_alignment(&self, width: usize) -> usize {
+        1
+    }
+    /// Something that can queue a stretch of work at once, if that saves time.
+    fn replay(&'static self) -> Option<Box<dyn Replay>> {
+        None
+    }
 
     fn upload(&'static self, from: &[u8], to: &mut Allocation) -> Result<()>;
     /// Writes the elements in row-major order. Only on the host may `from` have another.
@@ -96,7 +174,7 @@ pub(crate) trait Backend: Any + Sync + RefUnwindSafe {
     fn map_all(&self, calls: &mut [(Map<'_>, Few<Option<Dense<'_>>>)]) -> Result<()>;
     fn row_group(&self, rows: usize, width: usize, is_summed: bool) -> usize;
     fn map_rows(
-        &self,
+        &'static self,
         call: &MapRows<'_>,
         reduced: Reduced<&Allocation, &mut Allocation>,
         outputs: &mut [RowOutput<'_>],
@@ -104,74 +182,74 @@ pub(crate) trait Backend: Any + Sync + RefUnwindSafe {
 
     /// `from` has the layout `[outer, len, inner]`.
     fn reduce(&'static self, reducer: Reducer, from: View<'_>, to: Dense<'_>) -> Result<()>;
-    fn cumsum(&self, from: View<'_>, axis: Axis, reversed: bool, to: Dense<'_>) -> Result<()>;
+    fn cumsum(&'static self, from: View<'_>, axis: Axis, reversed: bool, to: Dense<'_>) -> Result<()>;
+    /// `[channels, parts, 2]` of `f64`, which add up over the parts to the sums of `cpu::channel_sums`.
+    fn channel_sums(
+        &'static self,
+        x: View<'_>,
+        centres: View<'_>,
+        upstream: Option<View<'_>>,
+    ) -> Result<Owned>;
+    /// The first `count` positions of each row in their order.
+    fn sort(&'static self, rows: View<'_>, is_descending: bool, count: usize) -> Result<Owned>;
 
     fn gather(&self, table: View<'_>, ids: View<'_>, indexing: Indexing, to: Dense<'_>) -> Result<()>;
     fn scatter_add(
-        &self,
+        &'static self,
         values: View<'_>,
         ids: View<'_>,
         indexing: Indexing,
         table: Dense<'_>,
     ) -> Result<()>;
 
-    /// Whether `matmul` takes this operand as it is. Otherwise the caller copies it, or widens its halves.
-    fn multiplies(&self, dtype: DType, layout: &Layout) -> bool;
-    /// `to` has the type of the operands, or is `f32` if those are halves.
-    fn matmul(&self, a: View<'_>, b: View<'_>, to: Dense<'_>) -> Result<()>;
-
     fn unfold(&self, images: View<'_>, window: &Window, to: Dense<'_>) -> Result<()>;
     fn fold(&self, columns: View<'_>, window: &Window, to: Dense<'_>) -> Result<()>;
-    fn max_pool(&self, images: View<'_>, window: &Window, values: Dense<'_>, pixels: Dense<'_>)
-    -> Result<()>;
+    /// The values, and the pixels that they are from. The images may lie anyhow.
+    fn max_pool(&'static self, images: View<'_>, window: &Window) -> Result<[Owned; 2]>;
 
-    // The results of the fused operations have the type that their operands compute in.
+    // From here on, a result has the `dtype` that is asked for, or else the type that its operands compute in.
 
+    /// Whether `matmul` takes this operand as it is. Otherwise the caller copies it, or widens its halves.
+    fn multiplies(&self, dtype: DType, layout: &Layout) -> bool;
+    /// The operands have one type.
+    fn matmul(&'static self, a: View<'_>, b: View<'_>, dtype: DType) -> Result<Owned>;
     /// `matmul`, plus a `bias` for each column.
-    fn affine(&'static self, a: View<'_>, b: View<'_>, bias: View<'_>) -> Result<Option<Owned>> {
-        Ok(None)
-    }
+    fn affine(&'static self, a: View<'_>, b: View<'_>, bias: View<'_>, dtype: DType)
+    -> Result<Option<Owned>>;
 
-    /// `filters` are `[groups, outputs, inputs × taps]`.
-    fn convolve(
-        &'static self,
-        sizes: &Convolution,
-        rounding: Rounding,
-        images: View<'_>,
-        filters: View<'_>,
-        bias: Option<View<'_>>,
-    ) -> Result<Option<Owned>> {
-        Ok(None)
+    /// Whether `convolve` wants the channels innermost.
+    fn has_channels_last(&self) -> bool {
+        false
     }
-    fn image_gradients(
+    fn convolve(&'static self, call: &Convolve<'_>, dtype: DType) -> Result<Option<Owned>>;
+    /// From the gradient of the values of `max_pool` to that of its images.
+    fn max_pool_gradient(
         &'static self,
-        sizes: &Convolution,
-        rounding: Rounding,
         upstream: View<'_>,
-        filters: View<'_>,
-    ) -> Result<Option<Owned>> {
-        Ok(None)
-    }
-    fn filter_gradients(
-        &'static self,
-        sizes: &Convolution,
-        rounding: Rounding,
-        upstream: View<'_>,
-        images: View<'_>,
+        pixels: View<'_>,
+        window: &Window,
+        dtype: DType,
     ) -> Result<Option<Owned>> {
         Ok(None)
     }
 
-    fn attend(&'static self, operands: Attention<'_>, rounding: Rounding) -> Result<Option<Owned>> {
-        Ok(None)
-    }
-    /// Those of the queries, the keys and the values.
+    /// The result, and anything that the backward pass needs beside it.
+    fn attend(
+        &'static self,
+        operands: Attention<'_>,
+        rounding: Rounding,
+        dtype: DType,
+    ) -> Result<Option<(Owned, Option<Owned>)>>;
+    /// Those of the queries, the keys, the values and, if it is wanted, the bias.
     fn attention_gradients(
         &'static self,
         operands: Attention<'_>,
         rounding: Rounding,
-        upstream: View<'_>,
-    ) -> Result<Option<[Owned; 3]>> {
+        backward: &AttentionBackward<'_>,
+    ) -> Result<Option<Few<Owned>>>;
+
+    /// That over all of the contiguous `tensors`, as an `f64` scalar.
+    fn sum_of_squares(&'static self, tensors: &[View<'_>]) -> Result<Option<Owned>> {
         Ok(None)
     }
 }

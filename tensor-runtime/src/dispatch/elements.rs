@@ -1,9 +1,9 @@
 //! Element functions.
 
 use situ_kernels::program::{ElementCode, ElementKernel, Kind};
-use situ_kernels::{DType, Dims, Precision, Summing};
+use situ_kernels::{DType, Dims, Layout, Precision, Summing};
 
-use super::{Outputs, Plan, Wanted, backward_args, give_all};
+use super::{Outputs, Plan, Wanted, backward_args, give_all, stored_type, tensors};
 use crate::autograd::{Derivation, Saved, Step};
 use crate::backend::{Dense, Few, Map};
 use crate::device::Place;
@@ -18,8 +18,43 @@ fn run(
     wanted: &[Wanted],
     row_axes: usize,
 ) -> Result<Outputs> {
+    let order = tensors(args).filter(|tensor| tensor.shape() == &plan.shape[..]).find_map(Raw::chosen_order);
+    match order.filter(|_| !wanted.contains(&Wanted::Summed)) {
+        Some(order) => run_in_order(code, plan, args, wanted, &order),
+        None => run_as_given(code, plan, args, wanted, row_axes),
+    }
+}
+
+/// `run`, with results whose axes lie in memory as in `order`. So the channels stay innermost from one convolution to the next.
+fn run_in_order(
+    code: &'static ElementCode,
+    plan: &Plan,
+    args: &[Arg<'_>],
+    wanted: &[Wanted],
+    order: &[usize],
+) -> Result<Outputs> {
+    let turn = |layout: &Layout| layout.broadcast_to(&plan.shape).select_axes(order.iter().copied());
+    let turned = |&arg| match arg {
+        Arg::Tensor(tensor) => Saved::Tensor(tensor.viewed(turn(tensor.layout()))),
+        Arg::Offsets(layout) => Saved::Offsets(turn(layout)),
+        Arg::Number(number) => Saved::Number(number),
+    };
+    let (turned, layout): (Few<_>, _) =
+        (args.iter().map(turned).collect(), Layout::in_order(&plan.shape, order.iter().copied(), 1));
+    let plan = Plan { shape: turn(&layout).shape().into(), ..*plan };
+    let results = run_as_given(code, &plan, &turned.iter().map(Saved::arg).collect::<Few<_>>(), wanted, 0)?;
+    Ok(results.into_iter().map(|result| result.map(|result| result.rearranged(layout.clone()))).collect())
+}
+
+fn run_as_given(
+    code: &'static ElementCode,
+    plan: &Plan,
+    args: &[Arg<'_>],
+    wanted: &[Wanted],
+    row_axes: usize,
+) -> Result<Outputs> {
     let Plan { place, precision, ref shape, .. } = *plan;
-    let (mut results, group) = plan.outputs(code.outputs, wanted, row_axes)?;
+    let (mut results, group) = plan.outputs(code.outputs, wanted, row_axes, 1)?;
     if !shape.contains(&0) {
         let summed =
             wanted.iter().rev().fold(0, |bits, &wanted| bits << 1 | u32::from(wanted == Wanted::Summed));
@@ -41,6 +76,9 @@ pub(crate) fn compute<const N: usize>(
     args: &[Arg<'_>; N],
     dtype: DType,
 ) -> Result<Raw> {
+    if tensors(args).any(|tensor| tensor.is_narrow() || tensor.is_rearranged()) {
+        return compute_one(kernel, place, precision, args, dtype, None);
+    }
     let (first, broadcast_shape) = (args[0].shape(), &mut Dims::new());
     let fits = |arg: &Arg<'_>| arg.shape().is_empty() || arg.shape().iter().eq(first);
     let shape = if args[1..].iter().all(fits) {
@@ -59,6 +97,63 @@ pub(crate) fn compute<const N: usize>(
     Ok(Raw::over(allocation, place, shape, dtype))
 }
 
+/// `compute` by `run`. Without `stored`, the operands decide.
+#[inline(never)]
+fn compute_one(
+    kernel: &'static ElementKernel,
+    place: Place,
+    precision: Precision,
+    args: &[Arg<'_>],
+    dtype: DType,
+    stored: Option<DType>,
+) -> Result<Raw> {
+    let shape = broadcast(kernel.forward.name, args.iter().map(|arg| arg.shape()))?;
+    let wanted = Wanted::stored_as(dtype, stored.unwrap_or_else(|| stored_type(args, &shape, dtype)));
+    let result =
+        run(&kernel.forward, &Plan { place, precision, shape, has_rows: false }, args, &[wanted], 0)?.pop();
+    Ok(result.flatten().expect("it was wanted"))
+}
+
+/// The untracked result of `kernel` on the device and in the type of `like`, which is stored as `stored`.
+pub(crate) fn compute_as(
+    kernel: &'static ElementKernel,
+    like: &Raw,
+    args: &[Arg<'_>],
+    stored: DType,
+) -> Result<Raw> {
+    compute_one(kernel, like.place(), like.dtype().precision(), args, like.dtype(), Some(stored))
+}
+
+/// The untracked result of `kernel` for each of `calls`, which a GPU makes in few launches. A call has the shape of its first
+/// argument, and comes with the type of its result.
+pub(crate) fn compute_all<const N: usize>(
+    kernel: &'static ElementKernel,
+    place: Place,
+    calls: &[([Arg<'_>; N], DType)],
+) -> Result<Vec<Raw>> {
+    let mut results = calls
+        .iter()
+        .map(|(args, dtype)| Raw::unset(place, args[0].shape(), *dtype))
+        .collect::<Result<Vec<_>>>()?;
+    let inputs: Vec<_> = calls.iter().map(|(args, _)| args.map(Arg::input)).collect();
+    let mut maps = Vec::new();
+    for ((result, (args, dtype)), inputs) in
+        results.iter_mut().zip(calls).zip(&inputs).filter(|((result, _), _)| !result.is_empty())
+    {
+        let map = Map {
+            code: &kernel.forward,
+            precision: dtype.precision(),
+            shape: args[0].shape(),
+            inputs,
+            summing: None,
+        };
+        maps.push((map, [Some(result.dense())].into_iter().collect()));
+    }
+    place.backend().map_all(&mut maps)?;
+    drop(maps);
+    Ok(results)
+}
+
 /// The results of `kernel`, which have the types `dtypes`, and are differentiable in every float argument.
 pub(crate) fn map_elements(
     kernel: &'static ElementKernel,
@@ -69,7 +164,8 @@ pub(crate) fn map_elements(
 ) -> Result<Vec<Raw>> {
     let shape = broadcast(kernel.forward.name, args.iter().map(|arg| arg.shape()))?;
     let plan = Plan { place, precision, shape, has_rows: false };
-    let wanted: Few<_> = dtypes.iter().copied().map(Wanted::Each).collect();
+    let wanted: Few<_> =
+        dtypes.iter().map(|&dtype| Wanted::stored_as(dtype, stored_type(args, &plan.shape, dtype))).collect();
     Ok(run_tracked(&kernel.forward, kernel.backward.as_ref(), &plan, args, &wanted, 0)?
         .into_iter()
         .flatten()
@@ -134,7 +230,7 @@ fn pull_back(
     let row_axes = inputs.iter().find_map(|&input| row_axes_of(&step.wanted(input)?.shape));
     let repeats_a_row = |shape: &[usize]| row_axes.is_some() && row_axes_of(shape) == row_axes;
     let wanted: Few<_> =
-        inputs.iter().map(|&input| plan.gradient(step.wanted(input), Kind::Real, repeats_a_row)).collect();
+        inputs.iter().map(|&input| plan.gradient(step, input, Kind::Real, repeats_a_row)).collect();
     give_all(
         step,
         inputs.iter().copied(),
@@ -160,6 +256,17 @@ impl Raw {
         args: [Arg<'_>; N],
     ) -> Result<Self> {
         apply(kernel, self.place(), self.dtype(), args)
+    }
+
+    /// `apply`, whose result is stored as `stored`.
+    pub(crate) fn apply_as(
+        &self,
+        kernel: &'static ElementKernel,
+        args: &[Arg<'_>],
+        stored: DType,
+    ) -> Result<Self> {
+        let result = compute_as(kernel, self, args, stored)?;
+        Ok(if args.iter().any(|arg| arg.is_tracked()) { tracked(kernel, args, result) } else { result })
     }
 
     /// `apply`, untracked.

@@ -5,24 +5,47 @@ mod rows;
 mod update;
 
 use situ_kernels::program::Kind;
-use situ_kernels::{DType, Dims, Precision};
+use situ_kernels::{DType, Dims, Layout, Precision};
 
-pub(crate) use self::elements::{apply, compute, map_elements};
-pub(crate) use self::rows::map_rows;
+pub(crate) use self::elements::{apply, compute, compute_all, compute_as, map_elements};
+pub(crate) use self::rows::{map_rows, map_rows_as};
 pub(crate) use self::update::Update;
-use crate::autograd::{Edge, Saved, Step};
-use crate::backend::Few;
+use crate::autograd::{Saved, Step};
+use crate::backend::{Few, Owned};
 use crate::device::Place;
 use crate::error::Result;
 use crate::raw::{Arg, Raw, spliced};
+use crate::scope::narrowing;
 
 /// What a program should do with one of its outputs.
 #[derive(Clone, Copy, PartialEq)]
 enum Wanted {
     Each(DType),
+    /// `f32` that is stored as this half type.
+    Narrow(DType),
     /// The sum over all rows, in a few parts.
     Summed,
     Not,
+}
+
+impl Wanted {
+    fn stored_as(dtype: DType, stored: DType) -> Self {
+        if stored == dtype { Self::Each(dtype) } else { Self::Narrow(stored) }
+    }
+}
+
+/// What a result of `dtype` and `shape` is stored as. Inside `mixed_precision` it is narrow if its operands are, apart
+/// from those that are broadcast. So what has nothing to do with a product, such as a schedule or an average of weights,
+/// loses no digits.
+fn stored_type(args: &[Arg<'_>], shape: &[usize], dtype: DType) -> DType {
+    let Some(half) = narrowing().filter(|_| dtype == DType::F32) else { return dtype };
+    let len = shape.iter().fold(1, |len: usize, &size| len.saturating_mul(size));
+    let mut full = tensors(args).filter(|tensor| tensor.dtype() == dtype && tensor.len() == len).peekable();
+    if full.peek().is_some() && full.all(|tensor| tensor.stored_type() == half) { half } else { dtype }
+}
+
+fn tensors<'a>(args: &[Arg<'a>]) -> impl Iterator<Item = &'a Raw> {
+    args.iter().filter_map(|arg| arg.tensor())
 }
 
 /// For each output of a program, its values if they were wanted.
@@ -46,8 +69,15 @@ impl Plan {
         [leading, row].map(|axes| axes.iter().fold(1, |len, &size| size.saturating_mul(len)))
     }
 
-    /// Room for outputs of these `kinds`, and the number of rows that make a part of a sum. A row has `axes` axes.
-    fn outputs(&self, kinds: &[Kind], wanted: &[Wanted], axes: usize) -> Result<(Outputs, usize)> {
+    /// Room for outputs of these `kinds`, and the number of rows that make a part of a sum. A row has `axes` axes,
+    /// and in the result of a row function begins at a multiple of `alignment`.
+    fn outputs(
+        &self,
+        kinds: &[Kind],
+        wanted: &[Wanted],
+        axes: usize,
+        alignment: usize,
+    ) -> Result<(Outputs, usize)> {
         let ([rows, width], leading) = (self.rows(axes), self.shape.len() - axes);
         let (is_empty, is_summed) = (self.shape.contains(&0), wanted.contains(&Wanted::Summed));
         let group = if is_empty || !(is_summed || self.has_rows) {
@@ -57,8 +87,17 @@ impl Plan {
         };
         // Of an empty call, only sums have elements.
         let new = if is_empty { Raw::zeros } else { Raw::unset };
+        let each = |kind, stored| match kind {
+            Kind::Row if alignment > 1 => {
+                let layout = Layout::in_order(&self.shape, 0..self.shape.len(), alignment);
+                Owned::unset_as(self.place.backend(), layout, stored)
+                    .map(|rows| Raw::owning(self.place, rows))
+            }
+            _ => new(self.place, self.shape_of(kind), stored),
+        };
         let allocate = |(&wanted, &kind)| match wanted {
-            Wanted::Each(dtype) => Some(new(self.place, self.shape_of(kind), dtype)),
+            Wanted::Each(dtype) => Some(each(kind, dtype)),
+            Wanted::Narrow(half) => Some(each(kind, half).map(|halves| halves.typed(DType::F32))),
             Wanted::Summed => Some(new(
                 self.place,
                 &spliced(&self.shape, 0..leading, &[rows.div_ceil(group)]),
@@ -74,12 +113,20 @@ impl Plan {
         &self.shape[..self.shape.len() - usize::from(self.has_rows && kind != Kind::Row)]
     }
 
-    /// What to make of the gradient of `input`, which a row function or an element function takes as a `kind`.
-    fn gradient(&self, input: Option<&Edge>, kind: Kind, repeats_a_row: impl Fn(&[usize]) -> bool) -> Wanted {
+    /// What to make of the gradient of the input with this number, which a row function or an element function takes as a `kind`.
+    fn gradient(
+        &self,
+        step: &Step<'_>,
+        input: usize,
+        kind: Kind,
+        repeats_a_row: impl Fn(&[usize]) -> bool,
+    ) -> Wanted {
         let len = |shape: &[usize]| shape.iter().product::<usize>();
-        match input {
+        match step.wanted(input) {
             None => Wanted::Not,
-            Some(input) if len(&input.shape) == len(self.shape_of(kind)) => Wanted::Each(input.dtype),
+            Some(input) if len(&input.shape) == len(self.shape_of(kind)) => {
+                Wanted::stored_as(input.dtype, step.stored_type(input))
+            }
             Some(input) if repeats_a_row(&input.shape) => Wanted::Summed,
             // What is still to be summed over a broadcast stays wide.
             Some(_) => Wanted::Each(self.precision.dtype()),

@@ -4,7 +4,7 @@ use situ_kernels::program::{ElementCode, Kind, RowKernel, RowProgram};
 use situ_kernels::{DType, Dims, Layout, Precision, Reduced, RowShape, Scalar};
 
 use super::elements::run_tracked;
-use super::{Outputs, Plan, Wanted, backward_args, give_all};
+use super::{Outputs, Plan, Wanted, backward_args, give_all, stored_type, tensors};
 use crate::autograd::{Derivation, Saved, Step};
 use crate::backend::{Allocation, Few, MapRows, RowOutput};
 use crate::device::Place;
@@ -43,7 +43,16 @@ fn run(
     wanted: &[Wanted],
 ) -> Result<Outputs> {
     let Plan { place, precision, ref shape, .. } = *plan;
-    let (mut results, group) = plan.outputs(program.outputs, wanted, 1)?;
+    // Rows that were aligned for one product lead to rows for the next.
+    let has_gaps = |x: &Raw| {
+        x.is_rearranged()
+            && x.shape() == &shape[..]
+            && x.layout().span() > x.len()
+            && x.chosen_order().is_none()
+    };
+    let alignment =
+        if tensors(args).any(has_gaps) { place.backend().row_alignment(plan.rows(1)[1]) } else { 1 };
+    let (mut results, group) = plan.outputs(program.outputs, wanted, 1, alignment)?;
     if !shape.contains(&0) {
         let inputs: Few<_> = args.iter().map(|arg| arg.input()).collect();
         let mut outputs: Few<_> = (results.iter_mut().zip(wanted))
@@ -52,7 +61,8 @@ fn run(
                 (result, _) => result.map_or(RowOutput::Unwanted, RowOutput::Dense),
             })
             .collect();
-        let call = MapRows { program, precision, shape: RowShape { shape, group }, inputs: &inputs };
+        let call =
+            MapRows { program, precision, shape: RowShape { shape, group, alignment }, inputs: &inputs };
         place.backend().map_rows(&call, reduced, &mut outputs)?;
     }
     Ok(results)
@@ -66,8 +76,25 @@ pub(crate) fn map_rows(
     args: &[Arg<'_>],
     dtype: DType,
 ) -> Result<Vec<Raw>> {
+    map_rows_as(kernel, place, precision, args, dtype, None)
+}
+
+/// `map_rows`, whose rows are stored as `stored`. Without that, the operands decide. A number for each row is never narrow.
+pub(crate) fn map_rows_as(
+    kernel: &'static RowKernel,
+    place: Place,
+    precision: Precision,
+    args: &[Arg<'_>],
+    dtype: DType,
+    stored: Option<DType>,
+) -> Result<Vec<Raw>> {
     let (forward, plan) = (&kernel.forward, plan(&kernel.forward, place, precision, args)?);
-    let wanted: Few<_> = forward.outputs.iter().map(|_| Wanted::Each(dtype)).collect();
+    let rows = Wanted::stored_as(dtype, stored.unwrap_or_else(|| stored_type(args, &plan.shape, dtype)));
+    let wanted: Few<_> = forward
+        .outputs
+        .iter()
+        .map(|&kind| if kind == Kind::Row { rows } else { Wanted::Each(dtype) })
+        .collect();
     if !args.iter().any(|arg| arg.is_tracked()) {
         return Ok(run(forward, &plan, args, Reduced::Forget, &wanted)?.into_iter().flatten().collect());
     }
@@ -121,7 +148,7 @@ fn pull_back(
     let (saved, reduced) = step.saved.split_at(forward.inputs.len());
     let gradient = |(input, &kind): (usize, &Kind)| {
         let is_one_row = |shape: &[usize]| shape.iter().rev().skip(1).all(|&size| size == 1);
-        plan.gradient(step.wanted(input), kind, |shape| {
+        plan.gradient(step, input, kind, |shape| {
             kind == Kind::Row && plan.rows(1)[0] > 1 && is_one_row(shape)
         })
     };

@@ -102,7 +102,7 @@ pub(super) fn write_elements(
     tensor: &Raw,
     location: &'static Location<'static>,
 ) -> Result<()> {
-    let tensor = tensor.detach().to(Place::CPU, location)?.contiguous()?;
+    let tensor = tensor.detach().to(Place::CPU, location)?.widened()?.contiguous()?;
     let bytes = tensor.host_bytes().expect("it is contiguous and on the CPU");
     let written = if HOST_IS_BIG_ENDIAN {
         let mut bytes = bytes.to_vec();

@@ -266,6 +266,17 @@ impl<S: Supply> Pool<S> {
         )
     }
 
+    /// Makes the blocks that later leases get depend only on which are cached, and not on when they were freed.
+    pub(crate) fn sort_cache(&self)
+    where
+        S::Block: Ord + Copy,
+    {
+        lock(&self.state)
+            .cached
+            .iter_mut()
+            .for_each(|class| class.sort_unstable_by_key(|cached| cached.block));
+    }
+
     /// The error for `count` elements of `size` bytes that could not be had outside the pool.
     pub(super) fn refusal(&self, count: usize, size: usize) -> Error {
         self.out_of_memory(&lock(&self.state), count as u128 * size as u128)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use situ_kernels::{DType, Dims};
+use situ_kernels::Dims;
 
 use super::visitor::Visit;
 use super::{Leaf, Module, MoveTo, Mover, Visitor};
@@ -10,7 +10,7 @@ use crate::autograd::{Derivation, Epoch, Site, Step};
 use crate::error::{AtCaller, Result, ensure, error};
 use crate::ops::{Generator, with_generator};
 use crate::raw::{Arg, Raw};
-use crate::scope::{autocast_type, records_gradients, with_autocast, with_gradients};
+use crate::scope::{Arithmetic, records_gradients, with_gradients};
 use crate::tensor::Slot;
 use crate::{Device, Param, Tensor};
 
@@ -52,8 +52,8 @@ tensors! {
 /// Calls `forward(model, x)`, but keeps only `x` for the backward pass, which calls it again.
 ///
 /// So the activations inside take no memory meanwhile, for the time of a second forward pass. Results and gradients
-/// have the bits of a plain call: dropout draws the same masks, `autocast` applies again, and buffers such as running
-/// statistics are updated once.
+/// have the bits of a plain call: dropout draws the same masks, `autocast` and `mixed_precision` apply again, and
+/// buffers such as running statistics are updated once.
 ///
 /// `model` is a reference to anything that is [`ToDevice`](trait@crate::ToDevice), or `()`. `x` and the result are tensors
 /// or tuples of them. The closure is given a snapshot of both, which shares their memory.
@@ -115,7 +115,7 @@ struct Start {
     /// The parameters and buffers of the snapshot, with their values.
     slots: Vec<(Arc<Slot>, Raw)>,
     generator: Generator,
-    autocast: Option<DType>,
+    arithmetic: Arithmetic,
 }
 
 impl Start {
@@ -126,7 +126,7 @@ impl Start {
             inputs: std::mem::take(&mut mover.met),
             slots: mover.copies().map(|slot| (Arc::clone(slot), slot.get())).collect(),
             generator: Generator::current(),
-            autocast: autocast_type(),
+            arithmetic: Arithmetic::current(),
         }
     }
 
@@ -135,7 +135,7 @@ impl Start {
         if !records_gradients() {
             return Ok(());
         }
-        let Self { site, epoch, inputs, slots, generator, autocast } = self;
+        let Self { site, epoch, inputs, slots, generator, arithmetic } = self;
         let (_site, location, mut results) = (site.enter(false), site.location, tensors_in(visit));
         if let Some(shape) = epoch.unlisted_input(&results, &inputs) {
             let error = error!(Autograd, "recompute: the closure has captured a tracked tensor of {shape:?}");
@@ -147,7 +147,7 @@ impl Start {
         let expected = outline(&results);
         let rule = move |step: &mut Step<'_>| {
             slots.iter().for_each(|(slot, value)| *slot.lock() = value.clone());
-            let results = with_gradients(|| with_autocast(autocast, || with_generator(generator, &again)))?;
+            let results = with_gradients(|| arithmetic.enter(|| with_generator(generator, &again)))?;
             check_outline(&results, &expected).at(location).map(|()| step.replay(&results))
         };
         let inputs: Vec<_> = inputs.iter().map(Arg::Tensor).collect();

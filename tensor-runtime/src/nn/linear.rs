@@ -89,5 +89,5 @@ fn linear(x: &Raw, weight: &Raw, bias: Option<&Raw>) -> Result<Raw> {
     if x.rank() == 1 {
         return linear(&x.unsqueeze(0)?, weight, bias)?.squeeze(0);
     }
-    x.multiply(&weight.transposed(), bias, x.rounding())
+    x.multiply(&weight.transposed(), bias, x.rounding(), x.activation_type())
 }

@@ -7,9 +7,10 @@ use smallvec::smallvec;
 
 use crate::autograd::Derivation;
 use crate::device::Place;
-use crate::dispatch::{Update, apply, compute};
+use crate::dispatch::{Update, apply, compute, compute_as};
 use crate::error::Result;
 use crate::raw::{Arg, Bounds, Raw, args};
+use crate::scope::without_narrowing;
 
 /// An enum of operations, each with its function for floats and, if it has one, for integers.
 macro_rules! operations {
@@ -77,13 +78,24 @@ impl Binary {
 pub(crate) fn binary(operation: Binary, place: Place, dtype: DType, a: Arg<'_>, b: Arg<'_>) -> Result<Raw> {
     if !dtype.is_float() {
         integer_binary(operation, place, dtype, a, b)
-    } else if operation == Binary::Pow && matches!(b, Arg::Number(Scalar::Int(2) | Scalar::Real(2.0))) {
-        apply(float::square::kernel(), place, dtype, [a])
+    } else if operation == Binary::Pow {
+        power(place, dtype, a, b)
     } else if !a.is_tracked() && !b.is_tracked() {
         compute(operation.kernel(dtype), place, dtype.precision(), &[a, b], dtype)
     } else {
         tracked_binary(operation, place, dtype, a, b)
     }
+}
+
+/// Halves have too little range for powers, which are also what losses and variances are summed from.
+#[inline(never)]
+fn power(place: Place, dtype: DType, base: Arg<'_>, exponent: Arg<'_>) -> Result<Raw> {
+    without_narrowing(|| match exponent {
+        Arg::Number(Scalar::Int(2) | Scalar::Real(2.0)) => {
+            apply(float::square::kernel(), place, dtype, [base])
+        }
+        _ => apply(float::pow::kernel(), place, dtype, [base, exponent]),
+    })
 }
 
 #[inline(never)]
@@ -98,16 +110,21 @@ fn tracked_binary(operation: Binary, place: Place, dtype: DType, a: Arg<'_>, b: 
     let derivation = match operation {
         Binary::Add => Derivation::new().passing_to(a).passing_to(b),
         Binary::Sub => Derivation::new().passing_to(a).from(b, Raw::neg),
-        Binary::Mul => {
-            [(a, b), (b, a)].into_iter().fold(Derivation::new(), |derivation, (factor, other)| match other {
-                Arg::Tensor(other) => derivation
-                    .needing(factor, [other], |upstream, [other]| upstream.binary(Binary::Mul, other)),
-                Arg::Number(other) => {
-                    derivation.from(factor, move |upstream| upstream.binary(Binary::Mul, Arg::Number(other)))
-                }
-                Arg::Offsets(_) => unreachable!("positions are integers, which are not tracked"),
-            })
-        }
+        Binary::Mul => [(a, b), (b, a)].into_iter().fold(Derivation::new(), |derivation, pair| match pair {
+            (Arg::Tensor(factor), Arg::Tensor(other)) => {
+                let len = factor.len();
+                derivation.storing(factor, [other], move |upstream, [other], stored| {
+                    upstream.times(other.into(), len, stored)
+                })
+            }
+            (Arg::Tensor(factor), Arg::Number(other)) => {
+                let len = factor.len();
+                derivation.storing(factor, [], move |upstream, [], stored| {
+                    upstream.times(Arg::Number(other), len, stored)
+                })
+            }
+            _ => derivation,
+        }),
         _ => return apply(operation.kernel(dtype), place, dtype, [a, b]),
     };
     Ok(derivation.of(compute(operation.kernel(dtype), place, dtype.precision(), &[a, b], dtype)?))
@@ -140,6 +157,19 @@ impl Raw {
     /// A function of one float.
     pub(crate) fn unary(&self, kernel: &'static ElementKernel) -> Result<Self> {
         self.apply(kernel, args![self])
+    }
+
+    /// `unary`, for a function whose results need the range and the digits of their type.
+    pub(crate) fn unary_in_full(&self, kernel: &'static ElementKernel) -> Result<Self> {
+        without_narrowing(|| self.unary(kernel))
+    }
+
+    /// The gradient of a factor of `len` elements. It is stored as `stored`, unless it is yet to be summed.
+    fn times(&self, other: Arg<'_>, len: usize, stored: DType) -> Result<Self> {
+        match stored.size() < self.dtype().size() && len == self.len() {
+            true => compute_as(float::mul::kernel(), self, &args![self, other], stored),
+            false => self.binary(Binary::Mul, other),
+        }
     }
 
     /// A function of one integer, which is the largest of the monotonic `pieces`.
@@ -184,7 +214,7 @@ impl Raw {
 
     pub(crate) fn tanh(&self) -> Result<Self> {
         // A result that was rounded to a half has too few digits for the slope.
-        if self.dtype() != self.wide_type() {
+        if self.stored_type() != self.wide_type() {
             return self.unary(float::tanh::kernel());
         }
         self.apply_keeping_result(float::tanh::kernel(), float::tanh_at_result::kernel())

@@ -156,7 +156,7 @@ impl Raw {
         let (indexing, shape) = (self.indexing(axis, &ids, per_element), Dims::from_slice(self.shape()));
         let gather = |to: Dense<'_>| self.backend().gather(self.view(), ids.view(), indexing, to);
         let gathered =
-            self.filled(&resized(&shape, axis, indexing.count), self.dtype(), gather)?.bounded(self.bounds());
+            self.filled_alike(&resized(&shape, axis, indexing.count), gather)?.bounded(self.bounds());
         let rule = move |sum: Option<Self>, upstream: &Self, [ids]: [&Self; 1]| match sum {
             Some(sum) if sum.dtype() == sum.wide_type() => sum.scatter_into(axis, ids, upstream, per_element),
             Some(sum) => sum.cast(sum.wide_type())?.scatter_into(axis, ids, upstream, per_element),
@@ -184,7 +184,8 @@ impl Raw {
                 .needing(values, [ids], move |upstream, [ids]| upstream.gathered(axis, ids, per_element));
         self.make_writable()?;
         if !values.is_empty() {
-            let (values, ids) = (values.detach().cast(self.dtype())?.contiguous()?, ids.contiguous()?);
+            let (values, ids) =
+                (values.detach().cast(self.dtype())?.widened()?.contiguous()?, ids.contiguous()?);
             let indexing = self.indexing(axis, &ids, per_element);
             self.backend().scatter_add(values.view(), ids.view(), indexing, self.dense())?;
         }

@@ -52,7 +52,10 @@ impl Raw {
             );
             size = size.saturating_add(other[resolved]);
         }
-        let whole = Self::unset(first.place(), &resized(first.shape(), resolved, size), first.dtype())?;
+        let are_alike = parts.iter().all(|part| part.stored_type() == first.stored_type());
+        let stored = if are_alike { first.stored_type() } else { first.dtype() };
+        let whole =
+            Self::unset(first.place(), &resized(first.shape(), resolved, size), stored)?.typed(first.dtype());
         let starts =
             parts.iter().scan(0, |end, part| Some(std::mem::replace(end, *end + part.shape()[resolved])));
         let placed: Vec<_> = starts.zip(parts.iter().copied()).collect();

@@ -7,6 +7,7 @@ use super::index::{BadId, valid_range};
 use crate::dispatch::{apply, map_rows};
 use crate::error::{Error, Result, ensure, error};
 use crate::raw::{Arg, Raw, args, spliced};
+use crate::scope::without_narrowing;
 
 /// What a loss does with its value for each example.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -147,7 +148,7 @@ impl Raw {
             Shape,
             "{name}: the prediction is {shape:?}, but the target is {given:?}; a loss does not broadcast"
         );
-        apply(kernel, self.place(), self.wide_type(), args![self, target])?
+        without_narrowing(|| apply(kernel, self.place(), self.wide_type(), args![self, target]))?
             .reduce_all(name, Reducer::Mean)?
             .cast(self.dtype())
     }

@@ -7,16 +7,26 @@ use crate::autograd::Derivation;
 use crate::backend::Rounding;
 use crate::error::{Result, ensure};
 use crate::raw::{Raw, broadcast, checked_len, resized, spliced};
-use crate::scope::autocast_type;
+use crate::scope::{Arithmetic, narrowing};
 
 impl Raw {
     /// How `autocast` wants products of this tensor to be rounded.
     pub(crate) fn rounding(&self) -> Rounding {
         match self.dtype() {
-            DType::F32 => autocast_type(),
+            DType::F32 => Arithmetic::current().rounding,
             DType::F16 | DType::BF16 => Some(self.dtype()),
             _ => None,
         }
+    }
+
+    /// What the result of a product or a norm of this tensor is stored as.
+    pub(crate) fn activation_type(&self) -> DType {
+        narrowing().filter(|_| self.dtype() == DType::F32).unwrap_or(self.dtype())
+    }
+
+    /// This operand of a product, as it is saved for the backward pass when the result is narrow: rounded, but with its origin.
+    pub(super) fn kept_as(&self, half: DType, order: Option<[usize; 4]>) -> Result<Self> {
+        Ok(self.rounded(half, order)?.with_origin(self.origin().cloned()))
     }
 
     /// As in PyTorch: a vector counts as a row on the left and as a column on the right, and leading axes broadcast.
@@ -43,76 +53,110 @@ impl Raw {
                 broadcast("matmul", stacks.into_iter())
                     .map_err(|error| error.within(format_args!("cannot multiply {left:?} by {right:?}")))?;
                 match self.dtype().is_float() {
-                    true => self.multiply(other, None, self.rounding()),
+                    true => self.multiply(other, None, self.rounding(), self.activation_type()),
                     false => self.multiply_integers(other),
                 }
             }
         }
     }
 
-    /// The product of matrices whose shapes fit, plus a `bias` for each column.
-    pub(crate) fn multiply(&self, other: &Self, bias: Option<&Self>, rounding: Rounding) -> Result<Self> {
+    /// The product of matrices whose shapes fit, plus a `bias` for each column, stored as `stored`.
+    pub(crate) fn multiply(
+        &self,
+        other: &Self,
+        bias: Option<&Self>,
+        rounding: Rounding,
+        stored: DType,
+    ) -> Result<Self> {
         if let (Some((depth, outer @ [_, _, ..])), [_, columns]) = (self.shape().split_last(), other.shape())
         {
             // One tall product is faster than many small ones, and needs no sum for the gradient of the matrix.
             let rows = self.reshape(&[outer.iter().product(), *depth])?;
-            return rows.multiply(other, bias, rounding)?.reshape(&resized(
+            return rows.multiply(other, bias, rounding, stored)?.reshape(&resized(
                 self.shape(),
                 outer.len(),
                 *columns,
             ));
         }
+        let rounded = match rounding.filter(|_| stored != self.dtype()) {
+            Some(half) => Some([self.kept_as(half, None)?, other.kept_as(half, None)?]),
+            None => None,
+        };
+        let [left, right] = rounded.as_ref().map_or([self, other], |pair| pair.each_ref());
+        let result = left.product(right, bias, rounding, stored)?;
         // A gradient is made in the memory order of its tensor. That of a weight, which is used transposed,
         // then needs no copy.
         let in_order_of = |x: &Self| {
             let is_transposed = x.layout().strides()[x.rank() - 1] != 1;
-            move |a: &Self, b: &Self| match is_transposed {
-                true => Ok(b.transposed().multiply(&a.transposed(), None, rounding)?.transposed()),
-                false => a.multiply(b, None, rounding),
+            let is_summed = x.shape()[..x.rank() - 2] != result.shape()[..result.rank() - 2];
+            move |a: &Self, b: &Self, stored| {
+                let stored = if is_summed { a.dtype() } else { stored };
+                match is_transposed {
+                    true => {
+                        Ok(b.transposed().multiply(&a.transposed(), None, rounding, stored)?.transposed())
+                    }
+                    false => a.multiply(b, None, rounding, stored),
+                }
             }
         };
         let (for_left, for_right) = (in_order_of(self), in_order_of(other));
-        Ok(Derivation::new()
+        let result = Derivation::new()
             .passing_to(bias)
-            .needing(self, [other], move |upstream, [other]| for_left(upstream, &other.transposed()))
-            .needing(other, [self], move |upstream, [left]| for_right(&left.transposed(), upstream))
-            .of(self.product(other, bias, rounding)?))
+            .storing(self, [right], move |upstream, [right], stored| {
+                for_left(upstream, &right.transposed(), stored)
+            })
+            .storing(other, [left], move |upstream, [left], stored| {
+                for_right(&left.transposed(), upstream, stored)
+            })
+            .of(result);
+        Ok(if rounded.is_some() { result.rounding_its_gradient() } else { result })
     }
 
     /// `multiply`, untracked.
-    pub(super) fn product(&self, other: &Self, bias: Option<&Self>, rounding: Rounding) -> Result<Self> {
+    fn product(&self, other: &Self, bias: Option<&Self>, rounding: Rounding, stored: DType) -> Result<Self> {
         let [(left, matrix), (right, other_matrix)] = [self, other].map(|x| x.shape().split_at(x.rank() - 2));
         let stack = broadcast("matmul", [left, right].into_iter())?;
         let shape: Dims = stack.iter().chain([&matrix[0], &other_matrix[1]]).copied().collect();
         // Before a factor is copied, which could run out of memory on one device and not on another.
         checked_len(&shape)?;
-        let bias = bias.map(Self::detach);
+        let (place, dtype) = (self.place(), self.dtype());
         if self.is_empty() || other.is_empty() {
-            return Self::generated(self.place(), &shape, self.dtype(), bias.as_ref().into());
+            return Ok(Self::generated(place, &shape, stored, bias.into())?.typed(dtype));
         }
         let (a, b) = (self.as_factor(&stack, rounding)?, other.as_factor(&stack, rounding)?);
-        if let Some(bias) = &bias
-            && let Some(sums) = self.backend().affine(a.view(), b.view(), bias.view())?
-        {
-            return Self::owning(self.place(), sums).cast(self.dtype());
+        let Some(bias) = bias else {
+            return Self::owning(place, place.backend().matmul(a.view(), b.view(), stored)?)
+                .into_result(dtype, stored);
+        };
+        // A GPU adds a bias in the type of the result. Rounded here, it is kept as the weight is.
+        let bias =
+            if stored != dtype && !place.is_host() { bias.rounded(stored, None)? } else { bias.detach() };
+        match place.backend().affine(a.view(), b.view(), bias.view(), stored)? {
+            Some(sums) => Self::owning(place, sums).into_result(dtype, stored),
+            None => {
+                let product = Self::owning(place, place.backend().matmul(a.view(), b.view(), stored)?);
+                product.into_binary(Binary::Add, &bias)?.into_result(dtype, stored)
+            }
         }
-        let dtype = if a.dtype() == self.dtype() { self.dtype() } else { self.wide_type() };
-        let product = self
-            .filled(&shape, dtype, |to| self.backend().matmul(a.view(), b.view(), to))?
-            .cast(self.dtype())?;
-        bias.iter().try_fold(product, Self::plus)
+    }
+
+    /// The untracked product, in this tensor's type and not narrow.
+    pub(super) fn wide_product(&self, other: &Self, rounding: Rounding) -> Result<Self> {
+        self.product(other, None, rounding, self.dtype())
     }
 
     /// The untracked matrices, rounded, and repeated to `stack` in a form that the back end multiplies.
     fn as_factor(&self, stack: &[usize], rounding: Rounding) -> Result<Self> {
         let shape = spliced(self.shape(), 0..self.rank() - 2, stack);
         checked_len(&shape)?;
-        let factor = self.detach().cast(rounding.unwrap_or(self.dtype()))?.multipliable()?;
+        let factor = rounding
+            .map_or_else(|| self.detach().widened(), |half| self.rounded(half, None))?
+            .multipliable()?;
         factor.viewed(factor.layout().broadcast_to(&shape)).multipliable()
     }
 
     pub(super) fn is_multipliable(&self) -> bool {
-        self.backend().multiplies(self.dtype(), self.layout())
+        self.backend().multiplies(self.stored_type(), self.layout())
     }
 
     /// The same values, copied only if the back end cannot multiply them as they are.
@@ -120,7 +164,7 @@ impl Raw {
         if self.is_multipliable() {
             return Ok(self.clone());
         }
-        self.contiguous().and_then(|x| if x.is_multipliable() { Ok(x) } else { x.cast(x.wide_type()) })
+        self.contiguous().and_then(|x| if x.is_multipliable() { Ok(x) } else { x.as_wide().widened() })
     }
 
     /// No library multiplies integers, so this sums the products themselves, a few terms at a time.

@@ -15,11 +15,12 @@ mod pooling;
 mod random;
 mod reduce;
 mod sampling;
+mod sort;
 mod transfer;
 mod view;
 mod window;
 
-pub(crate) use self::attention::Visibility;
+pub(crate) use self::attention::Attending;
 pub(crate) use self::batch_norm::BatchNorm;
 pub(crate) use self::elementwise::{Binary, Comparison, binary, compare, select};
 pub use self::loss::Reduction;

@@ -3,8 +3,10 @@
 use situ_kernels::builtin::rows;
 use situ_kernels::program::RowKernel;
 
+use crate::dispatch::map_rows_as;
 use crate::error::{Result, ensure};
 use crate::raw::{Arg, Raw, args, spliced};
+use crate::scope::without_narrowing;
 
 impl Raw {
     pub(crate) fn softmax(&self, axis: isize) -> Result<Self> {
@@ -18,7 +20,8 @@ impl Raw {
     fn normalize_along(&self, kernel: &'static RowKernel, axis: isize) -> Result<Self> {
         self.along(kernel.forward.name, axis, |x, axis| {
             let rows = x.swap_axes(axis, x.rank() - 1);
-            Ok(rows.apply_to_rows(kernel, &args![&rows])?.swap_axes(axis, x.rank() - 1))
+            // Losses are made of these.
+            Ok(without_narrowing(|| rows.apply_to_rows(kernel, &args![&rows]))?.swap_axes(axis, x.rank() - 1))
         })
     }
 
@@ -48,6 +51,8 @@ impl Raw {
             flat_bias.as_ref().map_or(bias, Arg::Tensor),
             eps
         ];
-        x.apply_to_rows(rows::layer_norm::kernel(), &args)?.reshape(shape)
+        let (precision, stored) = (x.dtype().precision(), Some(x.activation_type()));
+        map_rows_as(rows::layer_norm::kernel(), x.place(), precision, &args, x.dtype(), stored)?[0]
+            .reshape(shape)
     }
 }

@@ -23,19 +23,30 @@ impl Raw {
 
     pub(crate) fn max_pool2d(&self, size: [usize; 2], sliding: Sliding) -> Result<Self> {
         let (window, shape) = self.pooling("max_pool2d", size, sliding)?;
-        let (images, count, own) =
-            (self.detach().contiguous()?, self.len() / window.pixels(), Dims::from_slice(self.shape()));
-        let mut pixels = Self::unset(self.place(), &[count, window.positions()], DType::I64)?;
-        let values = self.filled(&shape, self.dtype(), |to| {
-            self.backend().max_pool(images.view(), &window, to, pixels.dense())
-        })?;
-        let rule = move |upstream: &Self, [pixels]: [&Self; 1]| {
-            upstream
-                .reshape(pixels.shape())?
-                .scattered(&[count, window.pixels()], 1, pixels, true)?
-                .reshape(&own)
-        };
-        Ok(Derivation::new().needing(self, [&pixels], rule).of(values))
+        if self.is_empty() {
+            return self.reshape(&shape);
+        }
+        let [values, pixels] =
+            self.backend().max_pool(self.view(), &window)?.map(|result| Self::owning(self.place(), result));
+        let rule =
+            move |upstream: &Self, [pixels]: [&Self; 1], stored| upstream.unpooled(pixels, window, stored);
+        Ok(Derivation::new().storing(self, [&pixels], rule).of(values.typed(self.dtype())))
+    }
+
+    /// Images in which each of `pixels` has the sum of its elements of this tensor.
+    fn unpooled(&self, pixels: &Self, window: Window, stored: DType) -> Result<Self> {
+        if !self.is_tracked()
+            && let Some(images) =
+                self.backend().max_pool_gradient(self.view(), pixels.view(), &window, stored)?
+        {
+            return Self::owning(self.place(), images).into_result(self.dtype(), stored);
+        }
+        let (count, shape) = (
+            self.len() / window.positions(),
+            spliced(self.shape(), self.rank() - 2..self.rank(), &window.image),
+        );
+        let [values, pixels] = [self, pixels].map(|x| x.reshape(&[count, window.positions()]));
+        values?.scattered(&[count, window.pixels()], 1, &pixels?, true)?.reshape(&shape)
     }
 
     /// As in PyTorch, the padding counts as zeros.

@@ -6,14 +6,14 @@ use std::ops::RangeInclusive;
 
 use situ_kernels::builtin::random;
 use situ_kernels::program::ElementKernel;
-use situ_kernels::{DType, Layout, Precision};
+use situ_kernels::{DType, Dropout, Layout, Precision};
 
 use crate::autograd::Derivation;
 use crate::device::Place;
-use crate::dispatch::{apply, compute};
+use crate::dispatch::{apply, compute, compute_as};
 use crate::error::{Result, ensure};
 use crate::raw::{Arg, Bounds, Raw, args, checked_len};
-use crate::scope::{Replaced, skips_init};
+use crate::scope::{Replaced, narrowing, skips_init};
 
 thread_local! {
     static GENERATOR: Cell<Option<Generator>> = const { Cell::new(None) };
@@ -109,6 +109,11 @@ pub(crate) fn check_dropout(p: f64) -> Result<()> {
     Ok(())
 }
 
+/// One with the next key, unless it would drop nothing.
+pub(super) fn draw_dropout(p: f64) -> Result<Option<Dropout>> {
+    check_dropout(p).map(|()| (p != 0.0).then(|| Dropout::new(next_key().cast_unsigned(), p)))
+}
+
 impl Raw {
     /// What `draw` gives, unless this thread is inside `without_init`.
     pub(crate) fn drawn(
@@ -173,17 +178,19 @@ impl Raw {
 
     /// Zeroes each element with probability `p`, and scales the others to keep the mean.
     pub(crate) fn dropout(&self, p: f64) -> Result<Self> {
-        check_dropout(p)?;
-        if p == 0.0 { Ok(self.clone()) } else { self.drop_with(next_key(), p) }
+        let Some(dropout) = draw_dropout(p)? else { return Ok(self.clone()) };
+        let stored = if narrowing() == Some(self.stored_type()) { self.stored_type() } else { self.dtype() };
+        self.drop_out(dropout, Layout::contiguous(self.shape()), stored)
     }
 
-    fn drop_with(&self, key: i64, p: f64) -> Result<Self> {
-        let (positions, threshold) =
-            (Layout::contiguous(self.shape()), (p * f64::from(1 << 24)).round() as i64);
-        let dropped = self.computed(
-            random::dropout::kernel(),
-            args![self, key, Arg::Offsets(&positions), threshold, (1.0 - p).recip()],
-        )?;
-        Ok(Derivation::new().from(self, move |upstream| upstream.drop_with(key, p)).of(dropped))
+    /// Dropout of elements that have these `positions` in their sequence of random numbers.
+    pub(super) fn drop_out(&self, dropout: Dropout, positions: Layout, stored: DType) -> Result<Self> {
+        let Dropout { key, threshold, scale } = dropout;
+        let args = args![self, key.cast_signed(), Arg::Offsets(&positions), threshold.cast_signed(), scale];
+        let dropped = compute_as(random::dropout::kernel(), self, &args, stored)?;
+        let rule = move |upstream: &Self, []: [&Self; 0], stored| {
+            upstream.drop_out(dropout, positions.clone(), stored)
+        };
+        Ok(Derivation::new().storing(self, [], rule).of(dropped))
     }
 }

@@ -77,6 +77,11 @@ impl Raw {
 
     /// Undoes a broadcast from `shape`, by summing. Halves become `f32`.
     pub(crate) fn sum_to(&self, shape: &[usize]) -> Result<Self> {
+        if let Some(order) =
+            self.chosen_order().filter(|_| shape.len() <= self.rank() && shape != self.shape())
+        {
+            return self.sum_in_order(shape, &order);
+        }
         let added = self.rank().saturating_sub(shape.len());
         let was_broadcast = |&axis: &usize| axis < added || shape[shape.len() + axis - self.rank()] == 1;
         let (mut sum, mut start) = (self.clone(), 0);
@@ -90,6 +95,21 @@ impl Raw {
             start = end + 1;
         }
         sum.reshape(shape)
+    }
+
+    /// `sum_to`, with the axes in the `order` that they have in memory, so that nothing is copied first.
+    fn sum_in_order(&self, shape: &[usize], order: &[usize]) -> Result<Self> {
+        let sizes = spliced(shape, 0..0, &Dims::from_elem(1, self.rank() - shape.len()));
+        let (there, back): (Vec<_>, Vec<_>) = (0..self.rank())
+            .map(|axis| {
+                (
+                    order[axis].cast_signed(),
+                    order.iter().take_while(|&&other| other != axis).count().cast_signed(),
+                )
+            })
+            .unzip();
+        let sizes: Dims = order.iter().map(|&axis| sizes[axis]).collect();
+        self.permute(&there)?.sum_to(&sizes)?.permute(&back)?.reshape(shape)
     }
 
     /// `any` if `reducer` is `Max`, and `all` if it is `Min`.
@@ -123,7 +143,7 @@ impl Raw {
     }
 
     fn running_sum(&self, axis: usize, reversed: bool) -> Result<Self> {
-        let terms = self.detach().contiguous()?;
+        let terms = self.detach().widened()?.contiguous()?;
         let sums = self.filled(self.shape(), self.dtype(), |to| {
             self.backend().cumsum(terms.view(), Axis::of(self.shape(), axis), reversed, to)
         })?;

@@ -1,4 +1,4 @@
-//! Choosing elements: the largest, or at random by weight. Both are composed of other operations.
+//! Choosing elements at random by weight, which is composed of other operations.
 
 use std::panic::Location;
 
@@ -10,38 +10,6 @@ use crate::error::{Result, ensure};
 use crate::raw::{Bounds, Raw, resized};
 
 impl Raw {
-    /// The `k` largest elements along `axis` in descending order, and their ids.
-    pub(crate) fn topk(&self, k: usize, axis: isize) -> Result<(Self, Self)> {
-        let (resolved, shape) = (self.axis("topk", axis)?, self.shape());
-        let len = shape[resolved];
-        ensure!(k <= len, Shape, "topk: k is {k}, but axis {axis} of the shape {shape:?} has only {len}");
-        let ids = self.detach().ids_of_largest(k, resolved)?;
-        Ok((self.gathered(resolved, &ids, true)?, ids))
-    }
-
-    /// Takes out the largest `count` times. Closing the gap needs no marker, which a real value could equal.
-    fn ids_of_largest(self, count: usize, axis: usize) -> Result<Self> {
-        let len = self.shape()[axis];
-        let positions = Self::arange(self.place(), len, DType::I64)?.reshape(&resized(
-            &vec![1; self.rank()],
-            axis,
-            len,
-        ))?;
-        let mut found = Self::zeros(self.place(), &resized(self.shape(), axis, count), DType::I64)?;
-        let (mut ids, mut values) = (positions.broadcast_to(self.shape())?, self);
-        for round in 0..count {
-            let largest = values.reduced(Reducer::ArgMax, axis..axis + 1, DType::I64)?;
-            found.write_part(axis, round, &ids.gathered(axis, &largest, true)?)?;
-            if round + 1 < count {
-                let left = len - round - 1;
-                let is_before = positions.part(axis, 0, left).compared(Comparison::Less, &largest)?;
-                let close_gap = |x: &Self| is_before.choose(&x.part(axis, 0, left), &x.part(axis, 1, left));
-                (ids, values) = (close_gap(&ids)?, close_gap(&values)?);
-            }
-        }
-        Ok(found.bounded(Bounds::of_range(0..=len as i64 - 1)))
-    }
-
     /// `count` ids for each row of weights along the last axis.
     #[track_caller]
     pub(crate) fn multinomial(&self, count: usize, replacement: bool) -> Result<Self> {
@@ -62,7 +30,7 @@ impl Raw {
         weights
             .unary(float::ln::kernel())?
             .binary(Binary::Sub, &waits.unary(float::ln::kernel())?)?
-            .ids_of_largest(count, axis)
+            .sorted_ids(axis, true, count)
     }
 
     /// Reads three numbers back, to see that each row has `draws` ids to give.

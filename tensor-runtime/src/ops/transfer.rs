@@ -61,8 +61,11 @@ impl Raw {
     pub(crate) fn read_into(&self, to: &mut [u8]) -> Result<()> {
         self.crossing(Place::CPU, Location::caller()).make(|| match self.place().is_host() {
             _ if self.is_empty() => Ok(()),
-            true => self.backend().download(self.view(), to),
-            false => self.backend().download(self.detach().contiguous()?.view(), to),
+            true if !self.is_narrow() => self.backend().download(self.view(), to),
+            false if !self.is_narrow() && self.layout().is_contiguous() => {
+                self.backend().download(self.view(), to)
+            }
+            _ => self.backend().download(self.copied(self.dtype())?.view(), to),
         })
     }
 
@@ -93,6 +96,12 @@ impl Raw {
     }
 
     fn send(&self, place: Place, overlapped: bool) -> Result<Moving> {
+        // What situ has chosen for its own speed does not leave the device.
+        if self.is_narrow()
+            || self.is_rearranged() && !self.layout().is_contiguous() && place.id() != self.place().id()
+        {
+            return self.copied(self.dtype())?.send(place, overlapped);
+        }
         if place.id() == self.place().id() {
             return Ok(Moving { copying: None, result: self.renamed(place) });
         }

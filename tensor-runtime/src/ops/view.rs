@@ -157,7 +157,8 @@ impl Raw {
                 step.upstream.iter().enumerate().filter_map(|(i, part)| Some((i * len, part.as_ref()?)));
             let given: Vec<_> = given.collect();
             let new = if given.len() == count { Self::unset } else { Self::zeros };
-            new(place, &shape, dtype)?.with_parts(axis, &given).map(|whole| step.give(0, whole))
+            let stored = step.wanted(0).map_or(dtype, |whole| step.stored_type(whole));
+            new(place, &shape, stored)?.typed(dtype).with_parts(axis, &given).map(|whole| step.give(0, whole))
         };
         Derivation::new().jointly(&args![self], &[], join).of_all(chunks.iter_mut().map(Some));
         Ok(chunks)

@@ -61,15 +61,15 @@ impl Raw {
     pub(super) fn unfold(&self, window: Window) -> Result<Self> {
         let (images, shape) = (self.detach().contiguous()?, self.shape().to_vec());
         let columns_shape = [self.len() / window.pixels(), window.taps(), window.positions()];
-        let columns = self
-            .filled(&columns_shape, self.dtype(), |to| self.backend().unfold(images.view(), &window, to))?;
+        let columns =
+            self.filled_alike(&columns_shape, |to| self.backend().unfold(images.view(), &window, to))?;
         Ok(Derivation::new().from(self, move |upstream| upstream.fold(&shape, window)).of(columns))
     }
 
     /// Adds each element of unfolded images back onto its pixel. This and `unfold` are each other's gradient.
     pub(super) fn fold(&self, shape: &[usize], window: Window) -> Result<Self> {
         let (columns, own) =
-            (self.detach().cast(self.wide_type())?.contiguous()?, Dims::from_slice(self.shape()));
+            (self.detach().cast(self.wide_type())?.widened()?.contiguous()?, Dims::from_slice(self.shape()));
         let images =
             self.filled(shape, columns.dtype(), |to| self.backend().fold(columns.view(), &window, to))?;
         Ok(Derivation::new().from(self, move |upstream| upstream.unfold(window)?.reshape(&own)).of(images))

@@ -153,7 +153,8 @@ impl Engine {
         let slots: Vec<_> = jobs.iter().map(|job| job.slot).collect();
         let (mut weights, mut histories): (Vec<_>, Vec<_>) =
             (slots.iter().map(|slot| slot.lock()).collect(), self.ledger.histories_mut().collect());
-        let mut updates = Vec::new();
+        let (recipes, mut updates): (Vec<_>, _) =
+            (weights.iter().map(|weight| weight.recipe()).collect(), Vec::new());
         for (job, weight) in jobs.iter_mut().zip(&mut weights) {
             let history = job.first.as_mut().or_else(|| histories[job.entry?].take());
             let moments = history.into_iter().flat_map(|history| &mut history.moments);
@@ -164,7 +165,12 @@ impl Engine {
             });
         }
         Update::run_checked(&mut updates)?;
+        drop(updates);
         slots.iter().for_each(|slot| slot.mark_written());
+        let rounded: Vec<_> =
+            weights.iter().zip(recipes).filter_map(|(weight, recipe)| Some((&**weight, recipe?))).collect();
+        // The step is done. Without room for these, the next pass rounds each weight as it comes to it.
+        _ = Raw::round_ahead(&rounded);
         Ok(())
     }
 }

@@ -10,12 +10,14 @@
 //! # Ok::<(), situ::Error>(())
 //! ```
 
+mod attention;
 mod layer;
 mod loss;
 mod optimizer;
 mod sampling;
 mod window;
 
+pub use self::attention::AttentionOptions;
 pub use self::layer::{
     BatchNorm2dOptions, DropoutOptions, EmbeddingOptions, LayerNormOptions, LinearOptions,
 };

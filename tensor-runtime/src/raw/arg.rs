@@ -35,6 +35,11 @@ impl<'a> Arg<'a> {
         }
     }
 
+    #[inline]
+    pub(crate) fn tensor(self) -> Option<&'a Raw> {
+        if let Self::Tensor(tensor) = self { Some(tensor) } else { None }
+    }
+
     /// The tensor, or the number as a scalar.
     pub(crate) fn to_tensor(self, place: Place, dtype: DType) -> Result<Raw> {
         match self {

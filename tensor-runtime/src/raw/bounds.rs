@@ -96,9 +96,10 @@ impl Bounds {
 
 impl Raw {
     pub(crate) fn bounds(&self) -> Option<Bounds> {
-        let is_whole = || self.layout.is_contiguous() && self.storage.allocation.len() == self.byte_len();
-        let stored =
-            self.storage.bounds.map(|bounds| Bounds { is_exact: bounds.is_exact && is_whole(), ..bounds });
+        let stored = self
+            .storage
+            .bounds
+            .map(|bounds| Bounds { is_exact: bounds.is_exact && self.is_whole(), ..bounds });
         stored.or_else(|| (self.dtype == DType::Bool).then(|| Bounds::of_range(0..=1))?)
     }
 

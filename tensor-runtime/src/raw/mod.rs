@@ -4,15 +4,19 @@
 
 mod arg;
 mod bounds;
+mod narrow;
 mod shape;
 mod write;
 
+use std::sync::OnceLock;
+
+use situ_kernels::{DType, Dims, Layout};
 // Without weak references, the last owner frees it with one atomic operation instead of two.
-use situ_kernels::{DType, Layout};
 use triomphe::Arc;
 
 pub(crate) use self::arg::{Arg, args};
 pub(crate) use self::bounds::Bounds;
+use self::narrow::Copies;
 pub(crate) use self::shape::{broadcast, broadcasts_to, checked_len, resized, resolve_axis, spliced};
 use crate::autograd::Origin;
 use crate::backend::{Allocation, Backend, Dense, Owned, View};
@@ -21,8 +25,14 @@ use crate::error::Result;
 
 struct Storage {
     allocation: Allocation,
+    /// That of its tensors, or a half type if they are narrow.
+    dtype: DType,
+    /// Whether a GPU has chosen another arrangement than row-major order. Results that are computed from it keep that.
+    is_rearranged: bool,
     /// What is known of the values, if they are integers.
     bounds: Option<Bounds>,
+    /// The values in other types.
+    copies: OnceLock<std::sync::Arc<Copies>>,
 }
 
 /// A tensor whose device and element type are values. Storage is written only while it has one owner.
@@ -52,13 +62,43 @@ impl Raw {
     /// The contiguous tensor that is all of `allocation`.
     #[inline(always)]
     pub(crate) fn over(allocation: Allocation, place: Place, shape: &[usize], dtype: DType) -> Self {
-        Self::owning(place, Owned { allocation, dtype, layout: Layout::contiguous(shape) })
+        Self::stored(place, Owned { allocation, dtype, layout: Layout::contiguous(shape) }, false)
     }
 
     /// What the back end of `place` has made.
     #[inline(always)]
-    pub(crate) fn owning(place: Place, Owned { allocation, dtype, layout }: Owned) -> Self {
-        Self { storage: Arc::new(Storage { allocation, bounds: None }), layout, dtype, place, origin: None }
+    pub(crate) fn owning(place: Place, owned: Owned) -> Self {
+        let is_rearranged = !place.is_host() && !owned.layout.is_contiguous();
+        Self::stored(place, owned, is_rearranged)
+    }
+
+    #[inline(always)]
+    fn stored(place: Place, Owned { allocation, dtype, layout }: Owned, is_rearranged: bool) -> Self {
+        let storage = Storage { allocation, dtype, is_rearranged, bounds: None, copies: OnceLock::new() };
+        Self { storage: Arc::new(storage), layout, dtype, place, origin: None }
+    }
+
+    /// This new tensor as a view of its elements in an arrangement that a GPU has chosen.
+    pub(crate) fn rearranged(mut self, layout: Layout) -> Self {
+        self.storage_mut().is_rearranged = true;
+        Self { layout, ..self }
+    }
+
+    #[inline]
+    pub(crate) fn is_rearranged(&self) -> bool {
+        self.storage.is_rearranged
+    }
+
+    /// The order of its axes in memory, if a GPU has chosen that and it is not the usual one.
+    pub(crate) fn chosen_order(&self) -> Option<Dims> {
+        let order = self.is_rearranged().then(|| self.layout.order())?;
+        let is_usual = order.iter().filter(|&&axis| self.shape()[axis] > 1).is_sorted();
+        (!is_usual && !self.is_broadcast()).then_some(order)
+    }
+
+    /// Whether some of its elements are the same one in memory.
+    pub(crate) fn is_broadcast(&self) -> bool {
+        self.layout.axes().any(|(size, stride)| size > 1 && stride == 0)
     }
 
     /// A new tensor on the same device that `fill` writes, unless it is empty.
@@ -159,23 +199,30 @@ impl Raw {
 
     #[inline]
     pub(crate) fn view(&self) -> View<'_> {
-        View { memory: &self.storage.allocation, dtype: self.dtype, layout: &self.layout }
+        View { memory: &self.storage.allocation, dtype: self.storage.dtype, layout: &self.layout }
     }
 
     #[inline]
     fn storage_mut(&mut self) -> &mut Storage {
-        Arc::get_mut(&mut self.storage).expect("only a new or `make_writable` tensor is written")
+        let storage =
+            Arc::get_mut(&mut self.storage).expect("only a new or `make_writable` tensor is written");
+        storage.copies.take();
+        storage
     }
 
     #[inline]
     pub(crate) fn dense(&mut self) -> Dense<'_> {
-        Dense { dtype: self.dtype, memory: &mut self.storage_mut().allocation }
+        Dense { dtype: self.storage.dtype, memory: &mut self.storage_mut().allocation }
+    }
+
+    /// Whether its storage is exactly its elements, in row-major order and in its own type.
+    fn is_whole(&self) -> bool {
+        !self.is_narrow() && self.layout.is_contiguous() && self.storage.allocation.len() == self.byte_len()
     }
 
     /// Whether it is the one owner of exactly its elements.
     pub(crate) fn is_writable(&mut self) -> bool {
-        let is_whole = self.layout.is_contiguous() && self.storage.allocation.len() == self.byte_len();
-        is_whole && Arc::get_mut(&mut self.storage).is_some()
+        self.is_whole() && Arc::get_mut(&mut self.storage).is_some()
     }
 
     /// Makes it writable, copying its elements if need be. No value changes.
@@ -187,9 +234,9 @@ impl Raw {
         Ok(())
     }
 
-    /// The bytes of a contiguous tensor in main memory.
+    /// The bytes of a contiguous tensor in main memory that is not narrow.
     pub(crate) fn host_bytes(&self) -> Option<&[u8]> {
-        let is_plain = self.place.is_host() && self.layout.is_contiguous();
+        let is_plain = self.place.is_host() && self.layout.is_contiguous() && !self.is_narrow();
         is_plain.then(|| {
             &self.storage.allocation.host()[self.layout.offset() * self.dtype.size()..][..self.byte_len()]
         })

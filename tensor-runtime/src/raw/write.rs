@@ -3,6 +3,7 @@
 use situ_kernels::{DType, Layout};
 
 use super::{Arg, Raw, resized};
+use crate::backend::Dense;
 use crate::device::Place;
 use crate::error::Result;
 
@@ -22,6 +23,15 @@ impl Raw {
     /// An untracked, contiguous copy.
     pub(crate) fn copied(&self, dtype: DType) -> Result<Self> {
         Self::generated(self.place, self.shape(), dtype, self.into())
+    }
+
+    /// [`filled`](Self::filled) with elements that are stored as this tensor's are.
+    pub(crate) fn filled_alike(
+        &self,
+        shape: &[usize],
+        fill: impl FnOnce(Dense<'_>) -> Result<()>,
+    ) -> Result<Self> {
+        Ok(self.filled(shape, self.stored_type(), fill)?.typed(self.dtype))
     }
 
     /// Overwrites a part of a writable tensor. It is the caller's job to keep the bounds true.

@@ -4,12 +4,14 @@
 
 mod nan;
 mod no_grad;
+mod precision;
 mod timing;
 mod transfer;
 
 use std::cell::Cell;
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::Arc;
 use std::thread::LocalKey;
 
 use situ_kernels::DType;
@@ -18,6 +20,8 @@ pub use self::nan::detect_nan;
 pub(crate) use self::nan::detects_nan;
 pub use self::no_grad::{NoGrad, no_grad};
 pub(crate) use self::no_grad::{records_gradients, with_gradients};
+use self::precision::Transients;
+pub(crate) use self::precision::{Arithmetic, Transient, narrowing, until_the_scope_ends, without_narrowing};
 use self::timing::Timelines;
 pub(crate) use self::timing::{Label, Stopwatch, Timed, timeline};
 pub(crate) use self::transfer::Crossing;
@@ -32,7 +36,8 @@ macro_rules! settings {
         }
 
         /// A thread's settings, to take along to another thread: [`no_grad`], [`autocast`](crate::autocast),
-        /// [`record_transfers`], [`profile`](crate::profile), [`detect_nan`], [`without_init`] and `resident`.
+        /// [`mixed_precision`](crate::mixed_precision), [`record_transfers`],
+        /// [`profile`](crate::profile), [`detect_nan`], [`without_init`] and `resident`.
         ///
         /// Settings belong to the thread that made them. In a thread pool, the other workers therefore miss them, and a
         /// waiting worker applies its own to any task that it steals. Entering a scope in each task prevents both.
@@ -79,6 +84,9 @@ macro_rules! settings {
 settings! {
     no_grad_guards in NO_GRAD_GUARDS: usize = 0;
     autocast in AUTOCAST: Option<DType> = None;
+    // The same half type, inside `mixed_precision`.
+    narrowing in NARROWING: Option<DType> = None;
+    transients in TRANSIENTS: Option<Arc<Transients>> = None;
     skips_init in SKIPS_INIT: bool = false;
     resident_in in RESIDENT_IN: Option<&'static str> = None;
     recorders in RECORDERS: Recorders = Vec::new();
@@ -93,22 +101,13 @@ impl fmt::Debug for Scope {
         f.debug_struct("Scope")
             .field("no_grad", &(self.no_grad_guards > 0))
             .field("autocast", &self.autocast)
+            .field("mixed_precision", &self.narrowing)
             .field("profile", &self.is_timed)
             .field("detect_nan", &self.detects_nan)
             .field("without_init", &self.skips_init)
             .field("resident", &self.resident_in)
             .finish_non_exhaustive()
     }
-}
-
-/// Runs `work` with products rounded to `dtype`, or not at all.
-pub(crate) fn with_autocast<R>(dtype: Option<DType>, work: impl FnOnce() -> R) -> R {
-    let _restore = Replaced::new(&AUTOCAST, dtype);
-    work()
-}
-
-pub(crate) fn autocast_type() -> Option<DType> {
-    AUTOCAST.get()
 }
 
 /// Builds a model whose weights are about to be loaded, without the time and the memory of drawing them.

@@ -8,9 +8,9 @@ use crate::ops::{Binary, Comparison, compare, select};
 use crate::raw::{Arg, args};
 use crate::{Device, Element, Float, Numeric, Of, On};
 
-/// Methods that are the function of their name in a module of `builtin`.
+/// Methods that are the function of their name in a module of `builtin`, as the core's `$apply` applies it.
 macro_rules! floats {
-    ($($(#[$doc:meta])+ $module:ident::$name:ident;)*) => {$(
+    ($apply:ident: $($(#[$doc:meta])+ $module:ident::$name:ident;)*) => {$(
         $(#[$doc])+
         #[track_caller]
         pub fn $name(&self) -> Result<Self>
@@ -18,7 +18,7 @@ macro_rules! floats {
             E: Float,
         {
             let x = &*self.raw();
-            Call::start(stringify!($name)).computes(&args![x], x.unary($module::$name::kernel()))
+            Call::start(stringify!($name)).computes(&args![x], x.$apply($module::$name::kernel()))
         }
     )*};
 }
@@ -119,15 +119,18 @@ impl<D: Device, E: Element> Tensor<D, E> {
         relu;
     }
 
-    floats! {
-        /// The square root.
-        float::sqrt;
+    floats! { unary_in_full:
         /// `1 / self`.
         float::recip;
         /// e to this power.
         float::exp;
         /// The natural logarithm.
         float::ln;
+    }
+
+    floats! { unary:
+        /// The square root.
+        float::sqrt;
         /// The sine.
         float::sin;
         /// The cosine.

@@ -21,6 +21,7 @@ mod random;
 mod reduce;
 mod sampling;
 mod slot;
+mod sort;
 mod transfer;
 mod view;
 
@@ -28,7 +29,7 @@ use std::borrow::Cow;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-pub use self::autocast::autocast;
+pub use self::autocast::{autocast, mixed_precision};
 pub(crate) use self::call::Call;
 pub use self::param::{Buffer, Param};
 pub(crate) use self::slot::Slot;

@@ -1,9 +1,9 @@
-//! Choosing elements by size or by chance.
+//! Choosing elements by chance.
 
 use super::{Call, Tensor};
-use crate::error::{AtCaller, Result};
+use crate::error::Result;
 use crate::options::MultinomialOptions;
-use crate::{Device, Element, Float, Numeric};
+use crate::{Device, Element, Float};
 
 /// # Sampling
 ///
@@ -20,20 +20,6 @@ use crate::{Device, Element, Float, Numeric};
 /// # Ok::<(), situ::Error>(())
 /// ```
 impl<D: Device, E: Element> Tensor<D, E> {
-    /// The `k` largest values along an axis, largest first, and their ids. The values are differentiable.
-    ///
-    /// NaN counts as largest, and equal values keep their order. It reads nothing back, but makes four passes over
-    /// the tensor for each of the `k`: it is meant for the best few, not for sorting.
-    #[track_caller]
-    pub fn topk(&self, k: usize, axis: isize) -> Result<(Self, Tensor<D, i64>)>
-    where
-        E: Numeric,
-    {
-        let _call = Call::start("topk");
-        let (values, ids) = self.raw().topk(k, axis).at_caller()?;
-        Ok((Self::new(values), Tensor::new(ids)))
-    }
-
     /// Draws `count` different ids from each row of weights, from `[.., choices]` to `[.., count]`.
     ///
     /// The weights need not sum to 1. Checking them reads three numbers back, which is listed as a transfer. The rest

@@ -33,7 +33,8 @@ impl Slot {
 
     /// A new, trainable parameter with these values.
     pub(crate) fn parameter(value: &Raw) -> Arc<Self> {
-        Self::new(value.detach().requires_grad())
+        // If there is no room to widen a narrow one now, its first step does that.
+        Self::new(value.detach().widened().unwrap_or_else(|_| value.detach()).requires_grad())
     }
 
     pub(crate) fn shape(&self) -> &[usize] {
@@ -57,9 +58,9 @@ impl Slot {
             self.shape,
             value.shape()
         );
-        let mut current = self.lock();
+        let (value, mut current) = (value.detach().widened()?, self.lock());
         self.mark_written();
-        *current = value.detach().with_origin(current.origin().cloned());
+        *current = value.with_origin(current.origin().cloned());
         Ok(())
     }
 

@@ -1,11 +1,13 @@
 //! The kernels that are written by hand.
 
 pub(super) mod attention;
+pub(super) mod channel_sums;
 pub(super) mod column_sums;
 pub(super) mod convolution;
 pub(super) mod copy;
 pub(super) mod index;
 pub(super) mod matmul;
 pub(super) mod reduce;
+pub(super) mod sort;
 pub(super) mod transpose;
 pub(super) mod window;

@@ -38,8 +38,12 @@ template <class X> INLINE void put(f64& to, X x) { to = (f64)x; }
 template <class X> INLINE void put(flag& to, X x) { to.bits = x != 0; }
 template <class X> INLINE void put(f16& to, X x) { asm("cvt.rn.f16.f32 %0, %1;" : "=h"(to.bits) : "f"((f32)x)); }
 template <class X> INLINE void put(bf16& to, X x) {
+#if __CUDA_ARCH__ >= 800
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(to.bits) : "f"((f32)x));
+#else
     u32 bits = __float_as_uint((f32)x);
     to.bits = (x != x ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+#endif
 }
 INLINE i64 truncate(f32 x) { return __float2ll_rz(x); }
 INLINE i64 truncate(f64 x) { return __double2ll_rz(x); }

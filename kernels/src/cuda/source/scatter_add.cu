@@ -1,19 +1,37 @@
-// Adds [outer, count, inner] to [outer, len, inner] at ids that the host has checked.
-// Each thread owns a part of one column of the table and reads all ids for it, in order. That takes the
-// place of float atomics, whose sums would differ from run to run.
-KERNEL situ_scatter_add(const Out* __restrict__ values, const In* __restrict__ ids, Out* __restrict__ table, u64 len,
-                        u64 count, u64 inner, u64 per_element, u64 parts, u64 part_len, u64 total) {
-    index thread = (index)blockIdx.x * blockDim.x + threadIdx.x;
+// Adds [outer, count, inner] to [outer, len, inner] at ids that the host has checked. It has no float atomics, whose
+// sums would differ from run to run. Each column has `shares` threads.
+//
+// With one, that goes through all picks. Otherwise they are SORTED by `order`, and the first thread of each id adds
+// its values. To keep that short however often an id occurs, an earlier launch has summed the CARRIES: the values of
+// the id that goes on at each multiple of `chunk`.
+KERNEL NAME(const Out* __restrict__ values, const In* __restrict__ ids, Out* __restrict__ table,
+            const i64* __restrict__ order, Out* __restrict__ carries, u64 len, u64 count, u64 inner, u64 per_element,
+            u64 chunk, u64 shares, u64 total) {
+    index thread = (index)blockIdx.x * blockDim.x + threadIdx.x, width = inner;
     if (thread >= (index)total) return;
-    index column = thread % (index)inner, rest = thread / (index)inner;
-    index first_id = rest % (index)parts * (index)part_len, outer = rest / (index)parts;
-    table += outer * (index)len * (index)inner + column;
-    index at = outer * (index)count * (index)inner + column;
-    for (index pick = 0; pick < (index)count; pick++, at += (index)inner) {
-        index id = ids[per_element ? at : pick];
-        if (id - first_id < (index)part_len) {
-            Out& sum = table[id * (index)inner];
-            put(sum, plus(widen(sum), widen(values[at])));
-        }
+    index column = thread % width, share = thread / width % (index)shares, outer = thread / width / (index)shares;
+    table += outer * (index)len * width + column;
+    if (SORTED && per_element) order += (outer * width + column) * (index)count;
+    auto pick = [&](index rank) { return SORTED ? (index)order[rank] : rank; };
+    auto place = [&](index rank) { return (outer * (index)count + pick(rank)) * width + column; };
+    auto id = [&](index rank) { return (index)ids[per_element ? place(rank) : pick(rank)]; };
+#if SORTED
+    index rank = CARRIES ? share * (index)chunk : share, own = id(rank);
+    bool goes_on = rank > 0 && id(rank - 1) == own;
+    if (goes_on != CARRIES) return;
+    Out& result = CARRIES ? carries[thread] : table[own * width];
+    auto sum = widen(CARRIES ? Out{} : result);
+    index end = min((rank / (index)chunk + 1) * (index)chunk, (index)count);
+    for (; rank < end && id(rank) == own; rank++) sum = plus(sum, widen(values[place(rank)]));
+    index chunks = ((index)count + (index)chunk - 1) / (index)chunk;
+    for (; !CARRIES && rank < (index)count && id(rank) == own; rank += (index)chunk) {
+        sum = plus(sum, widen(carries[(outer * chunks + rank / (index)chunk) * width + column]));
     }
+    put(result, sum);
+#else
+    for (index rank = 0; rank < (index)count; rank++) {
+        Out& sum = table[id(rank) * width];
+        put(sum, plus(widen(sum), widen(values[place(rank)])));
+    }
+#endif
 }

@@ -1,62 +1,45 @@
 //! The processor's own kernels for what is otherwise built from primitives, with the copies that they need.
 
-use situ_kernels::{Convolution, DType, Dims, Layout, Reducer, cpu};
+use situ_kernels::{Convolution, Dims, Layout, Reducer, cpu};
 
-use super::{CpuBackend, copied, read, write};
+use super::{CpuBackend, read, wide_type, write};
 use crate::Result;
-use crate::backend::{Attention, Backend, Owned, Rounding, View};
+use crate::backend::prepared::Prepared;
+use crate::backend::{Attention, AttentionBackward, Backend, Convolve, Few, Owned, Pass, Rounding, View};
 use crate::memory::outside_pool;
 
-/// An operand, or the copy of it that a kernel can take.
-struct Prepared<'a> {
-    given: View<'a>,
-    copy: Option<Owned>,
+fn rounded(given: View<'_>, rounding: Rounding) -> Result<Prepared<'_>> {
+    Prepared::new(&CpuBackend, given).rounded(rounding)
 }
 
-impl<'a> Prepared<'a> {
-    fn rounded(given: View<'a>, rounding: Rounding) -> Result<Self> {
-        Ok(Self {
-            given,
-            copy: rounding.filter(|&half| half != given.dtype).map(|half| copied(given, half)).transpose()?,
-        })
-    }
+/// Contiguous, and after any rounding in the type that it computes in.
+fn wide(given: View<'_>, rounding: Rounding) -> Result<Prepared<'_>> {
+    rounded(given, rounding)?.contiguous(wide_type(given))
+}
 
-    /// Contiguous, and after any rounding in the type that it computes in.
-    fn wide(given: View<'a>, rounding: Rounding) -> Result<Self> {
-        let (rounded, wide) = (Self::rounded(given, rounding)?, wide_type(given));
-        let is_ready = rounded.view().dtype == wide && given.layout.is_contiguous();
-        Ok(if is_ready { rounded } else { Self { given, copy: Some(copied(rounded.view(), wide)?) } })
-    }
-
-    fn view(&self) -> View<'_> {
-        self.copy.as_ref().map_or(self.given, Owned::view)
+pub(super) fn convolution(
+    &Convolve { pass, ref sizes, rounding, operands, bias }: &Convolve<'_>,
+) -> Result<Option<Owned>> {
+    let [first, second] = operands;
+    match pass {
+        Pass::ImageGradients => image_gradients(sizes, rounding, first, second),
+        _ if !cpu::convolves(sizes) => Ok(None),
+        Pass::Forward => convolve(sizes, rounding, operands, false, bias).map(Some),
+        Pass::FilterGradients => filter_gradients(sizes, rounding, first, second).map(Some),
     }
 }
 
-fn wide_type(operand: View<'_>) -> DType {
-    operand.dtype.precision().dtype()
-}
-
-pub(super) fn affine(a: View<'_>, b: View<'_>, bias: View<'_>) -> Result<Owned> {
-    let (mut shape, last) = (Dims::from_slice(a.layout.shape()), a.layout.rank() - 1);
-    shape[last] = b.layout.shape()[last];
-    let (bias, mut sums) = (Prepared::wide(bias, None)?, Owned::unset(&CpuBackend, &shape, wide_type(a))?);
-    outside_pool(|| cpu::matmul(read(a), read(b), Some(read(bias.view())), write(sums.dense())))?;
-    Ok(sums)
-}
-
-pub(super) fn convolve(
+fn convolve(
     sizes: &Convolution,
     rounding: Rounding,
     [images, filters]: [View<'_>; 2],
     is_flipped: bool,
     bias: Option<View<'_>>,
 ) -> Result<Owned> {
-    let [height, width] = sizes.window.output;
-    let shape = [images.layout.shape()[0], sizes.groups * sizes.outputs, height, width];
+    let shape = Pass::Forward.shape(sizes, images.layout.shape()[0]);
     let mut results = Owned::unset(&CpuBackend, &shape, wide_type(images))?;
-    let (images, filters) = (Prepared::wide(images, rounding)?, Prepared::wide(filters, rounding)?);
-    let bias = bias.map(|bias| Prepared::wide(bias, None)).transpose()?;
+    let (images, filters) = (wide(images, rounding)?, wide(filters, rounding)?);
+    let bias = bias.map(|bias| wide(bias, None)).transpose()?;
     let (images, filters, bias) =
         (read(images.view()), read(filters.view()), bias.as_ref().map(|bias| read(bias.view())));
     outside_pool(|| cpu::convolve(sizes, images, filters, is_flipped, bias, write(results.dense())))?;
@@ -64,24 +47,23 @@ pub(super) fn convolve(
 }
 
 /// With a stride of 1, this is a convolution too.
-pub(super) fn image_gradients(
+fn image_gradients(
     sizes: &Convolution,
     rounding: Rounding,
     upstream: View<'_>,
     filters: View<'_>,
 ) -> Result<Option<Owned>> {
     let Some(transposed) = sizes.transposed().filter(cpu::convolves) else { return Ok(None) };
-    let filters = Prepared::wide(filters, rounding)?;
+    let filters = wide(filters, rounding)?;
     // The transposed convolution has padding of its own, which an infinite weight would turn into NaN.
     if !cpu::ignores_padding(read(filters.view())) {
         return Ok(None);
     }
-    let by_channels = Layout::contiguous(&[sizes.groups, sizes.outputs, sizes.inputs, sizes.window.taps()]);
-    let layout = &by_channels.transpose(1, 2).starting_at(filters.view().layout.offset());
+    let layout = &filters.view().layout.transpose(1, 2);
     convolve(&transposed, rounding, [upstream, View { layout, ..filters.view() }], true, None).map(Some)
 }
 
-pub(super) fn filter_gradients(
+fn filter_gradients(
     sizes: &Convolution,
     rounding: Rounding,
     upstream: View<'_>,
@@ -89,14 +71,14 @@ pub(super) fn filter_gradients(
 ) -> Result<Owned> {
     let (dtype, count) = (wide_type(images), cpu::filter_gradient_parts(sizes, images.layout.shape()[0]));
     let mut sums =
-        Owned::unset(&CpuBackend, &[sizes.groups, sizes.inputs * sizes.window.taps(), sizes.outputs], dtype)?;
+        Owned::unset(&CpuBackend, &[sizes.groups, sizes.inputs, sizes.window.taps(), sizes.outputs], dtype)?;
     let mut parts = Owned::unset(&CpuBackend, &[1, count, sums.layout.len()], dtype)?;
-    let (upstream, images) = (Prepared::wide(upstream, rounding)?, Prepared::wide(images, rounding)?);
+    let (upstream, images) = (wide(upstream, rounding)?, wide(images, rounding)?);
     outside_pool(|| {
         cpu::filter_gradients(sizes, read(images.view()), read(upstream.view()), write(parts.dense()))
     })?;
     CpuBackend.reduce(Reducer::Sum, parts.view(), sums.dense())?;
-    Ok(Owned { layout: sums.layout.transpose(1, 2), ..sums })
+    Ok(Owned { layout: sums.layout.select_axes([0, 3, 1, 2]), ..sums })
 }
 
 /// The length and the width of an operand of attention.
@@ -125,7 +107,7 @@ fn with_rounded(
     rounding: Rounding,
     mut work: impl FnMut(&situ_kernels::Attention<'_, &[u8]>) -> Result<(), cpu::Shortage>,
 ) -> Result<()> {
-    let round = |operand| Prepared::rounded(operand, rounding);
+    let round = |operand| rounded(operand, rounding);
     let rounded = [round(operands.queries)?, round(operands.keys)?, round(operands.values)?];
     let [queries, keys, values] = rounded.each_ref().map(Prepared::view);
     let operands = Attention { queries, keys, values, ..operands }.with_memory(|memory| memory.host());
@@ -143,17 +125,22 @@ pub(super) fn attend(operands: Attention<'_>, rounding: Rounding) -> Result<Owne
 pub(super) fn attention_gradients(
     operands: Attention<'_>,
     rounding: Rounding,
-    upstream: View<'_>,
-) -> Result<[Owned; 3]> {
+    backward: &AttentionBackward<'_>,
+) -> Result<Few<Owned>> {
     let like = |operand: View<'_>| room(&operands, operand.layout.shape());
     let mut gradients = [like(operands.queries)?, like(operands.keys)?, like(operands.values)?];
-    let upstream = Prepared::rounded(upstream, rounding)?;
+    let mut of_bias = (operands.bias.filter(|_| backward.wants_bias))
+        .map(|bias| Owned::unset(&CpuBackend, bias.layout.shape(), wide_type(bias)))
+        .transpose()?;
+    let upstream = rounded(backward.upstream, rounding)?;
     with_rounded(operands, rounding, |operands| {
+        let to = gradients.each_mut().map(|to| write(to.dense()));
         cpu::attention_gradients(
             operands,
             read(upstream.view()),
-            gradients.each_mut().map(|to| write(to.dense())),
+            to,
+            of_bias.as_mut().map(|to| write(to.dense())),
         )
     })?;
-    Ok(gradients)
+    Ok(gradients.into_iter().chain(of_bias).collect())
 }

@@ -3,12 +3,12 @@
 mod fused;
 
 use situ_kernels::cpu::Shortage;
-use situ_kernels::{
-    self as kernels, Axis, Convolution, DType, Indexing, Layout, Reduced, Reducer, Window, cpu,
-};
+use situ_kernels::{self as kernels, Axis, DType, Indexing, Layout, Reduced, Reducer, Window, cpu};
 
+use super::prepared::Prepared;
 use super::{
-    Allocation, Attention, Backend, Dense, Few, Input, Map, MapRows, Owned, Rounding, RowOutput, View,
+    Allocation, Attention, AttentionBackward, Backend, Convolve, Dense, Few, Input, Map, MapRows, Owned,
+    Rounding, RowOutput, View, pooled_shape, product_shape,
 };
 use crate::Result;
 use crate::memory::{Accounts, HOST, outside_pool};
@@ -46,6 +46,16 @@ fn copied(from: View<'_>, dtype: DType) -> Result<Owned> {
     let mut copy = Owned::unset(&CpuBackend, from.layout.shape(), dtype)?;
     cpu::copy(kernels::Input::View(read(from)), &copy.layout.clone(), write(copy.dense()));
     Ok(copy)
+}
+
+fn wide_type(operand: View<'_>) -> DType {
+    operand.dtype.precision().dtype()
+}
+
+fn product(a: View<'_>, b: View<'_>, bias: Option<View<'_>>) -> Result<Owned> {
+    let mut sums = Owned::unset(&CpuBackend, &product_shape(a, b), wide_type(a))?;
+    outside_pool(|| cpu::matmul(read(a), read(b), bias.map(read), write(sums.dense())))?;
+    Ok(sums)
 }
 
 /// Calls `work` with the contiguous `ids` as `i64`.
@@ -142,6 +152,24 @@ impl Backend for CpuBackend {
         Ok(())
     }
 
+    fn channel_sums(
+        &'static self,
+        x: View<'_>,
+        centres: View<'_>,
+        upstream: Option<View<'_>>,
+    ) -> Result<Owned> {
+        let mut sums = Owned::unset(self, &[centres.layout.len(), 1, 2], DType::F64)?;
+        cpu::channel_sums(read(x), read(centres), upstream.map(read), write(sums.dense()));
+        Ok(sums)
+    }
+
+    fn sort(&'static self, rows: View<'_>, is_descending: bool, count: usize) -> Result<Owned> {
+        let mut positions =
+            Owned::unset(self, rows.layout.narrow(rows.layout.rank() - 1, 0, count).shape(), DType::I64)?;
+        outside_pool(|| cpu::sort(read(rows), is_descending, count, write(positions.dense())))?;
+        Ok(positions)
+    }
+
     fn gather(&self, table: View<'_>, ids: View<'_>, indexing: Indexing, to: Dense<'_>) -> Result<()> {
         with_wide_ids(ids, |ids| cpu::gather(read(table), ids, indexing, write(to)))
     }
@@ -160,14 +188,12 @@ impl Backend for CpuBackend {
         true
     }
 
-    fn matmul(&self, a: View<'_>, b: View<'_>, mut to: Dense<'_>) -> Result<()> {
-        let dtype = to.dtype.precision().dtype();
-        if dtype == to.dtype {
-            return outside_pool(|| cpu::matmul(read(a), read(b), None, write(to.reborrow())));
-        }
-        let mut wide = Owned::unset(&Self, &[to.memory.len() / to.dtype.size()], dtype)?;
-        outside_pool(|| cpu::matmul(read(a), read(b), None, write(wide.dense())))?;
-        self.copy(Input::View(wide.view()), &wide.layout, to)
+    fn matmul(&'static self, a: View<'_>, b: View<'_>, _: DType) -> Result<Owned> {
+        product(a, b, None)
+    }
+
+    fn affine(&'static self, a: View<'_>, b: View<'_>, bias: View<'_>, _: DType) -> Result<Option<Owned>> {
+        product(a, b, Some(Prepared::new(self, bias).contiguous(wide_type(a))?.view())).map(Some)
     }
 
     fn unfold(&self, images: View<'_>, window: &Window, to: Dense<'_>) -> Result<()> {
@@ -180,66 +206,36 @@ impl Backend for CpuBackend {
         Ok(())
     }
 
-    fn max_pool(
-        &self,
-        images: View<'_>,
-        window: &Window,
-        values: Dense<'_>,
-        pixels: Dense<'_>,
-    ) -> Result<()> {
-        cpu::max_pool(read(images), window, write(values), write(pixels));
-        Ok(())
+    fn max_pool(&'static self, images: View<'_>, window: &Window) -> Result<[Owned; 2]> {
+        let (shape, dtype) = (pooled_shape(images, window), images.dtype);
+        let images = Prepared::new(self, images).contiguous(dtype)?;
+        let (mut values, mut pixels) =
+            (Owned::unset(self, &shape, dtype)?, Owned::unset(self, &shape, DType::I64)?);
+        cpu::max_pool(read(images.view()), window, write(values.dense()), write(pixels.dense()));
+        Ok([values, pixels])
     }
 
-    fn affine(&'static self, a: View<'_>, b: View<'_>, bias: View<'_>) -> Result<Option<Owned>> {
-        fused::affine(a, b, bias).map(Some)
+    fn convolve(&'static self, call: &Convolve<'_>, _: DType) -> Result<Option<Owned>> {
+        fused::convolution(call)
     }
 
-    fn convolve(
+    fn attend(
         &'static self,
-        sizes: &Convolution,
+        operands: Attention<'_>,
         rounding: Rounding,
-        images: View<'_>,
-        filters: View<'_>,
-        bias: Option<View<'_>>,
-    ) -> Result<Option<Owned>> {
-        cpu::convolves(sizes)
-            .then(|| fused::convolve(sizes, rounding, [images, filters], false, bias))
-            .transpose()
-    }
-
-    fn image_gradients(
-        &'static self,
-        sizes: &Convolution,
-        rounding: Rounding,
-        upstream: View<'_>,
-        filters: View<'_>,
-    ) -> Result<Option<Owned>> {
-        fused::image_gradients(sizes, rounding, upstream, filters)
-    }
-
-    fn filter_gradients(
-        &'static self,
-        sizes: &Convolution,
-        rounding: Rounding,
-        upstream: View<'_>,
-        images: View<'_>,
-    ) -> Result<Option<Owned>> {
-        cpu::convolves(sizes).then(|| fused::filter_gradients(sizes, rounding, upstream, images)).transpose()
-    }
-
-    fn attend(&'static self, operands: Attention<'_>, rounding: Rounding) -> Result<Option<Owned>> {
-        fused::attends(&operands).then(|| fused::attend(operands, rounding)).transpose()
+        _: DType,
+    ) -> Result<Option<(Owned, Option<Owned>)>> {
+        fused::attends(&operands).then(|| Ok((fused::attend(operands, rounding)?, None))).transpose()
     }
 
     fn attention_gradients(
         &'static self,
         operands: Attention<'_>,
         rounding: Rounding,
-        upstream: View<'_>,
-    ) -> Result<Option<[Owned; 3]>> {
+        backward: &AttentionBackward<'_>,
+    ) -> Result<Option<Few<Owned>>> {
         fused::attends(&operands)
-            .then(|| fused::attention_gradients(operands, rounding, upstream))
+            .then(|| fused::attention_gradients(operands, rounding, backward))
             .transpose()
     }
 }

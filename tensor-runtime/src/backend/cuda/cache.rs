@@ -1,7 +1,7 @@
-//! Compiled kernels on disk. It only saves time, so every failure here is a miss.
+//! Compiled kernels and the verdicts of self-checks on disk. It only saves time, so every failure here is a miss.
 //!
-//! A file is a checksum of the rest, the key, and the image. The key is the whole source with the compiler's
-//! version and options, so two kernels can never be confused.
+//! A file is a checksum of the rest, the key, and the image or verdict. The key of a kernel is its whole source with the
+//! compiler's version and options, so two can never be confused.
 
 use std::hash::{DefaultHasher, Hasher};
 use std::io::Write;
@@ -24,16 +24,19 @@ fn hash(bytes: &[u8]) -> u64 {
     hasher.finish()
 }
 
-/// The place of one kernel in the cache.
+/// The place of one file in the cache.
 pub(super) struct Entry {
     path: Option<PathBuf>,
     key: Vec<u8>,
 }
 
 impl Entry {
-    pub(super) fn new(name: &str, compiler: &str, source: &str) -> Self {
-        let key = format!("// {compiler}\n{source}\0").into_bytes();
-        Self { path: folder().map(|folder| folder.join(format!("{name}-{:016x}.kernel", hash(&key)))), key }
+    pub(super) fn new(name: &str, extension: &str, maker: &str, source: &str) -> Self {
+        let key = format!("// {maker}\n{source}\0").into_bytes();
+        Self {
+            path: folder().map(|folder| folder.join(format!("{name}-{:016x}.{extension}", hash(&key)))),
+            key,
+        }
     }
 
     pub(super) fn read(&self) -> Option<Vec<u8>> {

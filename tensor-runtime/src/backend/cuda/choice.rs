@@ -1,4 +1,4 @@
-//! Which copy of NVRTC and of cuBLAS to use: the first that suits the driver and every GPU.
+//! Which copy of each library to use: the first that suits the driver and every GPU.
 
 use std::path::PathBuf;
 
@@ -10,6 +10,9 @@ pub(super) type Version = (u32, u32);
 
 pub(super) const OLDEST_CUDA: u32 = 12;
 pub(super) const NEWEST_CUDA: u32 = 13;
+
+/// The first GPUs that multiply `bf16` and TF32.
+pub(super) const AMPERE: Version = (8, 0);
 
 /// The oldest GPUs that the libraries of this major version of CUDA run on.
 pub(super) fn oldest_capability(major: u32) -> Version {
@@ -28,18 +31,24 @@ pub(super) enum Misfit {
 pub(super) trait Library: Sized {
     const NAME: &str;
     const PART: Part;
-    /// Its package on PyPI for the newest CUDA.
+    /// Its package on PyPI, before the suffix that names a major version of CUDA.
     const WHEEL: &str;
+    /// Whether the package for the newest CUDA has that suffix too.
+    const ALWAYS_HAS_SUFFIX: bool = false;
 
     fn binding() -> &'static Binding;
     /// Asks a file that `binding` has opened about itself. That needs no driver.
     fn inspect(opened: &Opened) -> Result<Self, Missing>;
     fn version(&self) -> Version;
+    /// That of the CUDA which it was built for.
+    fn major(&self) -> u32 {
+        self.version().0
+    }
     /// What stands between it and a GPU, under a driver whose major version is no older than its own.
     fn misfit_with_gpu(&self, driver: Version, capability: Version) -> Option<Misfit>;
 
     fn misfit(&self, driver: Version, capability: Version) -> Option<Misfit> {
-        let (major, _) = self.version();
+        let major = self.major();
         if major > driver.0 {
             Some(Misfit::Driver((major, 0)))
         } else {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ffi::CString;
 use std::sync::{Arc, Mutex};
 
-use situ_kernels::cuda::Kernel;
+use situ_kernels::cuda::{Kernel, Launch};
 
 use super::cache::Entry;
 use super::driver::{Context, Function};
@@ -25,23 +25,28 @@ impl Compiler {
         Self { nvrtc, target, context, functions: Mutex::default() }
     }
 
-    pub(super) fn function(&self, kernel: &Kernel) -> Result<Function> {
+    /// All launches of a kernel ask for the same shared memory.
+    pub(super) fn function(&self, &Launch { ref kernel, shared_bytes, .. }: &Launch) -> Result<Function> {
         let known = lock(&self.functions).get(kernel).cloned();
         let slot =
             known.unwrap_or_else(|| Arc::clone(lock(&self.functions).entry(kernel.clone()).or_default()));
         let mut slot = lock(&slot);
         match *slot {
             Some(function) => Ok(function),
-            None => Ok(*slot.insert(self.load(kernel)?)),
+            None => Ok(*slot.insert(self.load(kernel, shared_bytes)?)),
         }
     }
 
-    fn load(&self, kernel: &Kernel) -> Result<Function> {
+    fn load(&self, kernel: &Kernel, shared_bytes: u32) -> Result<Function> {
         let (name, source, (major, minor)) = (kernel.name(), kernel.source(), self.nvrtc.version);
-        let entry =
-            Entry::new(&name, &format!("NVRTC {major}.{minor} {}", self.target.options().join(" ")), &source);
+        let entry = Entry::new(
+            &name,
+            "kernel",
+            &format!("NVRTC {major}.{minor} {}", self.target.options().join(" ")),
+            &source,
+        );
         let c_name = CString::new(name.as_str()).expect("a C name has no zero byte");
-        match entry.read().map(|image| self.context.load(&image, &c_name)) {
+        match entry.read().map(|image| self.context.load(&image, &c_name, shared_bytes)) {
             // Compiling again would not make room.
             Some(Err(error)) if error.kind() == ErrorKind::OutOfMemory => return Err(error),
             Some(Ok(function)) => return Ok(function),
@@ -49,6 +54,6 @@ impl Compiler {
         }
         let image = self.nvrtc.compile(&source, &name, self.target)?;
         entry.write(&image);
-        self.context.load(&image, &c_name)
+        self.context.load(&image, &c_name, shared_bytes)
     }
 }

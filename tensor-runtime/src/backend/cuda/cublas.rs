@@ -3,7 +3,7 @@
 
 use std::path::PathBuf;
 
-use super::choice::{Library, Misfit, Version, oldest_capability};
+use super::choice::{Chosen, Library, Misfit, Version, oldest_capability};
 use super::libraries::{Binding, Missing, Opened};
 use super::locate::{Candidate, Part, System};
 use super::sys::{Status, cublas as sys, cublas_lt};
@@ -12,6 +12,7 @@ use super::sys::{Status, cublas as sys, cublas_lt};
 const BLACKWELL: Version = (10, 0);
 
 pub(super) static BINDING: Binding = Binding::new(sys::SYMBOLS);
+pub(super) static LT_BINDING: Binding = Binding::new(cublas_lt::SYMBOLS);
 
 /// What a copy of the library says of itself.
 pub(super) struct Cublas {
@@ -19,7 +20,7 @@ pub(super) struct Cublas {
 }
 
 /// The major, minor and patch number that `get_property` gives. A failure leaves zeros.
-fn release(get_property: impl Fn(i32, &mut i32) -> Status) -> [u32; 3] {
+pub(super) fn release(get_property: impl Fn(i32, &mut i32) -> Status) -> [u32; 3] {
     [sys::MAJOR_VERSION, sys::MINOR_VERSION, sys::PATCH_LEVEL].map(|property| {
         let mut value = 0;
         get_property(property, &mut value);
@@ -29,9 +30,20 @@ fn release(get_property: impl Fn(i32, &mut i32) -> Status) -> [u32; 3] {
 
 /// The release of the cuBLASLt in `file`, if there is one.
 fn release_of_companion(file: PathBuf) -> Option<[u32; 3]> {
-    let opened = Opened::new(&Candidate::alone(file), cublas_lt::SYMBOLS).ok()?;
+    let opened = Opened::new(&Candidate::alone(file), &["cublasLtGetProperty"]).ok()?;
     // SAFETY: The pointer is to an integer.
     Some(release(|property, value| unsafe { cublas_lt::cublasLtGetProperty(&opened, property, value) }))
+}
+
+impl Chosen<Cublas> {
+    /// Lets calls go to the cuBLASLt that it is bound to, which is the one beside it if there is any.
+    pub(super) fn open_companion(&self) -> Result<(), Missing> {
+        let name = System::CURRENT.cublas_lt_name(self.library.version.0);
+        let beside = self.path.as_ref().map(|path| path.with_file_name(&name)).filter(|file| file.exists());
+        LT_BINDING
+            .open(&Candidate::alone(beside.unwrap_or(name.into())))
+            .map(|opened| LT_BINDING.keep(opened))
+    }
 }
 
 impl Library for Cublas {

@@ -3,42 +3,49 @@
 use std::collections::BTreeSet;
 use std::sync::{LazyLock, Mutex};
 
-use situ_kernels::cuda::{Kernel, Launch};
+use situ_kernels::DType;
+use situ_kernels::cuda::{Launch, Plan};
 
 use super::blas::Blas;
+use super::blas_lt::BlasLt;
+use super::choice::Version;
 use super::clock::Clock;
+use super::command::{Command, Lane};
 use super::compiler::Compiler;
-use super::driver::{Function, Stream};
+use super::cudnn::Dnn;
+use super::driver::{Function, KernelCall, Stream};
+use super::fast_paths::Verdicts;
 use super::memory::{DeviceMemory, PinnedMemory};
+use super::queue::Queue;
 use super::system::{Usable, usable};
-use super::transfer::InFlight;
-use crate::backend::Backend;
+use crate::backend::{Backend, meter};
 use crate::error::{Error, ErrorKind, Result, error};
-use crate::memory::{Accounts, Pool, Rounded};
+use crate::memory::{Accounts, Lease, Pool, Rounded};
 use crate::sync::lock;
 
-static WAITS_FOR_EACH_LAUNCH: LazyLock<bool> =
-    LazyLock::new(|| std::env::var_os("SITU_SYNC").is_some_and(|value| !value.is_empty() && value != "0"));
+static WAITS_FOR_EACH_LAUNCH: LazyLock<bool> = LazyLock::new(|| super::is_set("SITU_SYNC"));
 
 /// It stays open until the process ends, so tensors can be dropped at any time and on any thread.
 pub(super) struct Gpu {
-    ordinal: usize,
-    pub(super) compute: Stream,
+    pub(super) ordinal: usize,
+    pub(super) capability: Version,
+    pub(super) queue: &'static Queue,
+    /// Made for the first graph.
+    capturing: Mutex<Option<&'static Lane>>,
     /// For `to_async`, so that its copies overlap with computation.
     pub(super) copies: Stream,
     pub(super) memory: Pool<DeviceMemory>,
     pub(super) pinned: Pool<PinnedMemory>,
-    pub(super) in_flight: InFlight,
     pub(super) clock: &'static Clock,
     compiler: Compiler,
-    pub(super) blas: Blas,
+    pub(super) verdicts: Verdicts,
     /// The GPUs whose memory it has asked for access to.
     peers: Mutex<BTreeSet<usize>>,
 }
 
 /// Opens a GPU for good. The caller makes sure that this succeeds only once for each.
 pub(crate) fn open(ordinal: usize) -> Result<&'static dyn Backend> {
-    let gpu = Gpu::new(ordinal, &usable(ordinal)?).map_err(|error| {
+    let gpu = Gpu::new(ordinal, usable(ordinal)?).map_err(|error| {
         error!(
             DeviceUnavailable,
             "cuda:{ordinal} could not be opened ({}): see in `nvidia-smi` whether another program holds it",
@@ -49,31 +56,83 @@ pub(crate) fn open(ordinal: usize) -> Result<&'static dyn Backend> {
 }
 
 impl Gpu {
-    fn new(ordinal: usize, &Usable { driver, nvrtc, target, capability }: &Usable) -> Result<Self> {
+    fn new(ordinal: usize, Usable { driver, nvrtc, target, properties }: Usable) -> Result<Self> {
         let context = driver.context(ordinal)?;
-        let compute = context.stream()?;
+        let (stream, copies, is_integrated) =
+            (context.stream()?, context.stream()?, context.is_integrated()?);
+        let (blas_lt, dnn) =
+            (Box::leak(Box::new(BlasLt::new(context))), Box::leak(Box::new(Dnn::new(context))));
+        let queue = Queue::new(Lane { stream, blas: Blas::new(stream, None), blas_lt, dnn });
         Ok(Self {
             ordinal,
-            compute,
-            copies: context.stream()?,
-            memory: Pool::new(DeviceMemory { context, ordinal, is_integrated: context.is_integrated()? }),
+            capability: properties.compute_capability,
+            queue,
+            capturing: Mutex::new(None),
+            copies,
+            memory: Pool::new(DeviceMemory { context, queue, ordinal, is_integrated }),
             pinned: Pool::new(PinnedMemory(context)),
-            in_flight: InFlight::default(),
-            clock: Clock::new(ordinal, compute),
+            clock: Clock::new(ordinal, stream),
             compiler: Compiler::new(nvrtc, target, context),
-            blas: Blas::new(compute, capability),
+            verdicts: Verdicts::new(properties),
             peers: Mutex::default(),
         })
     }
 
-    pub(super) fn function(&self, kernel: &Kernel) -> Result<Function> {
-        self.making_room(|| self.compiler.function(kernel))
+    /// The lane on which calls of libraries are captured. There cuBLAS cannot allocate, so it gets a workspace for good.
+    pub(super) fn capturing(&self) -> Result<&'static Lane> {
+        let (mut slot, own) = (lock(&self.capturing), &self.queue.lane);
+        let lane = match *slot {
+            Some(lane) => lane,
+            None => {
+                let (stream, bytes) = (own.stream.context.stream()?, Blas::workspace_bytes(self.capability));
+                let full = || error!(OutOfMemory, "there is no room for the workspace of graphs");
+                let workspace = self.making_room(|| stream.context.allocate(bytes)?.ok_or_else(full))?;
+                *slot.insert(Box::leak(Box::new(Lane {
+                    stream,
+                    blas: Blas::new(stream, Some((workspace, bytes))),
+                    ..*own
+                })))
+            }
+        };
+        // While a record is sent, the cache cannot make room for them.
+        self.making_room(|| lane.blas.start().and_then(|()| own.blas.start())).map(|()| lane)
     }
 
-    pub(super) fn launch(&self, mut launch: Launch) -> Result<()> {
-        let function = self.function(&launch.kernel)?;
-        self.clock.timing(true, || self.making_room(|| self.compute.launch(function, &mut launch)))?;
+    pub(super) fn function(&self, launch: &Launch) -> Result<Function> {
+        self.making_room(|| self.compiler.function(launch))
+    }
+
+    pub(super) fn launch(&self, launch: Launch) -> Result<()> {
+        self.submit(Command::Kernel(KernelCall::new(self.function(&launch)?, launch)?))
+    }
+
+    /// Queues the launches that `make` plans, with the scratch memory that they need.
+    pub(super) fn run(&'static self, make: impl Fn(&mut Plan)) -> Result<()> {
+        let (mut plan, scratch) = (Plan::new(None), &mut None);
+        make(&mut plan);
+        if plan.scratch_bytes > 0 {
+            plan = Plan::new(Some(scratch.insert(self.allocate(plan.scratch_bytes, DType::U8)?).address()));
+            make(&mut plan);
+        }
+        plan.launches.into_iter().try_for_each(|launch| self.launch(launch))
+    }
+
+    pub(super) fn submit(&self, command: Command) -> Result<()> {
+        let Some((command, _)) = self.unless_recorded(command, None)? else { return Ok(()) };
+        self.clock.timing(true, || self.making_room(|| self.queue.lane.queue(&command)))?;
         self.queued()
+    }
+
+    /// [`Queue::record`], except that work which is timed or waited for is never held back.
+    pub(super) fn unless_recorded(
+        &self,
+        command: Command,
+        staged: Option<Lease<PinnedMemory>>,
+    ) -> Result<Option<(Command, Option<Lease<PinnedMemory>>)>> {
+        if meter::is_on() || *WAITS_FOR_EACH_LAUNCH {
+            return self.queue.stream().map(|_| Some((command, staged)));
+        }
+        self.queue.record(command, staged)
     }
 
     /// Makes a call for which the driver or cuBLAS may need memory of its own, which the cache may be holding.
@@ -100,12 +159,12 @@ impl Gpu {
     pub(super) fn reach(&self, peer: &Self) {
         if lock(&self.peers).insert(peer.ordinal) {
             // A refusal costs only speed. Another library may have asked already, or the GPU have all the peers it can.
-            _ = self.making_room(|| self.compute.context.enable_access_to(peer.compute.context));
+            _ = self.making_room(|| self.copies.context.enable_access_to(peer.copies.context));
         }
     }
 
     /// Called after work has been queued.
     pub(super) fn queued(&self) -> Result<()> {
-        if *WAITS_FOR_EACH_LAUNCH { self.compute.synchronize() } else { Ok(()) }
+        if *WAITS_FOR_EACH_LAUNCH { self.queue.stream()?.synchronize() } else { Ok(()) }
     }
 }

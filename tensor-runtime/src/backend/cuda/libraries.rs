@@ -76,7 +76,7 @@ fn file_of(_: Function) -> Option<PathBuf> {
     None
 }
 
-/// One of the three libraries, for the life of the process.
+/// One of the libraries, for the life of the process.
 pub(super) struct Binding {
     /// Every function that situ calls.
     symbols: &'static [&'static str],

@@ -1,4 +1,4 @@
-//! Where users really have NVRTC and cuBLAS: mostly in pip wheels, which the system's loader does not search.
+//! Where users really have NVRTC, cuBLAS and cuDNN: mostly in pip wheels, which the system's loader does not search.
 //!
 //! Nothing here loads a file, and the system is a value, so the search of each system is tested on all of them.
 
@@ -19,11 +19,13 @@ const WINDOWS_INSTALLATIONS: [(&str, &str, &str); 3] = [
     ("ProgramFiles", "NVIDIA GPU Computing Toolkit/CUDA", "v"),
 ];
 
-/// A library that comes apart from the driver, in a file for each major version of CUDA.
+/// A library that comes apart from the driver.
 #[derive(Clone, Copy)]
 pub(super) enum Part {
     Nvrtc,
     Cublas,
+    /// Its file has the same name for each major version of CUDA.
+    Cudnn,
 }
 
 /// A file that may be the library.
@@ -71,6 +73,8 @@ impl System {
             (Self::Unix, Part::Cublas) => format!("libcublas.so.{major}"),
             (Self::Windows, Part::Nvrtc) => format!("nvrtc64_{major}0_0.dll"),
             (Self::Windows, Part::Cublas) => format!("cublas64_{major}.dll"),
+            (Self::Unix, Part::Cudnn) => "libcudnn.so.9".into(),
+            (Self::Windows, Part::Cudnn) => "cudnn64_9.dll".into(),
         }
     }
 
@@ -79,6 +83,7 @@ impl System {
         (self == Self::Unix).then_some(match part {
             Part::Nvrtc => "libnvrtc.so",
             Part::Cublas => "libcublas.so",
+            Part::Cudnn => return None,
         })
     }
 
@@ -90,6 +95,9 @@ impl System {
             (_, Part::Cublas) => vec![folder.join(self.cublas_lt_name(major))],
             (Self::Unix, Part::Nvrtc) => children(&folder, &format!("libnvrtc-builtins.so.{major}.")),
             (Self::Windows, Part::Nvrtc) => children(&folder, &format!("nvrtc-builtins64_{major}")),
+            // It names its own folder as the place of its parts.
+            (Self::Unix, Part::Cudnn) => Vec::new(),
+            (Self::Windows, Part::Cudnn) => children(&folder, "cudnn_"),
         };
         Some(Candidate { file, companions })
     }

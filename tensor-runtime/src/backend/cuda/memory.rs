@@ -3,6 +3,7 @@
 use situ_kernels::cuda::Address;
 
 use super::driver::{Context, Pinned};
+use super::queue::Queue;
 use crate::Result;
 use crate::memory::{Lease, Supply};
 
@@ -10,6 +11,7 @@ pub(crate) type DeviceAllocation = Lease<DeviceMemory>;
 
 pub(crate) struct DeviceMemory {
     pub(super) context: Context,
+    pub(super) queue: &'static Queue,
     pub(super) ordinal: usize,
     pub(super) is_integrated: bool,
 }
@@ -32,7 +34,8 @@ impl Supply for DeviceMemory {
     }
 
     fn release(&self, blocks: Vec<Address>) -> Result<()> {
-        self.context.free(blocks)
+        // Recorded work may still use them.
+        self.queue.stream()?.context.free(blocks)
     }
 
     fn free_bytes(&self, _: usize) -> Option<usize> {

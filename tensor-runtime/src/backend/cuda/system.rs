@@ -3,9 +3,13 @@
 use std::fmt::Write;
 use std::sync::LazyLock;
 
-use super::choice::{Chosen, Library, Machine, Misfit, NEWEST_CUDA, OLDEST_CUDA, Version, oldest_capability};
+use super::choice::{
+    AMPERE, Chosen, Library, Machine, Misfit, NEWEST_CUDA, OLDEST_CUDA, Version, oldest_capability,
+};
 use super::cublas::Cublas;
+use super::cudnn::Cudnn;
 use super::driver::{Driver, Properties};
+use super::fast_paths::{self, FastPath};
 use super::libraries::Missing;
 use super::locate;
 use super::nvrtc::{Nvrtc, Target};
@@ -65,6 +69,9 @@ static MACHINE: LazyLock<Machine> = LazyLock::new(|| Machine {
 
 static COMPILER: LazyLock<Result<Chosen<Nvrtc>, Problem>> = LazyLock::new(load);
 static BLAS: LazyLock<Result<Chosen<Cublas>, Problem>> = LazyLock::new(load);
+static HAS_BLAS_LT: LazyLock<bool> =
+    LazyLock::new(|| BLAS.as_ref().is_ok_and(|blas| blas.open_companion().is_ok()));
+static DNN: LazyLock<Result<Chosen<Cudnn>, Problem>> = LazyLock::new(load);
 
 fn load<L: Library>() -> Result<Chosen<L>, Problem> {
     MACHINE.choose().map_err(|missing| {
@@ -83,8 +90,8 @@ fn load<L: Library>() -> Result<Chosen<L>, Problem> {
 /// The package that suits this machine.
 fn wheel<L: Library>() -> String {
     match MACHINE.major() {
-        NEWEST_CUDA => L::WHEEL.into(),
-        older => format!("{}-cu{older}", L::WHEEL),
+        NEWEST_CUDA if !L::ALWAYS_HAS_SUFFIX => L::WHEEL.into(),
+        major => format!("{}-cu{major}", L::WHEEL),
     }
 }
 
@@ -108,6 +115,29 @@ fn suitable<L: Library>(
             if needed.0 > MACHINE.driver.0 { format!(", or {replace}") } else { String::new() }
         ),
     })
+}
+
+/// The versions that a fast path's results depend on, or why a GPU of this capability cannot take it.
+pub(super) fn versions_for(path: FastPath, capability: Version) -> Result<String, String> {
+    let (nvrtc, blas) = (suitable(&COMPILER, capability)?, suitable(&BLAS, capability)?);
+    let library = match path {
+        FastPath::Attention if capability < AMPERE => return Err("it needs compute capability 8.0".into()),
+        FastPath::Attention => nvrtc.version(),
+        FastPath::Epilogue if !*HAS_BLAS_LT => return Err("cuBLASLt could not be loaded".into()),
+        FastPath::Epilogue | FastPath::Graphs => blas.version(),
+        FastPath::Cudnn => match suitable(&DNN, capability)? {
+            // It would end the process if it did not find its own cuBLAS.
+            dnn if dnn.major() != blas.major() => {
+                let (own, needed) = (dnn.major(), blas.major());
+                return Err(format!(
+                    "cuDNN is for CUDA {own}, but cuBLAS for CUDA {needed}: run `pip install {}-cu{needed}`",
+                    Cudnn::WHEEL
+                ));
+            }
+            dnn => dnn.version(),
+        },
+    };
+    Ok(format!("driver {:?}, library {library:?}", MACHINE.driver))
 }
 
 fn found<T>(part: &'static Result<T, Problem>) -> Result<&'static T> {
@@ -163,7 +193,7 @@ pub(crate) struct Usable {
     pub(super) driver: Driver,
     pub(super) nvrtc: &'static Nvrtc,
     pub(super) target: Target,
-    pub(super) capability: Version,
+    pub(super) properties: Properties,
 }
 
 /// Checks everything that can be known without opening a context.
@@ -175,7 +205,8 @@ pub(crate) fn usable(ordinal: usize) -> Result<Usable> {
             DeviceUnavailable,
             "the driver is too old: it supports CUDA {major}.{minor}, and situ needs {OLDEST_CUDA}.0: update the driver"
         );
-        let capability @ (major, minor) = driver.describe(ordinal)?.compute_capability;
+        let properties = driver.describe(ordinal)?;
+        let capability @ (major, minor) = properties.compute_capability;
         let oldest @ (oldest_major, oldest_minor) = oldest_capability(OLDEST_CUDA);
         ensure!(
             capability >= oldest,
@@ -185,7 +216,7 @@ pub(crate) fn usable(ordinal: usize) -> Result<Usable> {
         match (suitable(&COMPILER, capability), suitable(&BLAS, capability)) {
             (Ok(nvrtc), Ok(_)) => {
                 let target = nvrtc.target(capability).expect("an NVRTC without a target is not suitable");
-                Ok(Usable { driver, nvrtc, target, capability })
+                Ok(Usable { driver, nvrtc, target, properties })
             }
             // Both are named at once, so that one round of installing is enough.
             (nvrtc, cublas) => {
@@ -209,12 +240,13 @@ pub(crate) fn diagnosis() -> String {
         format!("{major}.{minor}, {place}")
     }
     let mut report = format!(
-        "driver: {}\nNVRTC:  {}\ncuBLAS: {}",
+        "driver: {}\nNVRTC:  {}\ncuBLAS: {}\ncuDNN:  {}",
         line(&DRIVER, |Started { version: (major, minor), device_count, .. }| format!(
             "supports CUDA {major}.{minor}, GPUs: {device_count}"
         )),
         line(&COMPILER, copy),
         line(&BLAS, copy),
+        DNN.as_ref().map_or_else(|problem| format!("optional, for convolution; {}", problem.text), copy),
     );
     for ordinal in 0..device_count().max(1) {
         if let Ok(Properties { name, total_memory, compute_capability: (major, minor), .. }) =
@@ -226,12 +258,10 @@ pub(crate) fn diagnosis() -> String {
                 Rounded(total_memory as u128)
             );
         }
-        _ = write!(
-            report,
-            "\n{}",
-            usable(ordinal)
-                .map_or_else(|error| error.message().into(), |_| format!("cuda:{ordinal} is ready"))
-        );
+        _ = match usable(ordinal) {
+            Ok(gpu) => write!(report, "\ncuda:{ordinal} is ready{}", fast_paths::diagnosis(&gpu.properties)),
+            Err(error) => write!(report, "\n{}", error.message()),
+        };
     }
     report
 }

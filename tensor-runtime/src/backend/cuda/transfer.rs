@@ -7,6 +7,7 @@ use std::sync::Mutex;
 use situ_kernels::cuda::Address;
 
 use super::Gpu;
+use super::command::{Command, Upload};
 use super::driver::{Event, Stream};
 use super::memory::PinnedMemory;
 use crate::Result;
@@ -39,6 +40,15 @@ impl InFlight {
         Ok(queue.len())
     }
 
+    /// Keeps `pinned` until the work on `stream` so far is done. If no event can be had, this waits for that instead.
+    pub(super) fn hold(&self, stream: Stream, pinned: Lease<PinnedMemory>) -> Result<()> {
+        match stream.record() {
+            Ok(event) => lock(&self.0).push_back((event, pinned)),
+            Err(_) => stream.synchronize()?,
+        }
+        Ok(())
+    }
+
     pub(super) fn drain(&self) -> Result<()> {
         self.retire(0).map(drop)
     }
@@ -57,10 +67,10 @@ impl SideCopy {
         bytes: usize,
         mut queue: impl FnMut(&mut [u8]) -> Result<()>,
     ) -> Result<Self> {
-        gpu.in_flight.retire(MAX_IN_FLIGHT)?;
+        gpu.queue.in_flight.retire(MAX_IN_FLIGHT)?;
         let mut pinned = gpu.pinned.lease(bytes, 1)?;
         // Queued work may still be writing the source, or using the block that the pool has just handed out.
-        gpu.copies.wait_for(&gpu.record(gpu.compute)?)?;
+        gpu.copies.wait_for(&gpu.record(gpu.queue.stream()?)?)?;
         gpu.making_room(|| queue(&mut pinned.block_mut().bytes_mut()[..bytes]))?;
         let copy = Self { gpu, parts: Some((gpu.end_of_copy(gpu.copies)?, pinned)) };
         gpu.queued().map(|()| copy)
@@ -71,8 +81,8 @@ impl Drop for SideCopy {
     /// Whatever is computed from now on, with that buffer or with its block after it is freed, comes after the copy.
     fn drop(&mut self) {
         if let Some((event, pinned)) = self.parts.take() {
-            _ = self.gpu.compute.wait_for(&event).or_else(|_| event.synchronize());
-            lock(&self.gpu.in_flight.0).push_back((event, pinned));
+            _ = self.gpu.queue.lane.stream.wait_for(&event).or_else(|_| event.synchronize());
+            lock(&self.gpu.queue.in_flight.0).push_back((event, pinned));
         }
     }
 }
@@ -102,17 +112,21 @@ impl Gpu {
     /// For a copy from pageable memory the driver may wait for the stream, which would stall a training loop
     /// at every batch. So this goes through pinned memory, as long as that is to be had without waiting.
     pub(super) fn queue_upload(&'static self, from: &[u8], to: Address) -> Result<()> {
-        let has_room = from.len() <= MAX_STAGED && self.in_flight.retire(usize::MAX)? < MAX_IN_FLIGHT;
+        let has_room = from.len() <= MAX_STAGED && self.queue.in_flight.retire(usize::MAX)? < MAX_IN_FLIGHT;
         if let Some(mut pinned) = has_room.then(|| self.pinned.lease(from.len(), 1).ok()).flatten() {
             let staged = &mut pinned.block_mut().bytes_mut()[..from.len()];
             staged.copy_from_slice(from);
-            // SAFETY: `in_flight` holds the pinned memory until the copy's event has happened.
-            self.making_room(|| unsafe { self.compute.start_upload(staged, to) })?;
-            let copied = self.end_of_copy(self.compute)?;
-            lock(&self.in_flight.0).push_back((copied, pinned));
+            // SAFETY: The record and then `in_flight` hold the pinned memory until the copy is done.
+            let upload = Command::Upload(unsafe { Upload::new(staged, to) });
+            if let Some((upload, Some(pinned))) = self.unless_recorded(upload, Some(pinned))? {
+                self.making_room(|| self.queue.lane.queue(&upload))?;
+                let copied = self.end_of_copy(self.queue.lane.stream)?;
+                lock(&self.queue.in_flight.0).push_back((copied, pinned));
+            }
         } else {
-            // SAFETY: Pinned memory never leaves this module, so `from` is pageable.
-            self.making_room(|| unsafe { self.compute.start_upload(from, to) })?;
+            let stream = self.queue.stream()?;
+            // SAFETY: Pinned memory never leaves the back end, so `from` is pageable.
+            self.making_room(|| unsafe { stream.start_upload(from, to) })?;
         }
         self.queued()
     }
@@ -127,10 +141,11 @@ impl Gpu {
         self.reach(source);
         source.reach(self);
         // The values must be ready before the copy, and their memory must not be used again until after it.
-        self.compute.wait_for(&source.record(source.compute)?)?;
-        self.making_room(|| self.compute.copy_from(source.compute.context, from, to, bytes))?;
-        let copied = self.end_of_copy(self.compute)?;
-        source.compute.wait_for(&copied).or_else(|_| copied.synchronize())?;
+        let (own, other) = (self.queue.stream()?, source.queue.stream()?);
+        own.wait_for(&source.record(other)?)?;
+        self.making_room(|| own.copy_from(other.context, from, to, bytes))?;
+        let copied = self.end_of_copy(own)?;
+        other.wait_for(&copied).or_else(|_| copied.synchronize())?;
         self.queued()
     }
 

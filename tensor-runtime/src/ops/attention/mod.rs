@@ -1,43 +1,43 @@
-//! Scaled dot-product attention: its checks, and the choice between a device's own kernels and the primitives.
+//! Scaled dot-product attention: the choice between a device's own kernels and the primitives.
 
 mod blocks;
+mod operands;
 
-use situ_kernels::Dims;
+use situ_kernels::{DType, Dropout};
 
+pub(crate) use self::operands::Attending;
+use self::operands::Operands;
+use super::random::draw_dropout;
 use crate::autograd::{Derivation, Step};
 use crate::backend;
-use crate::backend::{Few, Rounding};
-use crate::error::{Result, ensure, error};
-use crate::raw::{Arg, Raw, broadcast, broadcasts_to, checked_len, resized, spliced};
+use crate::backend::{AttentionBackward, Few, Rounding};
+use crate::error::{Result, ensure};
+use crate::raw::{Arg, Raw, checked_len, resized, spliced};
 
-/// Which keys a query may attend to.
-#[derive(Clone)]
-pub(crate) enum Visibility {
-    All,
-    /// The last query sees the last key, and each one before it a key less.
-    Causal,
-    /// Those where this is `true`.
-    Masked(Raw),
-}
-
-impl Visibility {
-    fn mask(&self) -> Option<&Raw> {
-        if let Self::Masked(mask) = self { Some(mask) } else { None }
-    }
-}
-
-/// Operands with the same leading axes.
-struct Attention {
-    queries: Raw,
-    keys: Raw,
-    values: Raw,
-    visibility: Visibility,
+/// All of a call but its tensors.
+#[derive(Clone, Copy)]
+struct Form {
+    is_causal: bool,
+    scale: f64,
+    dropout: Option<Dropout>,
     rounding: Rounding,
     /// The heads whose rows alternated in the queries as they were given. Where it costs nothing more, results are
     /// laid out likewise, so that joining the heads again takes no copy.
     interleaved: usize,
     /// Whether the operands are copies that were made together.
     is_joined: bool,
+}
+
+/// Operands with the same leading axes, in the type of their arithmetic.
+struct Attention {
+    queries: Raw,
+    keys: Raw,
+    values: Raw,
+    mask: Option<Raw>,
+    bias: Option<Raw>,
+    /// The result and what the device's kernel has left for its gradient, if anything.
+    kept: Option<[Raw; 2]>,
+    form: Form,
 }
 
 /// The heads whose rows alternate in `x`, as they do where one projection made them all.
@@ -55,82 +55,84 @@ fn copied_together(parts: [Raw; 3]) -> Result<[Raw; 3]> {
 }
 
 impl Raw {
-    pub(crate) fn attention(&self, keys: &Self, values: &Self, mut visibility: Visibility) -> Result<Self> {
-        let (q, k, v) = (self.shape(), keys.shape(), values.shape());
-        let given = format_args!("attention of queries {q:?}, keys {k:?} and values {v:?}");
-        let (
-            Some((q_stack, &[count, width])),
-            Some((k_stack, &[len, key_width])),
-            Some((v_stack, &[value_count, _])),
-        ) = (q.split_last_chunk(), k.split_last_chunk(), v.split_last_chunk())
-        else {
-            return Err(error!(Shape, "{given}: each must be [.., length, width]"));
+    pub(crate) fn attention(&self, keys: &Self, values: &Self, options: &Attending) -> Result<Self> {
+        let Operands { matrices, stack, mask, bias, is_causal, shape } =
+            Operands::new([self, keys, values], options)?;
+        let scale = options.scale.unwrap_or((self.shape()[self.rank() - 1].max(1) as f64).sqrt().recip());
+        ensure!(scale.is_finite(), InvalidArgument, "attention: the scale must be finite, but is {scale}");
+        let (dropout, rounding, stored) =
+            (draw_dropout(options.dropout)?, self.rounding(), self.activation_type());
+
+        let spread = |x: &Self| x.broadcast_to(&spliced(x.shape(), 0..x.rank() - 2, &stack));
+        let inputs = [spread(&matrices[0])?, spread(&matrices[1])?, spread(&matrices[2])?];
+        let operand =
+            |x: &Self| spread(&if stored == x.dtype() { x.detach() } else { x.rounded(stored, None)? });
+        let (queries, keys, values) =
+            (operand(&matrices[0])?, operand(&matrices[1])?, operand(&matrices[2])?);
+        // A result whose heads are yet to be merged with their groups gains nothing by it.
+        let interleaved = if stack.len() + 2 == shape.len() && stack[..] == shape[..stack.len()] {
+            interleaved_heads(&queries)
+        } else {
+            1
         };
-        ensure!(width == key_width, Shape, "{given}: queries have width {width}, but keys {key_width}");
-        ensure!(len == value_count, Shape, "{given}: there are {len} keys, but {value_count} values");
-        let stack = broadcast("leading axes", [q_stack, k_stack, v_stack].into_iter())
-            .map_err(|error| error.within(given))?;
-        if let Visibility::Masked(mask) = &mut visibility {
-            let scores: Dims = stack.iter().copied().chain([count, len]).collect();
-            ensure!(
-                broadcasts_to(mask.shape(), &scores),
-                Shape,
-                "{given}: the mask {:?} does not broadcast to {scores:?}",
-                mask.shape()
-            );
-            *mask = mask.broadcast_to(&scores)?;
-        }
-        let prepare =
-            |x: &Self| x.cast(x.wide_type())?.broadcast_to(&spliced(x.shape(), 0..x.rank() - 2, &stack));
-        let operands = [prepare(self)?, prepare(keys)?, prepare(values)?];
-        let attention = Attention::new(operands.each_ref().map(Self::detach), visibility, self.rounding())?;
-        let result = attention.forward()?;
-        attention.derivation(&operands).of(result).cast(self.dtype())
+        let form = Form { is_causal, scale, dropout, rounding, interleaved, is_joined: false };
+        let mut attention = Attention {
+            queries,
+            keys,
+            values,
+            mask,
+            bias: bias.as_ref().map(Self::detach),
+            kept: None,
+            form,
+        };
+        let result = attention.forward(stored)?;
+        let inputs: Few<_> = inputs.iter().chain(&bias).collect();
+        attention.derivation(&inputs).of(result).reshape(&shape)?.cast(self.dtype())
     }
 }
 
 impl Attention {
-    fn new(operands: [Raw; 3], visibility: Visibility, rounding: Rounding) -> Result<Self> {
-        let interleaved = interleaved_heads(&operands[0]);
-        let is_joined = operands
-            .iter()
-            .all(|x| x.shape() == operands[0].shape() && !x.is_empty() && !x.is_multipliable());
-        let [queries, keys, values] = match operands {
-            operands if is_joined => copied_together(operands)?,
-            [queries, keys, values] => {
-                [queries.multipliable()?, keys.multipliable()?, values.multipliable()?]
-            }
-        };
-        Ok(Self { queries, keys, values, visibility, rounding, interleaved, is_joined })
-    }
-
-    /// The rule for the tracked `operands`. It saves their copies, if it has made any, in their place.
-    fn derivation(self, operands: &[Raw; 3]) -> Derivation {
-        let Self { queries, keys, values, visibility, rounding, interleaved, is_joined } = self;
-        let mut copies = [queries, keys, values];
-        copies
-            .iter_mut()
-            .zip(operands)
-            .for_each(|(copy, operand)| copy.set_origin(operand.origin().cloned()));
-        let (is_causal, mask) = (matches!(visibility, Visibility::Causal), visibility.mask());
-        let saved: Few<_> = copies.iter().chain(mask).map(Arg::Tensor).collect();
-        Derivation::new().jointly(&saved[..3], &saved, move |step| {
-            let [queries, keys, values] = [0, 1, 2].map(|i| step.saved[i].tensor().clone());
-            let visibility = match step.saved.get(3) {
-                Some(mask) => Visibility::Masked(mask.tensor().clone()),
-                None if is_causal => Visibility::Causal,
-                None => Visibility::All,
-            };
-            Self { queries, keys, values, visibility, rounding, interleaved, is_joined }.pull_back(step)
+    /// The rule for the tracked `inputs`. It saves their copies, if it has made any, in their place.
+    fn derivation(self, inputs: &[&Raw]) -> Derivation {
+        let Self { queries, keys, values, mask, bias, kept, form } = self;
+        let (has_bias, has_mask) = (bias.is_some(), mask.is_some());
+        let mut saved: Few<_> = [queries, keys, values]
+            .into_iter()
+            .chain(bias)
+            .chain(mask)
+            .chain(kept.into_iter().flatten())
+            .collect();
+        saved.iter_mut().zip(inputs).for_each(|(copy, input)| copy.set_origin(input.origin().cloned()));
+        let (inputs, saved): (Few<_>, Few<_>) =
+            (inputs.iter().copied().map(Arg::Tensor).collect(), saved.iter().map(Arg::Tensor).collect());
+        Derivation::new().jointly(&inputs, &saved, move |step| {
+            let mut saved = step.saved.iter().map(|saved| saved.tensor().clone());
+            let [queries, keys, values] =
+                [(); 3].map(|()| saved.next().expect("there are always three matrices"));
+            let [bias, mask] = [has_bias, has_mask].map(|has| has.then(|| saved.next()).flatten());
+            let kept = saved.next().zip(saved.next()).map(Into::into);
+            Self { queries, keys, values, mask, bias, kept, form }.pull_back(step)
         })
     }
 
-    fn pull_back(&self, step: &mut Step<'_>) -> Result<()> {
+    fn pull_back(self, step: &mut Step<'_>) -> Result<()> {
         let Some(upstream) = &step.upstream[0] else { return Ok(()) };
-        if step.is_tracked() && !self.is_void() {
-            return self.at_once().map(|result| step.replay(&[result]));
+        if self.is_void() {
+            (0..4).for_each(|input| step.give_zero(input));
+            return Ok(());
         }
-        for (input, gradient) in self.gradients(upstream)?.into_iter().enumerate() {
+        if step.is_tracked() {
+            // Rounded copies stand in for the inputs, whose gradients must not be rounded with them.
+            let (queries, keys, values) =
+                (self.queries.widened()?, self.keys.widened()?, self.values.widened()?);
+            return Self { queries, keys, values, ..self }.at_once().map(|result| step.replay(&[result]));
+        }
+        let dtypes = [0, 1, 2].map(|input| {
+            step.wanted(input).map_or(self.queries.stored_type(), |input| step.stored_type(input))
+        });
+        for (input, gradient) in
+            self.gradients(upstream, dtypes, step.wanted(3).is_some())?.into_iter().enumerate()
+        {
             step.give(input, gradient);
         }
         Ok(())
@@ -144,50 +146,73 @@ impl Attention {
     /// The operands for a kernel of the device, unless one is empty.
     fn operands(&self) -> Option<backend::Attention<'_>> {
         let [queries, keys, values] = [&self.queries, &self.keys, &self.values].map(Raw::view);
-        let (mask, is_causal) =
-            (self.visibility.mask().map(Raw::view), matches!(self.visibility, Visibility::Causal));
+        let [mask, bias] = [&self.mask, &self.bias].map(|x| x.as_ref().map(Raw::view));
+        let Form { is_causal, scale, dropout, interleaved, .. } = self.form;
         let is_empty = [queries, keys, values].iter().any(|x| x.layout.is_empty());
         (!is_empty).then_some(backend::Attention {
             queries,
             keys,
             values,
             mask,
+            bias,
+            scale,
+            dropout,
             is_causal,
-            interleaved: self.interleaved,
+            interleaved,
         })
     }
 
-    fn forward(&self) -> Result<Raw> {
-        let (queries, last) = (&self.queries, self.queries.rank() - 1);
-        let shape = resized(queries.shape(), last, self.values.shape()[last]);
+    /// The untracked result, stored as `stored`.
+    fn forward(&mut self, stored: DType) -> Result<Raw> {
+        let (place, dtype, last) = (self.queries.place(), self.queries.dtype(), self.queries.rank() - 1);
+        let shape = resized(self.queries.shape(), last, self.values.shape()[last]);
         if self.is_void() {
-            return Raw::zeros(queries.place(), &shape, queries.wide_type());
+            return Raw::zeros(place, &shape, dtype);
         }
         checked_len(&shape)?;
         if let Some(operands) = self.operands()
-            && let Some(result) = queries.backend().attend(operands, self.rounding)?
+            && let Some((result, kept)) = place.backend().attend(operands, self.form.rounding, stored)?
         {
-            return Ok(Raw::owning(queries.place(), result));
+            let result = Raw::owning(place, result).into_result(dtype, stored)?;
+            self.kept = kept.map(|kept| [result.clone(), Raw::owning(place, kept)]);
+            return Ok(result);
         }
-        self.in_blocks()
+        self.make_multipliable()?;
+        self.in_blocks()?.into_result(dtype, stored)
     }
 
-    fn gradients(&self, upstream: &Raw) -> Result<[Raw; 3]> {
-        if self.is_void() {
-            let zeros = |x: &Raw| Raw::zeros(x.place(), x.shape(), x.wide_type());
-            return Ok([zeros(&self.queries)?, zeros(&self.keys)?, zeros(&self.values)?]);
-        }
+    /// Copies the operands that every block would copy again.
+    fn make_multipliable(&mut self) -> Result<()> {
+        let all = [&self.queries, &self.keys, &self.values];
+        self.form.is_joined =
+            all.iter().all(|x| x.shape() == all[0].shape() && !x.is_empty() && !x.is_multipliable());
+        [self.queries, self.keys, self.values] = match all {
+            _ if self.form.is_joined => copied_together(all.map(Raw::clone))?,
+            [queries, keys, values] => {
+                [queries.multipliable()?, keys.multipliable()?, values.multipliable()?]
+            }
+        };
+        Ok(())
+    }
+
+    /// Those of the queries, the keys and the values, which may be stored as `dtypes`, and that of the bias if it is wanted.
+    fn gradients(&self, upstream: &Raw, dtypes: [DType; 3], wants_bias: bool) -> Result<Few<Raw>> {
+        let kept = self.kept.as_ref().map(|kept| kept.each_ref().map(Raw::view));
+        let backward = AttentionBackward { kept, upstream: upstream.view(), dtypes, wants_bias };
         if let Some(operands) = self.operands()
             && let Some(gradients) =
-                upstream.backend().attention_gradients(operands, self.rounding, upstream.view())?
+                upstream.backend().attention_gradients(operands, self.form.rounding, &backward)?
         {
-            return Ok(gradients.map(|gradient| Raw::owning(upstream.place(), gradient)));
+            return Ok(gradients
+                .into_iter()
+                .map(|gradient| Raw::owning(upstream.place(), gradient).typed(upstream.dtype()))
+                .collect());
         }
-        let gradients = self.gradients_in_blocks(upstream)?;
-        if !self.is_joined || self.interleaved == 1 {
-            return Ok(gradients);
+        let (mut gradients, of_bias) = self.gradients_in_blocks(upstream, wants_bias)?;
+        if self.form.is_joined && self.form.interleaved > 1 {
+            let swap_heads_and_rows = |x: Raw| x.swap_axes(x.rank() - 3, x.rank() - 2);
+            gradients = copied_together(gradients.map(swap_heads_and_rows))?.map(swap_heads_and_rows);
         }
-        let swap_heads_and_rows = |x: Raw| x.swap_axes(x.rank() - 3, x.rank() - 2);
-        Ok(copied_together(gradients.map(swap_heads_and_rows))?.map(swap_heads_and_rows))
+        Ok(gradients.into_iter().chain(of_bias).collect())
     }
 }

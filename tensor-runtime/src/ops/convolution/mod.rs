@@ -2,12 +2,12 @@
 
 mod unfolded;
 
-use situ_kernels::Convolution;
+use situ_kernels::{Convolution, DType};
 
 use self::unfolded::Unfolded;
 use super::Sliding;
 use crate::autograd::Derivation;
-use crate::backend::{Backend, Owned, View};
+use crate::backend::{Convolve, FILTERS_BY_TAP, IMAGES_BY_PIXEL, Pass};
 use crate::error::{Result, ensure, error};
 use crate::raw::{Raw, checked_len};
 
@@ -50,79 +50,62 @@ impl Raw {
             ));
         }
 
-        let (sizes, wide) =
-            (Convolution { window, groups, inputs, outputs: all_outputs / groups }, self.wide_type());
+        let sizes = Convolution { window, groups, inputs, outputs: all_outputs / groups };
         checked_len(&[shape[0], all_outputs, window.positions()])?;
-        let (products, images) = (Products(Unfolded { sizes, rounding: self.rounding() }), self.cast(wide)?);
-        let filters = weight.cast(wide)?.reshape(&[groups, sizes.outputs, inputs * window.taps()])?;
-        let bias = bias.map(|bias| bias.cast(wide)?.reshape(&[all_outputs, 1, 1])).transpose()?;
-        products.forward(&images, &filters, bias.as_ref())?.cast(self.dtype())
+        let filters = weight.as_wide().reshape(&Pass::FilterGradients.shape(&sizes, 0))?;
+        let bias = bias.map(|bias| bias.as_wide().reshape(&[all_outputs, 1, 1])).transpose()?;
+        let products = Products(Unfolded { sizes, rounding: self.rounding() });
+        products
+            .make(Pass::Forward, [&self.as_wide(), &filters], bias.as_ref(), self.activation_type())?
+            .cast(self.dtype())
     }
 }
 
 /// The three products of a convolution. Each is linear in both of its operands, and has the other two as its gradients.
-///
-/// Each runs on the device's own kernel if there is one for it, and otherwise unfolded.
 #[derive(Clone, Copy)]
 struct Products(Unfolded);
 
 impl Products {
-    fn forward(self, images: &Raw, filters: &Raw, bias: Option<&Raw>) -> Result<Raw> {
-        let (Unfolded { sizes, rounding }, untracked_bias) = (self.0, bias.map(Raw::detach));
-        let result = on_either(
-            [images, filters],
-            |backend, [images, filters]| {
-                backend.convolve(&sizes, rounding, images, filters, bias.map(Raw::view))
-            },
-            |[images, filters]| untracked_bias.iter().try_fold(self.0.forward(images, filters)?, Raw::plus),
-        )?;
-        Ok(Derivation::new()
-            .passing_to(bias)
-            .needing(images, [filters], move |upstream, [filters]| self.image_gradients(upstream, filters))
-            .needing(filters, [images], move |upstream, [images]| self.filter_gradients(upstream, images))
-            .of(result))
+    /// The result of `pass`, stored as `stored`.
+    fn make(self, pass: Pass, [first, second]: [&Raw; 2], bias: Option<&Raw>, stored: DType) -> Result<Raw> {
+        let order_of = |order| first.backend().has_channels_last().then_some(order);
+        let of_second = if pass == Pass::FilterGradients { IMAGES_BY_PIXEL } else { FILTERS_BY_TAP };
+        let rounded = match self.0.rounding.filter(|_| stored != first.dtype()) {
+            Some(half) => Some([
+                first.kept_as(half, order_of(IMAGES_BY_PIXEL))?,
+                second.kept_as(half, order_of(of_second))?,
+            ]),
+            None => None,
+        };
+        let [a, b] = rounded.as_ref().map_or([first, second], |pair| pair.each_ref());
+        // For each operand, the pass that gives its gradient, and whether the upstream gradient comes first there.
+        let rules = match pass {
+            Pass::Forward => [(Pass::ImageGradients, true), (Pass::FilterGradients, true)],
+            Pass::ImageGradients => [(Pass::Forward, true), (Pass::FilterGradients, false)],
+            Pass::FilterGradients => [(Pass::Forward, false), (Pass::ImageGradients, false)],
+        };
+        let mut derivation = Derivation::new().passing_to(bias);
+        for ((input, other), (pass, is_first)) in [(first, b), (second, a)].into_iter().zip(rules) {
+            derivation = derivation.storing(input, [other], move |upstream, [other], stored| {
+                self.make(pass, if is_first { [upstream, other] } else { [other, upstream] }, None, stored)
+            });
+        }
+        let result =
+            derivation.of(self.compute(pass, [a, b], bias, stored)?.into_result(first.dtype(), stored)?);
+        Ok(if rounded.is_some() { result.rounding_its_gradient() } else { result })
     }
 
-    fn image_gradients(self, of_results: &Raw, filters: &Raw) -> Result<Raw> {
-        let Unfolded { sizes, rounding } = self.0;
-        let result = on_either(
-            [of_results, filters],
-            |backend, [of_results, filters]| backend.image_gradients(&sizes, rounding, of_results, filters),
-            |[of_results, filters]| self.0.image_gradients(of_results, filters),
-        )?;
-        Ok(Derivation::new()
-            .needing(of_results, [filters], move |upstream, [filters]| self.forward(upstream, filters, None))
-            .needing(filters, [of_results], move |upstream, [of_results]| {
-                self.filter_gradients(of_results, upstream)
-            })
-            .of(result))
-    }
-
-    fn filter_gradients(self, of_results: &Raw, images: &Raw) -> Result<Raw> {
-        let Unfolded { sizes, rounding } = self.0;
-        let result = on_either(
-            [of_results, images],
-            |backend, [of_results, images]| backend.filter_gradients(&sizes, rounding, of_results, images),
-            |[of_results, images]| self.0.filter_gradients(of_results, images)?.squeeze(0),
-        )?;
-        Ok(Derivation::new()
-            .needing(of_results, [images], move |upstream, [images]| self.forward(images, upstream, None))
-            .needing(images, [of_results], move |upstream, [of_results]| {
-                self.image_gradients(of_results, upstream)
-            })
-            .of(result))
-    }
-}
-
-/// The untracked result of `fused` if the device has that kernel, and otherwise that of `unfolded`.
-fn on_either(
-    operands: [&Raw; 2],
-    fused: impl FnOnce(&'static dyn Backend, [View<'_>; 2]) -> Result<Option<Owned>>,
-    unfolded: impl FnOnce([&Raw; 2]) -> Result<Raw>,
-) -> Result<Raw> {
-    let (place, is_empty) = (operands[0].place(), operands.iter().any(|x| x.is_empty()));
-    match if is_empty { None } else { fused(place.backend(), operands.map(Raw::view))? } {
-        Some(result) => Ok(Raw::owning(place, result)),
-        None => unfolded(operands.map(Raw::detach).each_ref()),
+    /// The untracked result of the device's own kernel if it has one for this, and otherwise that of the primitives.
+    fn compute(self, pass: Pass, operands: [&Raw; 2], bias: Option<&Raw>, dtype: DType) -> Result<Raw> {
+        let (Unfolded { sizes, rounding }, place) = (self.0, operands[0].place());
+        let call =
+            Convolve { pass, sizes, rounding, operands: operands.map(Raw::view), bias: bias.map(Raw::view) };
+        if operands.iter().all(|x| !x.is_empty())
+            && let Some(result) = place.backend().convolve(&call, dtype)?
+        {
+            return Ok(Raw::owning(place, result));
+        }
+        let result = self.0.compute(pass, operands.map(Raw::detach))?;
+        bias.map(Raw::detach).iter().try_fold(result, Raw::plus)
     }
 }

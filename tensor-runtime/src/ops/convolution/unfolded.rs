@@ -2,11 +2,10 @@
 
 use situ_kernels::{Convolution, Reducer};
 
-use crate::backend::Rounding;
+use crate::backend::{Pass, Rounding};
 use crate::error::Result;
 use crate::raw::Raw;
 
-/// It takes untracked images, and filters of `[groups, outputs, inputs × taps]`.
 #[derive(Clone, Copy)]
 pub(super) struct Unfolded {
     pub sizes: Convolution,
@@ -14,6 +13,17 @@ pub(super) struct Unfolded {
 }
 
 impl Unfolded {
+    /// It takes untracked operands. Inside, filters are `[groups, outputs, inputs × taps]`.
+    pub(super) fn compute(&self, pass: Pass, [first, second]: [Raw; 2]) -> Result<Raw> {
+        match pass {
+            Pass::Forward => self.forward(&first, &second.flatten(2, 3)?),
+            Pass::ImageGradients => self.image_gradients(&first, &second.flatten(2, 3)?),
+            Pass::FilterGradients => {
+                self.filter_gradients(&first, &second)?.reshape(&pass.shape(&self.sizes, 0))
+            }
+        }
+    }
+
     /// The images to unfold at a time. Empty ones take no room, and there may be a vast number of them.
     fn step(&self, images: &Raw) -> usize {
         if images.is_empty() {
@@ -49,10 +59,10 @@ impl Unfolded {
         ])
     }
 
-    pub(super) fn forward(&self, images: &Raw, filters: &Raw) -> Result<Raw> {
+    fn forward(&self, images: &Raw, filters: &Raw) -> Result<Raw> {
         let [height, width] = self.sizes.window.output;
         Raw::in_pieces(0, images.shape()[0], self.step(images), |start, count| {
-            filters.product(&self.columns(images, start, count)?, None, self.rounding)?.reshape(&[
+            filters.wide_product(&self.columns(images, start, count)?, self.rounding)?.reshape(&[
                 count,
                 self.sizes.groups * self.sizes.outputs,
                 height,
@@ -61,24 +71,22 @@ impl Unfolded {
         })
     }
 
-    pub(super) fn image_gradients(&self, upstream: &Raw, filters: &Raw) -> Result<Raw> {
+    fn image_gradients(&self, upstream: &Raw, filters: &Raw) -> Result<Raw> {
         let [height, width] = self.sizes.window.image;
         Raw::in_pieces(0, upstream.shape()[0], self.step(upstream), |start, count| {
             let columns =
-                filters.transposed().product(&self.grouped(upstream, start, count)?, None, self.rounding)?;
+                filters.transposed().wide_product(&self.grouped(upstream, start, count)?, self.rounding)?;
             columns.fold(&[count, self.sizes.groups * self.sizes.inputs, height, width], self.sizes.window)
         })
     }
 
-    pub(super) fn filter_gradients(&self, upstream: &Raw, images: &Raw) -> Result<Raw> {
+    fn filter_gradients(&self, upstream: &Raw, images: &Raw) -> Result<Raw> {
         let (batch, step) = (images.shape()[0], self.step(images));
         let from = |start: usize| {
             let count = step.min(batch - start);
-            let of_each = self.grouped(upstream, start, count)?.product(
-                &self.columns(images, start, count)?.transposed(),
-                None,
-                self.rounding,
-            )?;
+            let of_each = self
+                .grouped(upstream, start, count)?
+                .wide_product(&self.columns(images, start, count)?.transposed(), self.rounding)?;
             of_each.reduced(Reducer::Sum, 0..1, of_each.dtype())
         };
         (step..batch).step_by(step).try_fold(from(0)?, |sum, start| sum.plus(&from(start)?))

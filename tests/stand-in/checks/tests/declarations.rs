@@ -10,7 +10,9 @@ fn plain(signature: &str) -> String {
     let shorten = |piece: &str| {
         let path = piece.trim_end_matches(|c| !is_in_path(c));
         let name = path.rsplit("::").next().unwrap();
-        let is_opaque = name.ends_with("_st") || ["cublasContext", "_nvrtcProgram"].contains(&name);
+        let is_opaque = ["_st", "Context", "Opaque_t", "Algo_t", "Result_t", "_nvrtcProgram"]
+            .iter()
+            .any(|end| name.ends_with(end));
         let name = if path.starts_with("cudarc::") && !is_opaque { "i32" } else { name };
         format!("{name}{}", &piece[path.len()..])
     };
@@ -18,15 +20,17 @@ fn plain(signature: &str) -> String {
 }
 
 macro_rules! functions {
-    ($(fn $name:ident($($parameter:ident: $type:ty),* $(,)?);)*) => {$(
+    ($(fn $name:ident($($parameter:ident: $type:ty),* $(,)?) $(-> $result:ty)?;)*) => {$(
         #[test]
         fn $name() {
             let generated: unsafe fn($(functions!(@inferred $parameter)),*) -> _ = crate::generated::$name;
-            let declared = crate::type_name::<unsafe fn($($type),*) -> i32>();
+            let declared = crate::type_name::<unsafe fn($($type),*) -> functions!(@result $($result)?)>();
             assert_eq!(crate::plain(declared), crate::plain(crate::type_name_of_val(&generated)));
         }
     )*};
     (@inferred $parameter:ident) => { _ };
+    (@result) => { i32 };
+    (@result $result:ty) => { $result };
 }
 
 macro_rules! constants {
@@ -39,8 +43,11 @@ macro_rules! constants {
 }
 
 mod generated {
-    pub use cudarc::cublas::sys::{cudaDataType_t, libraryPropertyType, *};
-    pub use cudarc::cublaslt::sys::cublasLtGetProperty;
+    pub use cudarc::cublas::sys::{
+        cublasComputeType_t, cublasStatus_t, cudaDataType_t, libraryPropertyType, *,
+    };
+    pub use cudarc::cublaslt::sys::*;
+    pub use cudarc::cudnn::sys::*;
     // CUDA 13 names only the second version, which has the same type. Drivers have both, but those before 12.8 only the first.
     pub use cudarc::driver::sys::{cuEventElapsedTime_v2 as cuEventElapsedTime, *};
     pub use cudarc::nvrtc::sys::*;
@@ -50,7 +57,24 @@ mod generated {
 mod cublas;
 #[path = "../../../../tensor-runtime/src/backend/cuda/sys/cublas_lt.rs"]
 mod cublas_lt;
+#[path = "../../../../tensor-runtime/src/backend/cuda/sys/cudnn.rs"]
+mod cudnn;
 #[path = "../../../../tensor-runtime/src/backend/cuda/sys/driver.rs"]
 mod driver;
 #[path = "../../../../tensor-runtime/src/backend/cuda/sys/nvrtc.rs"]
 mod nvrtc;
+
+macro_rules! assert_same_fields {
+    ($module:ident::$name:ident: $($field:ident),*) => {
+        assert_eq!(size_of::<$module::$name>(), size_of::<generated::$name>());
+        $(assert_eq!(std::mem::offset_of!($module::$name, $field), std::mem::offset_of!(generated::$name, $field));)*
+    };
+}
+
+#[test]
+fn structs_have_their_fields_in_the_same_places() {
+    assert_same_fields!(cublas_lt::cublasLtMatmulAlgo_t: data);
+    assert_same_fields!(cublas_lt::cublasLtMatmulHeuristicResult_t: algo, workspaceSize, state, wavesCount, reserved);
+    assert_same_fields!(driver::CUDA_KERNEL_NODE_PARAMS_v2_st: func, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY,
+        blockDimZ, sharedMemBytes, kernelParams, extra, kern, ctx);
+}

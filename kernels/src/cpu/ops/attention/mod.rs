@@ -11,6 +11,7 @@ use std::ops::Range;
 
 use self::weights::Block;
 use super::matmul::FMAS_PER_ELEMENT;
+use crate::builtin::random::bits;
 use crate::cpu::machine::grid::Grid;
 use crate::cpu::machine::scratch::{MAX_ROOM, Shortage, reserve_room, with_room};
 use crate::cpu::machine::simd::MAX_LANES;
@@ -18,7 +19,7 @@ use crate::cpu::machine::threads;
 use crate::cpu::product::{Addend, Matrix, Right, Stack, left_room};
 use crate::cpu::vector::{Compute, are_finite};
 use crate::cpu::{Dense, View, pieces};
-use crate::{Attention, DType};
+use crate::{Attention, DType, Dropout};
 
 /// The queries whose scores exist together. With fewer, less of a causal mask's hidden half is computed.
 const QUERIES: usize = 32;
@@ -38,16 +39,17 @@ pub fn attend(operands: &Attention<'_, &[u8]>, to: Dense<'_>) -> Result<(), Shor
     }
 }
 
-/// From the gradient of the result of [`attend`] to those of the queries, the keys and the values.
+/// From the gradient of the result of [`attend`] to those of the queries, the keys, the values and the bias.
 pub fn attention_gradients(
     operands: &Attention<'_, &[u8]>,
     upstream: View<'_>,
     to: [Dense<'_>; 3],
+    of_bias: Option<Dense<'_>>,
 ) -> Result<(), Shortage> {
     let (heads, upstream) = (Heads::new(operands), Stack::new(upstream));
     match to[0].dtype {
-        DType::F64 => heads.backward::<f64>(&upstream, to.map(Dense::elements)),
-        _ => heads.backward::<f32>(&upstream, to.map(Dense::elements)),
+        DType::F64 => heads.backward::<f64>(&upstream, to.map(Dense::elements), of_bias.map(Dense::elements)),
+        _ => heads.backward::<f32>(&upstream, to.map(Dense::elements), of_bias.map(Dense::elements)),
     }
 }
 
@@ -56,6 +58,9 @@ struct Heads<'a> {
     keys: Stack<'a>,
     values: Stack<'a>,
     mask: Option<Stack<'a>>,
+    bias: Option<Stack<'a>>,
+    scale: f64,
+    dropout: Option<Dropout>,
     is_causal: bool,
     /// Whether hidden keys are skipped.
     skips: bool,
@@ -80,6 +85,9 @@ impl<'a> Heads<'a> {
             keys,
             values,
             mask,
+            bias: operands.bias.map(Stack::new),
+            scale: operands.scale,
+            dropout: operands.dropout,
             is_causal: operands.is_causal,
             skips: operands.is_causal && QUERIES < count && count <= len,
             interleaved: operands.interleaved,
@@ -103,6 +111,23 @@ impl<'a> Heads<'a> {
         per_key.saturating_mul(self.len).saturating_mul(self.queries.len())
     }
 
+    /// Whether the scores are scaled in a pass of their own. Otherwise the softmax does it, after it has found the largest.
+    fn scales_first(&self) -> bool {
+        self.bias.is_some() || !(1e-30..=1.0).contains(&self.scale)
+    }
+
+    /// Applies dropout to the `block` of weights, or of their gradients, whose queries begin at `first`.
+    fn drop_out<T: Compute>(&self, head: usize, first: usize, block: Block<T>, weights: &mut [T]) {
+        let Some(Dropout { key, threshold, scale }) = self.dropout else { return };
+        for (query, row) in (first..first + block.rows).zip(weights.chunks_exact_mut(block.pitch)) {
+            let start = ((head * self.count + query) * self.len) as u64;
+            for (position, weight) in (start..).zip(&mut row[..block.len]) {
+                *weight =
+                    *weight * T::from_f64(if bits(key, position) >> 40 < threshold { 0.0 } else { scale });
+            }
+        }
+    }
+
     /// Puts the weights of some queries into `scores`.
     fn weigh<T: Compute>(
         &self,
@@ -120,6 +145,19 @@ impl<'a> Heads<'a> {
             Addend::Zero,
             Grid::new(scores, [rows, len], pitch),
         );
+        if self.scales_first() {
+            let scale = T::from_f64(self.scale);
+            room[..len].fill(T::ZERO);
+            for (query, scores) in queries.clone().zip(scores.chunks_exact_mut(pitch)) {
+                self.bias
+                    .iter()
+                    .for_each(|bias| bias.get(head).rows(query..query + 1).copy_to(room, self.len));
+                scores[..len]
+                    .iter_mut()
+                    .zip(&*room)
+                    .for_each(|(score, &bias)| *score = *score * scale + bias);
+            }
+        }
         if let Some(mask) = &self.mask {
             for (query, scores) in queries.clone().zip(scores.chunks_exact_mut(pitch)) {
                 mask.get(head).rows(query..query + 1).copy_to(room, self.len);
@@ -128,7 +166,12 @@ impl<'a> Heads<'a> {
                 }
             }
         }
-        let block = Block { rows, len, pitch, scale: T::from_f64((self.width as f64).sqrt().recip()) };
+        let block = Block {
+            rows,
+            len,
+            pitch,
+            scale: T::from_f64(if self.scales_first() { 1.0 } else { self.scale }),
+        };
         block.normalize(scores, |row| self.seen(queries.start + row));
         block
     }
@@ -186,6 +229,7 @@ impl<'a> Heads<'a> {
                 for rows in pieces(to.rows(), QUERIES) {
                     let block =
                         self.weigh(head, first + rows.start..first + rows.end, &mut keys, room, scores);
+                    self.drop_out(head, first + rows.start, block, scores);
                     let weights = Matrix::of(scores, [block.rows, block.len], pitch);
                     values.multiply(weights, room, Addend::Zero, to.take_rows(QUERIES));
                 }
@@ -198,16 +242,18 @@ impl<'a> Heads<'a> {
         mut self,
         upstream: &Stack<'_>,
         [of_queries, of_keys, of_values]: [&mut [T]; 3],
+        of_bias: Option<&mut [T]>,
     ) -> Result<(), Shortage> {
         let Self { count, len, width, .. } = self;
-        self.pull_back_all(upstream, [of_queries, of_keys, of_values])?;
+        self.skips &= of_bias.is_none();
+        self.pull_back_all(upstream, [of_queries, of_keys, of_values], of_bias)?;
         // The last query meets every key and value, and the first key every query and its gradient.
         if self.skips
             && !(self.is_finite_at(of_queries, [count, width], count - 1)
                 && self.is_finite_at(of_keys, [len, width], 0))
         {
             self.skips = false;
-            self.pull_back_all(upstream, [of_queries, of_keys, of_values])?;
+            self.pull_back_all(upstream, [of_queries, of_keys, of_values], None)?;
         }
         Ok(())
     }
@@ -216,21 +262,36 @@ impl<'a> Heads<'a> {
         &self,
         upstream: &Stack<'_>,
         [of_queries, of_keys, of_values]: [&mut [T]; 3],
+        of_bias: Option<&mut [T]>,
     ) -> Result<(), Shortage> {
         let Self { count, len, width, value_width, .. } = *self;
+        let mut of_bias = of_bias.map(|all| all.chunks_exact_mut(count * len));
         reserve_room::<T>(&self.backward_rooms::<T>())?;
         let tasks = self
             .blocks(of_queries, [count, width], count)
             .zip(self.blocks(of_keys, [len, width], len))
-            .zip(self.blocks(of_values, [len, value_width], len));
+            .zip(self.blocks(of_values, [len, value_width], len))
+            .map(|gradients| (gradients, of_bias.as_mut().and_then(Iterator::next)));
         threads::for_each_if_worth(
             self.cost(),
             tasks,
-            |(((head, _, of_queries), (.., of_keys)), (.., of_values))| {
-                self.pull_back(head, upstream.get(head), [of_queries, of_keys, of_values]);
+            |((((head, _, of_queries), (.., of_keys)), (.., of_values)), of_bias)| {
+                self.pull_back(head, upstream.get(head), [of_queries, of_keys, of_values], of_bias);
             },
         );
         Ok(())
+    }
+
+    /// From the gradients of a block's scores, which are those of its bias, to those of its dot products.
+    fn unscale<T: Compute>(&self, block: Block<T>, slopes: &mut [T], mut of_bias: Option<&mut [T]>) {
+        let scale = T::from_f64(self.scale);
+        for (number, row) in slopes.chunks_exact_mut(block.pitch).take(block.rows).enumerate() {
+            let row = &mut row[..block.len];
+            if let Some(of_bias) = &mut of_bias {
+                of_bias[number * self.len..][..self.len].copy_from_slice(row);
+            }
+            row.iter_mut().for_each(|slope| *slope = *slope * scale);
+        }
     }
 
     /// The elements of each buffer of `pull_back`.
@@ -248,7 +309,13 @@ impl<'a> Heads<'a> {
         ]
     }
 
-    fn pull_back<T: Compute>(&self, head: usize, upstream: Matrix<'_>, gradients: [Grid<'_, T>; 3]) {
+    fn pull_back<T: Compute>(
+        &self,
+        head: usize,
+        upstream: Matrix<'_>,
+        gradients: [Grid<'_, T>; 3],
+        mut of_bias: Option<&mut [T]>,
+    ) {
         let Self { count, width, pitch, .. } = *self;
         let [mut of_queries, mut of_keys, mut of_values] = gradients;
         with_room(
@@ -266,7 +333,12 @@ impl<'a> Heads<'a> {
                     let block = self.weigh(head, rows.clone(), &mut turned_keys, room, weights);
                     let (shape, upstream) = ([block.rows, block.len], upstream.rows(rows.clone()));
                     turned_values.multiply(upstream, room, Addend::Zero, Grid::new(slopes, shape, pitch));
+                    self.drop_out(head, first, block, slopes);
                     block.pull_back(weights, slopes);
+                    self.drop_out(head, first, block, weights);
+                    if self.scales_first() {
+                        self.unscale(block, slopes, of_bias.as_mut().map(|all| &mut all[first * self.len..]));
+                    }
 
                     let [weights, slopes] =
                         [&*weights, &*slopes].map(|block| Matrix::of(block, shape, pitch));

@@ -2,11 +2,15 @@
 
 use std::ffi::CStr;
 use std::ptr::{self, NonNull};
+use std::sync::RwLock;
 
 use situ_kernels::cuda::Address;
 
 use super::{BINDING, Handle, Stream, attribute, call, check, sys};
 use crate::Result;
+
+/// Written while a stream is captured. A wait for a whole context would fail meanwhile, and spoil the capture.
+pub(super) static CAPTURES: RwLock<()> = RwLock::new(());
 
 /// `None` where the driver said that memory has run out.
 fn unless_full<T>(result: Result<T>) -> Result<Option<T>> {
@@ -31,6 +35,7 @@ impl Context {
 
     /// Waits for all of its streams.
     pub(crate) fn synchronize(self) -> Result<()> {
+        let _between_captures = CAPTURES.read();
         self.bind()?;
         // SAFETY: A context is current.
         unsafe { call!(cuCtxSynchronize()) }
@@ -105,8 +110,9 @@ impl Context {
         Ok(Stream { context: self, handle: Handle(stream) })
     }
 
-    /// Loads a kernel for good. `image` is a CUBIN or PTX with its final zero, as NVRTC made it.
-    pub(crate) fn load(self, image: &[u8], name: &CStr) -> Result<Function> {
+    /// Loads a kernel for good. `image` is a CUBIN or PTX with its final zero, as NVRTC made it. Its launches ask for
+    /// `shared_bytes`.
+    pub(crate) fn load(self, image: &[u8], name: &CStr, shared_bytes: u32) -> Result<Function> {
         let (mut module, mut function) = (ptr::null_mut(), ptr::null_mut());
         // The driver reads an ELF header in place, so it is given aligned words.
         let words: Vec<u64> = bytemuck::pod_collect_to_vec(image);
@@ -116,13 +122,21 @@ impl Context {
         unsafe {
             call!(cuModuleLoadData(&mut module, words.as_ptr().cast()))?;
             call!(cuModuleGetFunction(&mut function, module, name.as_ptr()))
+                .and_then(|()| match shared_bytes.cast_signed() {
+                    0 => Ok(()),
+                    bytes => call!(cuFuncSetAttribute(
+                        function,
+                        sys::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                        bytes
+                    )),
+                })
                 .inspect_err(|_| _ = call!(cuModuleUnload(module)))?;
         }
         Ok(Function(Handle(function)))
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Function(pub(super) Handle<sys::CUfunc_st>);
 
 /// Page-locked host memory, which a GPU can reach while the processor does something else.

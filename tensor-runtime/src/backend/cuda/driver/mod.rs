@@ -5,13 +5,15 @@
 #![allow(unsafe_code)]
 
 mod context;
+mod graph;
 mod stream;
 
 use std::ffi::CStr;
 use std::ptr;
 
 pub(super) use self::context::{Context, Function, Pinned};
-pub(super) use self::stream::{Event, Stream};
+pub(super) use self::graph::{Executable, Graph, Node};
+pub(super) use self::stream::{Event, KernelCall, Stream};
 use super::libraries::{Binding, Missing};
 use super::locate::{Candidate, System};
 use super::sys::{SUCCESS, Status, driver as sys};
@@ -147,6 +149,12 @@ impl<T> Clone for Handle<T> {
 }
 
 impl<T> Copy for Handle<T> {}
+
+impl<T> PartialEq for Handle<T> {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.0, other.0)
+    }
+}
 
 // SAFETY: The driver's handles may be used from any thread, and its functions are thread-safe.
 unsafe impl<T> Send for Handle<T> {}

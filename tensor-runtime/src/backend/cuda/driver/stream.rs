@@ -4,11 +4,38 @@ use std::ffi::c_void;
 use std::ptr;
 use std::time::Duration;
 
-use situ_kernels::cuda::{Address, Launch};
+use situ_kernels::cuda::{Address, Arguments, Launch};
 use smallvec::SmallVec;
 
 use super::{BINDING, Context, Function, Handle, SUCCESS, call, check, sys};
 use crate::error::{Result, error};
+
+/// A launch as the driver takes it.
+#[derive(Clone, PartialEq)]
+pub(crate) struct KernelCall {
+    pub function: Function,
+    pub(super) blocks: u32,
+    pub(super) threads: u32,
+    pub(super) shared_bytes: u32,
+    arguments: Arguments,
+}
+
+impl KernelCall {
+    /// `function` must be the kernel of `launch`.
+    pub(crate) fn new(
+        function: Function,
+        Launch { blocks, threads, shared_bytes, arguments, .. }: Launch,
+    ) -> Result<Self> {
+        let blocks = i32::try_from(blocks)
+            .map_err(|_| error!(Shape, "{blocks} blocks are more than a GPU can launch"))?;
+        Ok(Self { function, blocks: blocks.unsigned_abs(), threads, shared_bytes, arguments })
+    }
+
+    /// One for each parameter, through which the driver only reads. If the last is a struct, its words follow its first.
+    pub(super) fn pointers(&self) -> SmallVec<[*mut c_void; 16]> {
+        (0..self.arguments.len()).map(|word| self.arguments[word..].as_ptr().cast_mut().cast()).collect()
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Stream {
@@ -23,16 +50,12 @@ impl Stream {
         unsafe { call!(cuStreamSynchronize(self.handle.0)) }
     }
 
-    /// Queues `launch`, whose kernel `function` must be.
-    pub(crate) fn launch(self, function: Function, launch: &mut Launch) -> Result<()> {
-        let blocks = i32::try_from(launch.blocks)
-            .map_err(|_| error!(Shape, "{} blocks are more than a GPU can launch", launch.blocks))?;
-        let mut pointers: SmallVec<[*mut c_void; 16]> =
-            launch.arguments.iter_mut().map(|word| ptr::from_mut(word).cast()).collect();
-        let (blocks, threads, shared_bytes) = (blocks.unsigned_abs(), launch.threads, launch.shared_bytes);
+    pub(crate) fn launch(self, kernel: &KernelCall) -> Result<()> {
+        let (&KernelCall { function, blocks, threads, shared_bytes, .. }, mut pointers) =
+            (kernel, kernel.pointers());
         self.context.bind()?;
-        // SAFETY: A launch has one 8-byte word for each parameter of its kernel, and the driver copies them
-        // before it returns. The kernel touches only the GPU's memory.
+        // SAFETY: The pointers are those that the kernel needs, and the driver copies their values before it returns.
+        // The kernel touches only the GPU's memory.
         unsafe {
             call!(cuLaunchKernel(
                 function.0.0,

@@ -12,6 +12,7 @@ constants! {
         CUBLAS_STATUS_ALLOC_FAILED = 3,
         CUBLAS_STATUS_EXECUTION_FAILED = 13,
         CUBLAS_STATUS_INTERNAL_ERROR = 14,
+        CUBLAS_STATUS_NOT_SUPPORTED = 15,
     }
     libraryPropertyType as i32 {
         MAJOR_VERSION = 0,
@@ -46,6 +47,7 @@ functions! {
     fn cublasCreate_v2(handle: *mut *mut cublasContext);
     fn cublasDestroy_v2(handle: *mut cublasContext);
     fn cublasSetStream_v2(handle: *mut cublasContext, stream: *mut CUstream_st);
+    fn cublasSetWorkspace_v2(handle: *mut cublasContext, workspace: *mut c_void, bytes: usize);
     fn cublasSetMathMode(handle: *mut cublasContext, mode: i32);
     fn cublasGemmStridedBatchedEx(
         handle: *mut cublasContext, a_operation: i32, b_operation: i32, m: i32, n: i32, k: i32, alpha: *const c_void,

@@ -5,8 +5,27 @@ use std::ffi::{c_char, c_void};
 pub(crate) enum CUctx_st {}
 pub(crate) enum CUevent_st {}
 pub(crate) enum CUfunc_st {}
+pub(crate) enum CUgraph_st {}
+pub(crate) enum CUgraphExec_st {}
+pub(crate) enum CUgraphNode_st {}
 pub(crate) enum CUmod_st {}
 pub(crate) enum CUstream_st {}
+
+#[repr(C)]
+pub(crate) struct CUDA_KERNEL_NODE_PARAMS_v2_st {
+    pub func: *mut CUfunc_st,
+    pub gridDimX: u32,
+    pub gridDimY: u32,
+    pub gridDimZ: u32,
+    pub blockDimX: u32,
+    pub blockDimY: u32,
+    pub blockDimZ: u32,
+    pub sharedMemBytes: u32,
+    pub kernelParams: *mut *mut c_void,
+    pub extra: *mut *mut c_void,
+    pub kern: *mut c_void,
+    pub ctx: *mut CUctx_st,
+}
 
 constants! {
     CUresult as u32 {
@@ -21,6 +40,12 @@ constants! {
     }
     CUstream_flags as u32 {
         CU_STREAM_NON_BLOCKING = 1,
+    }
+    CUstreamCaptureMode as i32 {
+        CU_STREAM_CAPTURE_MODE_THREAD_LOCAL = 1,
+    }
+    CUfunction_attribute as i32 {
+        CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8,
     }
     CUevent_flags as u32 {
         CU_EVENT_DEFAULT = 0,
@@ -74,4 +99,25 @@ functions! {
         function: *mut CUfunc_st, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32, block_z: u32,
         shared_bytes: u32, stream: *mut CUstream_st, arguments: *mut *mut c_void, extra: *mut *mut c_void,
     );
+    fn cuFuncSetAttribute(function: *mut CUfunc_st, attribute: i32, value: i32);
+
+    fn cuStreamBeginCapture_v2(stream: *mut CUstream_st, mode: i32);
+    fn cuStreamEndCapture(stream: *mut CUstream_st, graph: *mut *mut CUgraph_st);
+    fn cuGraphCreate(graph: *mut *mut CUgraph_st, flags: u32);
+    fn cuGraphDestroy(graph: *mut CUgraph_st);
+    fn cuGraphAddKernelNode_v2(
+        node: *mut *mut CUgraphNode_st, graph: *mut CUgraph_st, after: *const *mut CUgraphNode_st, count: usize,
+        kernel: *const CUDA_KERNEL_NODE_PARAMS_v2_st,
+    );
+    fn cuGraphAddChildGraphNode(
+        node: *mut *mut CUgraphNode_st, graph: *mut CUgraph_st, after: *const *mut CUgraphNode_st, count: usize,
+        child: *mut CUgraph_st,
+    );
+    fn cuGraphInstantiateWithFlags(executable: *mut *mut CUgraphExec_st, graph: *mut CUgraph_st, flags: u64);
+    fn cuGraphExecDestroy(executable: *mut CUgraphExec_st);
+    fn cuGraphExecKernelNodeSetParams_v2(
+        executable: *mut CUgraphExec_st, node: *mut CUgraphNode_st, kernel: *const CUDA_KERNEL_NODE_PARAMS_v2_st,
+    );
+    fn cuGraphExecChildGraphNodeSetParams(executable: *mut CUgraphExec_st, node: *mut CUgraphNode_st, child: *mut CUgraph_st);
+    fn cuGraphLaunch(executable: *mut CUgraphExec_st, stream: *mut CUstream_st);
 }

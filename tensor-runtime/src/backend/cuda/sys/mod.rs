@@ -8,10 +8,10 @@ use std::sync::OnceLock;
 
 use super::libraries::{Binding, Function, Opened};
 
-/// What each function of the driver, NVRTC and cuBLAS returns.
+/// What each function of the driver and the libraries returns, unless it says otherwise.
 pub(super) type Status = u32;
 
-/// The same in all three.
+/// The same in all of them.
 pub(super) const SUCCESS: Status = 0;
 
 /// Where a call goes: to the file that was chosen, or to one that is being considered.
@@ -36,15 +36,15 @@ impl Source for Binding {
 /// Declares the functions of one library, and lists them in `SYMBOLS`. Each takes its [`Source`] first, which must
 /// have been checked for them, and is as unsafe as the C function.
 macro_rules! functions {
-    ($(fn $name:ident($($parameter:ident: $type:ty),* $(,)?);)*) => {
+    ($(fn $name:ident($($parameter:ident: $type:ty),* $(,)?) $(-> $result:ty)?;)*) => {
         pub(in crate::backend::cuda) const SYMBOLS: &[&str] = &[$(stringify!($name)),*];
         $(
             #[inline]
             pub(in crate::backend::cuda) unsafe fn $name(
                 library: &impl super::Source,
                 $($parameter: $type),*
-            ) -> super::Status {
-                type Pointer = unsafe extern "C" fn($($type),*) -> super::Status;
+            ) -> functions!(@result $($result)?) {
+                type Pointer = unsafe extern "C" fn($($type),*) -> functions!(@result $($result)?);
                 static REMEMBERED: super::OnceLock<super::Function> = super::OnceLock::new();
                 let function = library.find(stringify!($name), &REMEMBERED);
                 // SAFETY: This is its signature, and the borrow keeps its file open. The caller answers for the rest.
@@ -52,6 +52,8 @@ macro_rules! functions {
             }
         )*
     };
+    (@result) => { super::Status };
+    (@result $result:ty) => { $result };
 }
 
 /// Declares values of C enums, each as the integer type that it is passed in.
@@ -63,5 +65,6 @@ macro_rules! constants {
 
 pub(super) mod cublas;
 pub(super) mod cublas_lt;
+pub(super) mod cudnn;
 pub(super) mod driver;
 pub(super) mod nvrtc;
