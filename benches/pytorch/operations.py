@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 
+import models
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -21,24 +22,6 @@ def gelu_of_affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 
 def layer_norm(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     return functional.layer_norm(x, weight.shape, weight, bias)
-
-
-class Block(nn.Module):
-    """One layer of a small GPT. Its parameters are in the order of situ's."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.attention_norm, self.feed_forward_norm = nn.LayerNorm(WIDTH), nn.LayerNorm(WIDTH)
-        self.project, self.merge = nn.Linear(WIDTH, 3 * WIDTH), nn.Linear(WIDTH, WIDTH)
-        self.feed_forward = nn.Sequential(
-            nn.Linear(WIDTH, 4 * WIDTH), nn.GELU(approximate="tanh"), nn.Linear(4 * WIDTH, WIDTH)
-        )
-
-    def forward(self, x: Tensor) -> Tensor:
-        by_head = self.project(self.attention_norm(x)).unflatten(-1, (3, HEADS, -1))
-        attended = functional.scaled_dot_product_attention(*by_head.permute(2, 0, 3, 1, 4), is_causal=True)
-        x = x + self.merge(attended.transpose(1, 2).flatten(2))
-        return x + self.feed_forward(self.feed_forward_norm(x))
 
 
 class Embeddings(nn.Module):
@@ -66,6 +49,25 @@ class Burgers(nn.Module):
         u_xx = torch.autograd.grad(u_x.sum(), points, create_graph=True)[0][:, :1]
         residual: Tensor = u * u_x + u_t - 0.01 / math.pi * u_xx
         return residual
+
+
+def loaded(model: nn.Module, parameters: tuple[Tensor, ...]) -> nn.Module:
+    for own, given in zip(model.to(parameters[0].device).parameters(), parameters, strict=True):
+        own.detach().copy_(given)
+    return model
+
+
+def steps(forward: Call, optimizer: torch.optim.Optimizer, max_norm: float | None = None) -> Call:
+    def step() -> Tensor:
+        optimizer.zero_grad()
+        loss: Tensor = forward()
+        loss.backward()
+        if max_norm is not None:
+            nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], max_norm)
+        optimizer.step()
+        return loss
+
+    return step
 
 
 class Operations:
@@ -98,17 +100,14 @@ class Operations:
         return self._steps(model, forward, *parameters)
 
     def _steps(self, model: nn.Module, forward: Call, *parameters: Tensor) -> Call:
-        model.to(parameters[0].device).load_state_dict(dict(zip(model.state_dict(), parameters, strict=True)))
-        optimizer = torch.optim.AdamW(model.parameters(), lr=1e-3, fused=True)
+        return steps(forward, torch.optim.AdamW(loaded(model, parameters).parameters(), lr=1e-3, fused=True))
 
-        def step() -> Tensor:
-            optimizer.zero_grad()
-            loss: Tensor = forward()
-            loss.backward()
-            optimizer.step()
-            return loss
+    def _mixed_loss(self, model: nn.Module, x: Tensor, labels: Tensor) -> Call:
+        def loss(x: Tensor, labels: Tensor) -> Tensor:
+            with torch.autocast(x.device.type, torch.bfloat16):
+                return functional.cross_entropy(model(x).flatten(0, -2), labels.flatten())
 
-        return step
+        return self._applied(loss, x, labels)
 
     def add_small(self, a: Tensor, b: Tensor) -> Call:
         def thousand_additions() -> Tensor:
@@ -166,8 +165,24 @@ class Operations:
         return self._training(nn.Sequential(*layers), *inputs)
 
     def gpt_step(self, *inputs: Tensor) -> Call:
-        layers = [Embeddings(), *(Block() for _ in range(LAYERS)), nn.LayerNorm(WIDTH), nn.Linear(WIDTH, VOCABULARY)]
+        blocks = (models.Block(WIDTH, HEADS) for _ in range(LAYERS))
+        layers = [Embeddings(), *blocks, nn.LayerNorm(WIDTH), nn.Linear(WIDTH, VOCABULARY)]
         return self._training(nn.Sequential(*layers), *inputs)
+
+    def gpt2_124m_step(self, ids: Tensor, labels: Tensor, *parameters: Tensor) -> Call:
+        model = loaded(models.Gpt2(), parameters)
+        optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4, fused=True)
+        return steps(self._mixed_loss(model, ids, labels), optimizer, max_norm=1.0)
+
+    def resnet18_step(self, images: Tensor, labels: Tensor, *parameters: Tensor) -> Call:
+        torch.backends.cudnn.benchmark = True
+        model = loaded(models.resnet18(), parameters).to(memory_format=torch.channels_last)
+        optimizer = torch.optim.SGD(model.parameters(), lr=1e-3, momentum=0.9, fused=True)
+        return steps(self._mixed_loss(model, images.contiguous(memory_format=torch.channels_last), labels), optimizer)
+
+    def llama_decode(self, token: Tensor, *tensors: Tensor) -> Call:
+        cache, weights = list(tensors[: 2 * models.LLAMA_LAYERS]), list(tensors[2 * models.LLAMA_LAYERS :])
+        return self._applied(lambda token: models.decode(token, cache, weights), token)
 
     def pinn_step(self, depth: int, width: int, points: Tensor, *parameters: Tensor) -> Call:
         model = Burgers(depth, width)

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use situ::prelude::*;
-use situ::{Element, Float, StateDict, bf16, f16};
+use situ::{Element, Float, Graph, StateDict, bf16, f16};
 
 use crate::array::Array;
 use crate::timing;
@@ -107,6 +107,8 @@ pub struct Case {
     pub checked_calls: usize,
     /// See [`Array::tolerance`].
     pub tolerance: f64,
+    /// What each call runs inside, if anything.
+    pub graph: Option<Graph<Auto>>,
     call: Box<dyn Call>,
     check: Box<Check>,
 }
@@ -127,6 +129,7 @@ impl Case {
             work,
             checked_calls: 1,
             tolerance: E::TOLERANCE,
+            graph: None,
             call: Box::new(call),
             check: Box::new(check),
         }
@@ -158,7 +161,10 @@ impl Case {
 
     /// One call, which on a GPU only queues its work.
     pub fn call(&mut self) -> Result<()> {
-        self.call.discard()
+        match &mut self.graph {
+            Some(graph) => graph.run(|| self.call.discard()),
+            None => self.call.discard(),
+        }
     }
 
     pub fn time(&mut self, turn: Duration) -> Result<f64> {

@@ -115,6 +115,7 @@ fn measure(
     options: &Options,
 ) -> Result<Measurement, Failure> {
     let mut case = workload.case()?;
+    case.graph = options.graph.then(situ::Graph::new);
     let results = case.checked_results().map_err(|error| format!("`{}`: {error}", workload.name))?;
 
     let mut sides = Vec::new();

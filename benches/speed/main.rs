@@ -4,6 +4,7 @@ mod array;
 mod case;
 mod comparison;
 mod counts;
+mod meter;
 mod options;
 mod peak;
 mod peer;
@@ -42,7 +43,9 @@ fn run(options: &Options) -> Result<ExitCode, Failure> {
     }
 
     if options.counts {
-        counts::run(&selection)?;
+        counts::run(&selection, options.graph)?;
+    } else if options.meter {
+        meter::run(&selection)?;
     } else {
         Auto::select(options.device)?;
         match options {

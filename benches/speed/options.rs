@@ -22,8 +22,8 @@ const THREADS: &str = "RAYON_NUM_THREADS";
 /// Times situ beside PyTorch and candle, and prints Markdown tables.
 #[derive(Parser)]
 pub struct Options {
-    /// Workloads, or sets of them: main, rows, pinn, general and gpt2. Without any, all sets but gpt2, which
-    /// downloads its model.
+    /// Workloads, or sets of them: main, rows, pinn, general, large and gpt2. Without any, all sets but large, which is
+    /// meant for a GPU, and gpt2, which downloads its model.
     names: Vec<String>,
     /// cpu, cuda or cuda:N.
     #[arg(long, default_value = "cpu")]
@@ -46,11 +46,17 @@ pub struct Options {
     /// Instead, show how situ's time and memory grow with ten times the size, on the main workloads.
     #[arg(long, conflicts_with_all = ["peers", "chart"])]
     pub scaling: bool,
-    /// Instead, count what the main workloads ask of the CUDA driver. Run it under tests/with-cuda.
+    /// Instead, count what the main and large workloads ask of the CUDA driver. Run it under tests/with-cuda.
     #[arg(long, conflicts_with_all = ["peers", "chart", "scaling", "device"])]
     pub counts: bool,
+    /// Instead, meter each of their kernels on the stand-in: instructions, memory traffic and bank conflicts.
+    #[arg(long, conflicts_with_all = ["peers", "chart", "scaling", "device", "counts", "graph"])]
+    pub meter: bool,
+    /// Make each of situ's calls inside a `Graph`.
+    #[arg(long, conflicts_with = "scaling")]
+    pub graph: bool,
     /// Instead, show what `recompute` saves and costs in twelve transformer blocks.
-    #[arg(long, conflicts_with_all = ["peers", "chart", "scaling", "counts"])]
+    #[arg(long, conflicts_with_all = ["peers", "chart", "scaling", "counts", "meter", "graph"])]
     pub recompute: bool,
     /// A Python that has PyTorch.
     #[arg(long, default_value = "python3")]
@@ -75,7 +81,8 @@ pub struct Options {
 impl Options {
     pub fn names(&self) -> Vec<&str> {
         match &self.names[..] {
-            [] if self.scaling || self.counts => vec!["main"],
+            [] if self.scaling => vec!["main"],
+            [] if self.counts || self.meter => vec!["main", "large"],
             [] => vec!["main", "rows", "pinn", "general"],
             names => names.iter().map(String::as_str).collect(),
         }
@@ -97,8 +104,11 @@ impl Options {
         if self.avx2 {
             variables.extend(AVX2.map(|(name, value)| (name, value.to_owned())));
         }
-        if self.counts {
-            variables.push(("STAND_IN_DRY_RUN", "true".to_owned()));
+        if self.counts || self.meter {
+            variables.extend([
+                ("STAND_IN_DRY_RUN", "true".to_owned()),
+                ("STAND_IN_MEMORY", (80_u64 << 30).to_string()),
+            ]);
         }
         variables
     }

@@ -4,11 +4,19 @@ mod availability;
 mod cache;
 mod counts;
 mod failures;
+mod fast_paths;
 mod fixtures;
+#[path = "../../benches/speed/workloads/models/gpt.rs"]
+mod gpt;
+mod graphs;
 mod libraries;
 mod machines;
 mod memory;
+mod meter;
 mod products;
+mod real_models;
+#[path = "../../benches/speed/workloads/models/resnet.rs"]
+mod resnet;
 #[path = "../support/mod.rs"]
 mod support;
 mod transfers;

@@ -8,6 +8,7 @@ mod loader;
 mod loading;
 mod memory;
 mod mixed_precision;
+mod narrow_storage;
 mod own_parts;
 mod recompute;
 mod reference;

@@ -3,6 +3,8 @@
 mod formulas;
 mod general;
 pub mod gpt2;
+mod large;
+mod models;
 mod operations;
 mod tensors;
 mod training;
@@ -141,7 +143,7 @@ const SECOND_ORDER: Set = Set {
     ],
 };
 
-const SETS: [&Set; 5] = [&MAIN, &ROW_FUNCTIONS, &SECOND_ORDER, &general::SET, &gpt2::SET];
+const SETS: [&Set; 6] = [&MAIN, &ROW_FUNCTIONS, &SECOND_ORDER, &general::SET, &large::SET, &gpt2::SET];
 
 /// The chosen workloads of one set.
 pub struct Selection {

@@ -9,6 +9,7 @@ use situ::Element;
 use situ::options::Conv2dOptions;
 use situ::prelude::*;
 
+use super::models::gpt::Block;
 use crate::array::{Array, wrong};
 use crate::case::{Case, Inputs, Work};
 
@@ -21,7 +22,7 @@ const LOSS_TOLERANCE: f64 = 2e-3;
 
 /// The FLOP of a step, from the multiply-adds of the forward pass. Each is matched by one for the gradient of either
 /// factor, except that the `first` layer's input needs no gradient.
-fn step_work(first: usize, later: usize) -> Work {
+pub fn step_work(first: usize, later: usize) -> Work {
     Work::Flop(2 * (2 * first + 3 * later))
 }
 
@@ -37,24 +38,34 @@ fn training<M: Module<Auto> + 'static, E: Element>(
     steps(operation, model, inputs, Some(work), move |model| logits(model, &x)?.cross_entropy(&labels))
 }
 
-/// The peers are given `inputs`, and then the parameters.
 fn steps<M: Module<Auto> + 'static>(
+    operation: &str,
+    model: M,
+    inputs: Inputs,
+    work: Option<Work>,
+    loss: impl Fn(&M) -> Result<Tensor<Auto>> + 'static,
+) -> Result<Case> {
+    let mut optimizer = optim::AdamW::new(1e-3);
+    steps_by(operation, model, inputs, work, move |model| {
+        let loss = loss(model)?;
+        optimizer.step(model, &loss.backward()?).map(|()| loss)
+    })
+}
+
+/// `step` trains the model, and gives its loss. The peers are given `inputs`, and then the parameters.
+pub fn steps_by<M: Module<Auto> + 'static>(
     operation: &str,
     mut model: M,
     mut inputs: Inputs,
     work: Option<Work>,
-    loss: impl Fn(&M) -> Result<Tensor<Auto>> + 'static,
+    mut step: impl FnMut(&mut M) -> Result<Tensor<Auto>> + 'static,
 ) -> Result<Case> {
-    let parameters = model.state_dict();
-    for name in parameters.names() {
-        drop(inputs.keep(parameters.get::<f32>(&name)?));
+    let state = model.state_dict();
+    for parameter in model.parameters() {
+        drop(inputs.keep(state.get::<f32>(parameter.name())?));
     }
-    let mut optimizer = optim::AdamW::new(1e-3);
-    let step = move || {
-        let loss = loss(&model)?;
-        optimizer.step(&mut model, &loss.backward()?).map(|()| [loss])
-    };
-    let mut case = Case::new(operation, inputs, work, step, |_, losses| loss_falls(losses));
+    let mut case =
+        Case::new(operation, inputs, work, move || Ok([step(&mut model)?]), |_, losses| loss_falls(losses));
     (case.checked_calls, case.tolerance) = (CHECKED_STEPS, LOSS_TOLERANCE);
     Ok(case)
 }
@@ -108,39 +119,9 @@ const CONTEXT: usize = 128;
 const VOCABULARY: usize = 256;
 const BATCH: usize = 16;
 
-#[derive(Module)]
-struct Block<D: Device> {
-    norms: [nn::LayerNorm<D>; 2],
-    qkv: nn::Linear<D>,
-    out: nn::Linear<D>,
-    up: nn::Linear<D>,
-    down: nn::Linear<D>,
-}
-
-impl<D: Device> Block<D> {
-    fn new() -> Result<Self> {
-        Ok(Self {
-            norms: [nn::LayerNorm::new(WIDTH)?, nn::LayerNorm::new(WIDTH)?],
-            qkv: nn::Linear::new(WIDTH, 3 * WIDTH)?,
-            out: nn::Linear::new(WIDTH, WIDTH)?,
-            up: nn::Linear::new(WIDTH, 4 * WIDTH)?,
-            down: nn::Linear::new(4 * WIDTH, WIDTH)?,
-        })
-    }
-
-    fn forward(&self, x: Tensor<D>) -> Result<Tensor<D>> {
-        let [batch, length, width] = x.dims()?;
-        let heads = |part: Tensor<D>| part.reshape([batch, length, HEADS, width / HEADS])?.transpose(1, 2);
-        let [q, k, v] = self.qkv.forward(self.norms[0].forward(&x)?)?.chunks(-1)?.map(heads);
-        let mixed = q?.causal_attention(k, v)?.transpose(1, 2)?.flatten(2, 3)?;
-        let x = (x + self.out.forward(mixed))?;
-        &x + self.down.forward(self.up.forward(self.norms[1].forward(&x)?)?.gelu_tanh()?)
-    }
-}
-
 pub fn gpt_step(scale: usize) -> Result<Case> {
     let embeddings = [nn::Embedding::new(VOCABULARY, WIDTH)?, nn::Embedding::new(CONTEXT, WIDTH)?];
-    let blocks = (0..LAYERS).map(|_| Block::new()).collect::<Result<Vec<_>>>()?;
+    let blocks = (0..LAYERS).map(|_| Block::new(WIDTH, HEADS)).collect::<Result<Vec<_>>>()?;
     let model = (embeddings, blocks, nn::LayerNorm::new(WIDTH)?, nn::Linear::new(WIDTH, VOCABULARY)?);
     let random_text = || Ids::randint(0..VOCABULARY as i64, [BATCH * scale, CONTEXT]);
     // Attention has two products, and the mask leaves half of each.
@@ -156,8 +137,10 @@ pub fn gpt_step(scale: usize) -> Result<Case> {
 
 /// A step for twelve of that GPT's blocks, whose activations are kept or computed again.
 pub fn blocks_step(recomputes: bool) -> Result<Case> {
-    let (blocks, x) =
-        ((0..12).map(|_| Block::new()).collect::<Result<Vec<_>>>()?, Tensor::randn([BATCH, CONTEXT, WIDTH])?);
+    let (blocks, x) = (
+        (0..12).map(|_| Block::new(WIDTH, HEADS)).collect::<Result<Vec<_>>>()?,
+        Tensor::randn([BATCH, CONTEXT, WIDTH])?,
+    );
     let forward = move |x: Tensor<Auto>, block: &Block<Auto>| match recomputes {
         true => situ::recompute(block, &x, |block, x| block.forward(x.clone())),
         false => block.forward(x),

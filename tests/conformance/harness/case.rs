@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::rc::Rc;
 
-use situ::{Device, DeviceId, Result, Tensor};
+use situ::{Device, DeviceId, Result, Tensor, bf16};
 
 use super::curvature::{self, Curvature};
 use super::{Kind, Layout, Random, Sample, Values, read};
@@ -25,6 +25,22 @@ pub(super) type Found = (Vec<usize>, Vec<f64>);
 type Subject = Box<dyn Fn(&[Operand], Option<&Operand>) -> Result<Vec<Found>>>;
 type Operation<D, E, R> = Box<dyn Fn(&[Tensor<D, E>]) -> Result<Tensor<D, R>>>;
 pub(super) type Reference = Box<dyn Fn(&[Array]) -> Array>;
+
+/// How the operands of a trial lie in memory.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Round {
+    /// In round 0 all operands have the first layout. In the others each has another.
+    Layouts(usize),
+    /// They are stored as halves. The result is as exact as ever, and only their gradients are rounded.
+    AfterMixedPrecision,
+    InMixedPrecision,
+}
+
+impl Round {
+    fn random(self, trial: usize) -> Random {
+        Random((trial * 100 + if let Self::Layouts(round) = self { round } else { 0 }) as u64)
+    }
+}
 
 #[must_use]
 pub struct Case {
@@ -127,48 +143,64 @@ impl Case {
         Self { layouts, ..self }
     }
 
-    /// The trials to run, each with its round of layouts. `turn` moves a sparse choice on from case to case.
-    fn plan(&self, is_sparse: bool, turn: usize) -> Vec<(usize, usize)> {
+    /// The trials to run, each with its round. `turn` moves a sparse choice on from case to case.
+    fn plan(&self, device: DeviceId, turn: usize) -> Vec<(usize, Round)> {
         let (trials, rounds) = (0..self.trials.len(), self.layouts.len());
-        match (is_sparse, self.input.name) {
-            (false, _) => trials.flat_map(|trial| (0..rounds).map(move |round| (trial, round))).collect(),
-            (true, "f32") => {
-                trials.map(|trial| (trial, if trial == 0 { turn % rounds } else { 0 })).collect()
-            }
-            (true, _) => trials.take(1).map(|trial| (trial, 0)).collect(),
+        let in_all = |trial| (0..rounds).map(move |round| (trial, Round::Layouts(round)));
+        let mut plan: Vec<_> = match (device == DeviceId::Cpu || is_exhaustive(), self.input.name) {
+            (true, _) => trials.clone().flat_map(in_all).collect(),
+            (false, "f32") => trials
+                .clone()
+                .map(|trial| (trial, Round::Layouts(if trial == 0 { turn % rounds } else { 0 })))
+                .collect(),
+            (false, _) => trials.clone().take(1).map(|trial| (trial, Round::Layouts(0))).collect(),
+        };
+        if self.input.name == "f32" {
+            let trials = trials.take(if device == DeviceId::Cpu { usize::MAX } else { 1 });
+            plan.extend(
+                trials.flat_map(|trial| {
+                    [(trial, Round::AfterMixedPrecision), (trial, Round::InMixedPrecision)]
+                }),
+            );
         }
+        plan
     }
 
-    /// In round 0 all operands have the first layout. In the others each has another.
-    fn layout(&self, round: usize, operand: usize) -> Layout {
-        self.layouts[if round == 0 { 0 } else { (round + operand) % self.layouts.len() }]
+    fn layout(&self, round: Round, operand: usize) -> Layout {
+        match round {
+            Round::Layouts(0) => self.layouts[0],
+            Round::Layouts(round) => self.layouts[(round + operand) % self.layouts.len()],
+            Round::AfterMixedPrecision | Round::InMixedPrecision => Layout::Halves,
+        }
     }
 
     /// The values of operand number `operand` in this `round`, with its layout.
     fn draw(
         &self,
-        [round, operand]: [usize; 2],
+        (round, operand): (Round, usize),
         shape: &[usize],
         values: Values,
         kind: Kind,
         random: &mut Random,
     ) -> Operand {
         let (layout, distinct) = (self.layout(round, operand), self.layout(round, operand).distinct(shape));
+        // The product that makes halves turns -0 into 0.
+        let stored = |value| if layout == Layout::Halves { (bf16::KIND.round)(value) + 0.0 } else { value };
         let drawn: Vec<_> =
-            (0..distinct.iter().product()).map(|_: usize| values.draw(kind, random)).collect();
+            (0..distinct.iter().product()).map(|_: usize| stored(values.draw(kind, random))).collect();
         let array = Array::constant(&distinct, &drawn);
         (if distinct == shape { array } else { array.broadcast_to(shape) }, layout)
     }
 
     /// Runs one trial of the second derivative, if it has one, and says how it failed.
-    fn check_curvature(&self, trial: usize, round: usize) -> Result<(), String> {
-        let ((values, shapes), mut random) = (&self.trials[trial], Random((trial * 100 + round) as u64));
+    fn check_curvature(&self, trial: usize, round: Round) -> Result<(), String> {
+        let ((values, shapes), mut random) = (&self.trials[trial], round.random(trial));
         if !(self.input.is_float() && self.output.is_float() && values.are_finite()) {
             return Ok(());
         }
         let mut draw_all = |values| -> Vec<_> {
             let draw =
-                |(i, shape): (usize, &Vec<_>)| self.draw([round, i], shape, values, self.input, &mut random);
+                |(i, shape): (usize, &Vec<_>)| self.draw((round, i), shape, values, self.input, &mut random);
             shapes.iter().enumerate().map(draw).collect()
         };
         // Differences say nothing at a corner. A direction has the layout of its input, so that ties stay ties.
@@ -180,10 +212,10 @@ impl Case {
     }
 
     /// Runs one trial, and says how it failed.
-    fn check(&self, trial: usize, round: usize) -> Result<(), String> {
-        let ((values, shapes), mut random) = (&self.trials[trial], Random((trial * 100 + round) as u64));
+    fn check(&self, trial: usize, round: Round) -> Result<(), String> {
+        let ((values, shapes), mut random) = (&self.trials[trial], round.random(trial));
         let mut draw = |operand, shape: &[usize], values, kind| {
-            self.draw([round, operand], shape, values, kind, &mut random)
+            self.draw((round, operand), shape, values, kind, &mut random)
         };
         let inputs: Vec<_> =
             shapes.iter().enumerate().map(|(i, shape)| draw(i, shape, *values, self.input)).collect();
@@ -198,19 +230,27 @@ impl Case {
         let upstream =
             has_gradients.then(|| draw(inputs.len(), &result.shape, Values::Ordinary, self.output));
 
-        let mut expected = vec![("the result".to_owned(), self.output, &result.shape, result.values())];
+        let kind = |kind: Kind, is_rounded: bool| match is_rounded && kind.is_float() {
+            true => Kind { tolerance: bf16::KIND.tolerance, ..kind },
+            false => kind,
+        };
+        let (is_inside, is_halves) =
+            (round == Round::InMixedPrecision, self.layout(round, 0) == Layout::Halves);
+        let mut expected =
+            vec![("the result".to_owned(), kind(self.output, is_inside), &result.shape, result.values())];
         if let Some((weights, _)) = &upstream {
             let gradient = tape.gradient(&result.items, &weights.values());
             for (i, Array { shape, items }) in variables.iter().enumerate() {
                 expected.push((
                     format!("gradient {i}"),
-                    self.input,
+                    kind(self.input, is_halves),
                     shape,
                     items.iter().map(&gradient).collect(),
                 ));
             }
         }
-        let found = catch_unwind(AssertUnwindSafe(|| (self.subject)(&inputs, upstream.as_ref())));
+        let call = || catch_unwind(AssertUnwindSafe(|| (self.subject)(&inputs, upstream.as_ref())));
+        let found = if is_inside { situ::mixed_precision::<bf16, _>(call) } else { call() };
         let found = found.map_err(|_| "it panicked")?.map_err(|error| error.to_string())?;
         for ((what, kind, shape, values), (found_shape, found)) in expected.into_iter().zip(found) {
             if found_shape != *shape {
@@ -223,12 +263,11 @@ impl Case {
 
     /// Runs the trials, and describes the first that fails.
     fn failure(&self, device: DeviceId, turn: usize) -> Option<String> {
-        let is_sparse = device != DeviceId::Cpu && !is_exhaustive();
-        self.plan(is_sparse, turn).into_iter().find_map(|(trial, round)| {
+        self.plan(device, turn).into_iter().find_map(|(trial, round)| {
             // Each second derivative is a few more kernels to compile, and in halves it is mostly rounding.
             let tries_curvature = match (device, self.input.name) {
                 (DeviceId::Cpu, "f64") => true,
-                (_, "f32") => round == 0,
+                (_, "f32") => round == Round::Layouts(0),
                 _ => false,
             };
             let curvature = |()| if tries_curvature { self.check_curvature(trial, round) } else { Ok(()) };
@@ -237,7 +276,7 @@ impl Case {
             let layouts: Vec<_> = (0..shapes.len()).map(|operand| self.layout(round, operand)).collect();
             let Self { location, name, input, .. } = self;
             Some(format!(
-                "{location}: {name} of {} {shapes:?}, {values:?}, {layouts:?}: {reason}",
+                "{location}: {name} of {} {shapes:?}, {values:?}, {round:?}, {layouts:?}: {reason}",
                 input.name
             ))
         })

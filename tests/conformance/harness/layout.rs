@@ -1,6 +1,6 @@
 //! The ways in which a tensor's elements can lie in memory.
 
-use situ::{Device, Result, Tensor};
+use situ::{Device, Result, Tensor, bf16};
 
 use super::Sample;
 use crate::reference::{Array, Real, with};
@@ -20,6 +20,8 @@ pub enum Layout {
     Padded,
     /// The last axis repeats one element.
     BroadcastLast,
+    /// Contiguous, and stored as `bf16`, as `mixed_precision` leaves an `f32` activation. It is not one of `ALL`.
+    Halves,
 }
 
 /// What lies between the elements. It spoils any result that it gets into.
@@ -57,6 +59,11 @@ impl Layout {
             (Self::Offset, _) => stored.narrow(0, 1, array.items.len())?.reshape(shape),
             (Self::Strided, _) => stored.narrow(-1, 1, 1)?.squeeze(-1),
             (Self::Padded, Some(&width)) => stored.narrow(-1, 0, width),
+            (Self::Halves, _) => {
+                let (column, one) =
+                    (stored.cast::<f32>()?.reshape([array.items.len(), 1])?, Tensor::<D>::eye(1)?);
+                situ::mixed_precision::<bf16, _>(|| column.matmul(one))?.reshape(shape)?.cast()
+            }
             _ => stored.broadcast_to(shape),
         }
     }
@@ -77,7 +84,7 @@ impl Layout {
             Self::BroadcastFirst | Self::BroadcastLast => {
                 Array::from_fn(&self.distinct(&array.shape), &|index| array.at(index))
             }
-            Self::Contiguous | Self::Padded => array.clone(),
+            Self::Contiguous | Self::Padded | Self::Halves => array.clone(),
         }
     }
 }

@@ -3,8 +3,8 @@
 //! The CPU works in tiles of 2,048 elements and blocks of 4,096, and shares 32,768 or 65,536 among threads. A GPU
 //! reduces a long axis in two steps, and gives a row of more than 1,024 a whole block.
 
-use situ::options::Conv2dOptions;
-use situ::{Device, DeviceId, Float, Numeric};
+use situ::options::{Conv2dOptions, Pool2dOptions};
+use situ::{Device, DeviceId, Float, Numeric, nn};
 
 use crate::harness::Layout::{Contiguous, Offset, Transposed};
 use crate::harness::Values::{Few, RarelySpecial};
@@ -13,7 +13,7 @@ use crate::reference::nets::{self, Sliding};
 use crate::reference::{Array, Real};
 use crate::support::{on_every_device, report_skip};
 
-tables!(elements: [f32], halves: [situ::f16, situ::bf16], reductions: [f32], narrow_reductions: [situ::bf16, i32], rows: [f32], others: [f32]);
+tables!(elements: [f32], halves: [situ::f16, situ::bf16], reductions: [f32], narrow_reductions: [situ::bf16, i32], rows: [f32], others: [f32], channels: [f32, situ::bf16], scatters: [f32, i64]);
 on_every_device!(work_in_pieces_matches_the_reference);
 
 const MANY_ROWS: &[usize] = &[2203, 31];
@@ -35,6 +35,7 @@ fn elements<D: Device, E: Float + Sample>() -> Vec<Case> {
             .on(&[&[2, 4, 3], &[5, 7, 2, 4, 3]])
             .on(&[&[19, 1100], &[1, 1100]]),
         case!(|x| x.transpose(0, 1)?.contiguous(), x.transpose(0, 1)).on(&[&[263, 257]]),
+        case!(|x| x.transpose(1, 2)?.contiguous(), x.transpose(1, 2)).on_each(&[&[3, 70, 45], &[2, 3, 1001]]),
     ])
 }
 
@@ -83,6 +84,7 @@ fn rows<D: Device, E: Float + Sample>() -> Vec<Case> {
             &[2, 4099],
             &[3, 1028],
             &[300, 16],
+            &[2, 40_003],
         ]),
         case!(|x, weight, bias| x.layer_norm(weight, bias, 1e-5), nets::layer_norm(x, weight, bias, 1e-5))
             .on(&[&[5, 4101], &[4101], &[4101]])
@@ -113,6 +115,57 @@ fn others<D: Device, E: Float + Sample>() -> Vec<Case> {
         .map(|case| case.only_in(&[Contiguous])),
     );
     cases
+}
+
+/// Images with their channels innermost, as a GPU's convolution leaves them, and outermost.
+fn channels<D: Device, E: Float + Sample>() -> Vec<Case> {
+    let (options, sliding) = (
+        Pool2dOptions::new().stride(2).padding(1),
+        Sliding { stride: [2; 2], padding: [1; 2], ..Sliding::PLAIN },
+    );
+    let normalize = |x: &situ::Tensor<D, E>| nn::BatchNorm2d::<D, E>::new(x.dim(1)?)?.forward(x);
+    let cases = [
+        case!(|x| normalize(x), nets::batch_norm(x, 1e-5)).on_each(&[
+            &[3, 2, 40, 44],
+            &[5, 3, 3, 7],
+            &[9, 70, 1, 1],
+        ]),
+        case!(|x| normalize(&x.permute([0, 3, 1, 2])?), nets::batch_norm(&x.permute(&[0, 3, 1, 2]), 1e-5))
+            .on_each(&[&[2, 9, 11, 64], &[3, 31, 29, 3]]),
+        case!(
+            |x| x.permute([0, 3, 1, 2])?.max_pool2d_with(3, options),
+            nets::max_pool2d(&x.permute(&[0, 3, 1, 2]), 3, sliding)
+        )
+        .of(Few)
+        .on_each(&[&[2, 7, 6, 16], &[2, 7, 6, 3]]),
+        case!(
+            |x, weight| x
+                .permute([0, 3, 1, 2])?
+                .conv2d_with(weight, Conv2dOptions::new().stride(2).padding(1)),
+            nets::conv2d(&x.permute(&[0, 3, 1, 2]), weight, sliding, 1)
+        )
+        .on(&[&[2, 7, 6, 8], &[16, 8, 3, 3]]),
+    ];
+    cases.map(|case| case.only_in(&[Contiguous])).into()
+}
+
+/// A GPU sorts more than 64 ids, and shares a run of more than 256 equal ones among threads.
+fn scatters<D: Device, E: Numeric + Sample>() -> Vec<Case> {
+    let scatter = |axis: usize, table: &[usize], shape: &'static [usize]| {
+        let (end, axis) = (table[axis], axis.cast_signed());
+        case!(
+            |x, values| x.scatter_add(axis, Contiguous.tensor::<D, i64>(&ids(shape, end)), values),
+            x.scatter_add(axis, &ids(shape, end), values)
+        )
+        .on(&[table, shape])
+        .only_in(&[Contiguous])
+    };
+    vec![
+        scatter(0, &[3], &[2500]),
+        scatter(0, &[1], &[700]),
+        scatter(0, &[5000, 3], &[2100, 3]),
+        scatter(1, &[2, 9], &[2, 65]),
+    ]
 }
 
 /// Convolution and attention, on batches whose temporaries have more than twice `budget` elements.

@@ -1,5 +1,6 @@
 //! The tables: every operation against its reference, in values and gradients.
 
+mod attention;
 mod blocks;
 mod elementwise;
 mod indexing;
@@ -8,4 +9,5 @@ mod losses;
 mod means;
 mod nets;
 mod reductions;
+mod sorting;
 mod views;

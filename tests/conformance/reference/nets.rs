@@ -39,17 +39,42 @@ pub fn layer_norm(x: &Array, weight: &Array, bias: &Array, eps: f64) -> Array {
     Array::zip([&normal.reshape(&x.shape), weight, bias], &|[x, weight, bias]| x * weight + bias)
 }
 
-/// `sees` takes the index of a score. A query that sees nothing gives zeros.
-pub fn attention(q: &Array, k: &Array, v: &Array, sees: &dyn Fn(&[usize]) -> bool) -> Array {
-    let (scores, scale) = (matmul(q, &k.transpose(-1, -2)), (q.shape[q.rank() - 1] as f64).sqrt());
-    let masked = Array::from_fn(&scores.shape, &|index| {
-        if sees(index) { scores.at(index) / scale } else { Real::constant(f64::NEG_INFINITY) }
+pub struct Attending<'a> {
+    /// It takes the index of a score. A query that sees nothing gives zeros.
+    pub sees: &'a dyn Fn(&[usize]) -> bool,
+    pub scale: Option<f64>,
+    pub bias: Option<&'a Array>,
+    /// What weights of a shape are multiplied by.
+    pub factors: Option<&'a dyn Fn(&[usize]) -> Array>,
+}
+
+pub fn attention_with(q: &Array, k: &Array, v: &Array, options: &Attending<'_>) -> Array {
+    let scores = matmul(q, &k.transpose(-1, -2));
+    let scale = options.scale.unwrap_or_else(|| (q.shape[q.rank() - 1] as f64).sqrt().recip());
+    let masked = Array::from_fn(&scores.shape, &|index| match (options.sees)(index) {
+        true => scores.at(index) * scale + options.bias.map_or(Real::ZERO, |bias| bias.at(index)),
+        false => Real::constant(f64::NEG_INFINITY),
     });
-    let weights = masked.map_lines(-1, &|line| {
+    let mut weights = masked.map_lines(-1, &|line| {
         let is_blind = line.iter().all(|score| score.value == f64::NEG_INFINITY);
         if is_blind { vec![Real::ZERO; line.len()] } else { softmax(line) }
     });
+    if let Some(factors) = options.factors {
+        weights = Array::zip([&weights, &factors(&weights.shape)], &|[weight, factor]| weight * factor);
+    }
     matmul(&weights, v)
+}
+
+pub fn attention(q: &Array, k: &Array, v: &Array, sees: &dyn Fn(&[usize]) -> bool) -> Array {
+    attention_with(q, k, v, &Attending { sees, scale: None, bias: None, factors: None })
+}
+
+/// Normalises each channel of `[batch, channels, height, width]` by its own statistics.
+pub fn batch_norm(x: &Array, eps: f64) -> Array {
+    let (by_channel, [one, zero]) =
+        (x.transpose(0, 1), [1.0, 0.0].map(|value| Array::constant(&[], &[value])));
+    let lines = by_channel.reshape(&[x.shape[1], x.items.len() / x.shape[1]]);
+    layer_norm(&lines, &one, &zero, eps).reshape(&by_channel.shape).transpose(0, 1)
 }
 
 pub fn causal_attention(q: &Array, k: &Array, v: &Array) -> Array {
