@@ -138,6 +138,10 @@ mod pytorch_table {
         let (mut model, path) = (model, "model.safetensors");
         let loss = logits.cross_entropy(&y)?;
         _ = (q.attention(&k, &v)?, q.causal_attention(&k, &v)?);
+        use situ::options::AttentionOptions;
+        let (bias, mut graph) = (q.clone(), situ::Graph::<D>::new());
+        q.attention_with(&k, &v, AttentionOptions::new().bias(&bias).scale(0.1))?;
+        _ = (x.sort(1)?, x.topk(5, 1)?);
         let x = x.requires_grad();
         loss.backward()?.get(&x)?;
         {
@@ -147,13 +151,14 @@ mod pytorch_table {
             y.with_gradient([&x], rule)?;
             situ::recompute(&block, &x, |block, x| block.forward(x))?;
             _ = (situ::profile(step), situ::detect_nan(step)?);
+            graph.run(step)?;
         }
         optimizer.step(&mut model, &loss.backward()?)?;
         let mut gradients = loss.backward()?;
         gradients.clip_norm_of(&model, 1.0)?;
         situ::without_init(|| nn::Linear::<D>::new(4, 2))?;
         situ::no_grad(|| model.forward(&x))?;
-        situ::autocast::<bf16, _>(|| model.forward(&x))?;
+        situ::mixed_precision::<bf16, _>(|| model.forward(&x))?;
         model.set_training(false);
         model.set_trainable(false);
         embedding.weight.tie();

@@ -41,18 +41,22 @@ struct Options {
     /// Goes on from the last epoch in the checkpoints.
     #[arg(long, requires = "checkpoints")]
     resume: bool,
+    /// Trains with activations in `bf16`.
+    #[arg(long)]
+    mixed_precision: bool,
     /// Where to write the chart of the loss, as SVG.
     #[arg(long, default_value = "loss.svg")]
     plot: PathBuf,
 }
 
 /// Gives the mean loss.
-fn train_epoch<D: Device>(run: &mut Run<D>, loader: &Loader<Clothes>) -> Result<f32> {
+fn train_epoch<D: Device>(run: &mut Run<D>, loader: &Loader<Clothes>, is_mixed: bool) -> Result<f32> {
     let bar = progress::bar(format!("epoch {}", run.epochs + 1), loader.len());
     let mut losses = Vec::new();
     for batch in loader.epoch::<D>(run.epochs as usize).progress_with(bar) {
         let batch = batch?;
-        let loss = run.model.forward(&batch.images)?.cross_entropy(&batch.labels)?;
+        let forward = || run.model.forward(&batch.images)?.cross_entropy(&batch.labels);
+        let loss = if is_mixed { situ::mixed_precision::<situ::bf16, _>(forward) } else { forward() }?;
         run.optimizer.step(&mut run.model, &loss.backward()?)?;
         // Reading each loss here would make the host wait for the GPU in every step.
         losses.push(loss.detach());
@@ -86,7 +90,7 @@ fn train<D: Device>(options: &Options) -> Result<()> {
     let test = Loader::new(test, BATCH).workers(1);
 
     while run.epochs < options.epochs {
-        let loss = train_epoch(&mut run, &training)?;
+        let loss = train_epoch(&mut run, &training, options.mixed_precision)?;
         if let Some(folder) = &options.checkpoints {
             run.save(folder)?;
         }

@@ -4,13 +4,13 @@ use std::num::NonZeroUsize;
 
 use situ::data::Loader;
 use situ::prelude::*;
-use situ::{Error, ErrorKind, Gradients, autocast, bf16, f16};
+use situ::{Error, ErrorKind, Gradients, bf16, f16, mixed_precision};
 
 use crate::model::Gpt2;
 
 const MAX_GRADIENT_NORM: f64 = 1.0;
 
-/// The arithmetic of matrix products and attention. The weights stay `f32`.
+/// The type of the activations and of the factors of products. The weights stay `f32`.
 #[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq)]
 pub enum Precision {
     F32,
@@ -36,7 +36,7 @@ pub struct Training {
     /// AdamW's learning rate.
     #[arg(long, default_value_t = 5e-5)]
     pub learning_rate: f64,
-    /// The arithmetic of matrix products and attention.
+    /// The type of the activations and of the factors of products.
     #[arg(long, value_enum, default_value_t = Precision::F32)]
     pub precision: Precision,
     /// Take the sequences in the order of the text, instead of shuffled.
@@ -93,8 +93,8 @@ pub fn finetune<D: Device>(
             let (inputs, targets) = batch?;
             let logits = match training.precision {
                 Precision::F32 => model.logits(&inputs),
-                Precision::Bf16 => autocast::<bf16, _>(|| model.logits(&inputs)),
-                Precision::F16 => autocast::<f16, _>(|| model.logits(&inputs)),
+                Precision::Bf16 => mixed_precision::<bf16, _>(|| model.logits(&inputs)),
+                Precision::F16 => mixed_precision::<f16, _>(|| model.logits(&inputs)),
             };
             let loss = (logits?.cross_entropy(&targets)? / training.accumulate.get() as f64)?;
             mean_loss = (mean_loss + loss.detach())?;
