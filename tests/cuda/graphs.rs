@@ -151,13 +151,13 @@ fn a_panic_or_a_graph_inside_loses_no_work() -> Result<()> {
 fn a_graph_that_the_driver_refuses_is_sent_call_by_call() -> Result<()> {
     const OUT_OF_MEMORY: u32 = 2;
     alone(&[], || {
-        let (stand_in, x) = (StandIn::find().unwrap(), Tensor::<Gpu>::ones([2])?);
-        let work = || ((&x + 1.0)? * 3.0)? - 2.0;
+        let (stand_in, x) = (StandIn::find().unwrap(), Tensor::<Gpu>::ones([2, 2])?);
+        let work = || (x.matmul(&x)? * 3.0)? - 2.0;
         _ = Graph::<Gpu>::new().run(work)?;
         for entry_point in ["cuStreamBeginCapture_v2", "cuGraphInstantiateWithFlags", "cuGraphLaunch"] {
             stand_in.fail_call(entry_point, 1, OUT_OF_MEMORY);
-            assert_eq!(Graph::<Gpu>::new().run(work)?.to_vec()?, [4.0; 2]);
-            assert_eq!(stand_in.clear_failures(), 0, "{entry_point} was not called");
+            assert_eq!(Graph::<Gpu>::new().run(work)?.to_vec()?, [4.0; 4]);
+            assert_eq!(stand_in.clear_failures(), 1, "{entry_point} was not called");
         }
         Ok(())
     })

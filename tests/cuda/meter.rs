@@ -82,7 +82,8 @@ fn a_transpose_has_no_bank_conflicts() -> Result<()> {
 /// These branch on their data, so they really run.
 #[test]
 fn instructions_grow_no_faster_than_n_log_n() -> Result<()> {
-    const SIZE: usize = 2560;
+    // From here on, a scan takes two passes.
+    const SIZE: usize = 4096;
     fn ids(x: &Tensor<Gpu>, end: usize) -> Result<Tensor<Gpu, i64>> {
         Tensor::randint(0..end as i64, [x.len()])
     }

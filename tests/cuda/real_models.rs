@@ -28,6 +28,12 @@ fn assert_within(most_calls: u64, most_bytes: usize, mut step: impl FnMut() -> R
     assert!(plain.launches + plain.gemms <= most_calls, "{plain:?}");
     assert_eq!([plain.host_waits, plain.downloads, plain.allocations], [0; 3], "{plain:?}");
 
+    let (outcome, kernels) = stand_in.meter(&mut step);
+    outcome?;
+    for (name, costs) in kernels {
+        assert!(4 * costs.sectors <= 5 * costs.needed_sectors, "{name}: {costs:?}");
+    }
+
     (0..2).try_for_each(|_| graph.run(&mut step))?;
     let before = stand_in.graph_counters();
     let (outcome, whole) = stand_in.count(|| graph.run(&mut step));

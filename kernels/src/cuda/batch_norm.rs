@@ -34,12 +34,12 @@ impl<'a> ChannelSums<'a> {
         Self { x, upstream, plane, split: split.in_parts(parts) }
     }
 
-    /// The size of the middle axis of the result.
+    /// The size of the last axis of the result.
     pub fn parts(&self) -> usize {
         self.split.parts
     }
 
-    /// Writes `[channels, parts, 2]` as `f64`.
+    /// Writes `[channels, 2, parts]` as `f64`.
     pub fn launch(&self, centres: View<'_>, to: Address) -> Launch {
         let Self { x, upstream, plane, split } = *self;
         let kernel = (CHANNEL_SUMS.reaching(x.layout.len().max(centres.layout.span())))

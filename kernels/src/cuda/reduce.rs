@@ -22,7 +22,7 @@ struct Pass<'a> {
 impl<'a> Pass<'a> {
     fn new(reducer: Reducer, from: View<'a>) -> Self {
         /// Packs are for shapes with at least so many of them, which spares small ones a kernel of their own.
-        const LEAST_PACKS: usize = 16;
+        const LEAST_PACKS: usize = 8;
         let (axis, size) = (Axis::of(from.layout.shape(), 1), from.dtype.size());
         let is_across = axis.inner > 1 && from.layout.strides()[1] != 1;
         let (packed, pack) =
@@ -83,13 +83,14 @@ pub fn reduce(plan: &mut Plan, reducer: Reducer, from: View<'_>, to: Dense) {
 
 /// The running sums along the middle axis of the contiguous `from`, from its end if `reversed`.
 pub fn cumsum(plan: &mut Plan, from: View<'_>, axis: Axis, reversed: bool, to: Dense) {
-    const LEAST_STEPS: usize = 16;
+    /// What each thread reads of a part. With less, the totals would be much of the traffic.
+    const LEAST_BYTES: usize = 128;
     let Axis { outer, len, inner } = axis;
     // A warp takes a few columns together. With more, neighbouring threads have neighbouring lines.
     let is_narrow = inner <= WARP / 2 && len * inner > 4;
     let (team, teams, steps) =
         if is_narrow { (WARP, outer, len / (WARP / inner)) } else { (1, outer * inner, len) };
-    let wanted = (ENOUGH_THREADS / (teams * team)).min(steps / LEAST_STEPS);
+    let wanted = (ENOUGH_THREADS / (teams * team)).min(steps * from.dtype.size() / LEAST_BYTES);
     let (mut carries, mut parts, mut part_len) = (0, 1, len);
     if wanted >= LEAST_PARTS {
         let whole = Layout::contiguous(&[outer, len, inner]).starting_at(from.layout.offset());

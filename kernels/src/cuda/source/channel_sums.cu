@@ -1,4 +1,4 @@
-// The two sums of batch norm over parts of each channel, as [channels, parts, 2]. The operands are contiguous
+// The two sums of batch norm over parts of each channel, as [channels, 2, parts]. The operands are contiguous
 // [images, channels, plane], where a plane is one pixel if the channels are last. The split sees them as
 // [1, images * plane, channels].
 KERNEL NAME(const In* __restrict__ from, const Upstream* __restrict__ upstream, const Centre* __restrict__ centres,
@@ -12,7 +12,10 @@ KERNEL NAME(const In* __restrict__ from, const Upstream* __restrict__ upstream, 
     Real centre[COLUMNS], own[COLUMNS], sums[COLUMNS] = {}, products[COLUMNS] = {};
     EACH(c, COLUMNS) own[c] = centre[c] = widen(centres[(share.column + c) * (index)centre_stride]);
     // Measured from one of a thread's own elements, its squares lose no digits to a centre that is far from the rest.
-    if (!WEIGHTED && i < share.end) EACH(c, COLUMNS) own[c] = widen(from[offset(i) + c]);
+    if (!WEIGHTED && i < share.end) {
+        auto first = load<PACK>(from + offset(i), PACK);
+        EACH(c, COLUMNS) own[c] = widen(first.at[c]);
+    }
 #pragma unroll 4
     for (; i < share.end; i += (index)split.team * STEP, count += STEP) {
         auto x = load<PACK>(from + offset(i), PACK);
@@ -29,7 +32,8 @@ KERNEL NAME(const In* __restrict__ from, const Upstream* __restrict__ upstream, 
         if (!WEIGHTED) product += shift * (2 * sum + count * shift), sum += count * shift;
         EACH_PARTNER(distance, split) sum += exchange(sum, distance), product += exchange(product, distance);
         if (share.lane == 0 && !share.is_spare) {
-            store(to + ((share.column + c) * (index)split.parts + share.part) * 2, Pack<f64, 2>{sum, product}, 2);
+            f64* of_channel = to + 2 * (share.column + c) * (index)split.parts + share.part;
+            of_channel[0] = sum, of_channel[split.parts] = product;
         }
     }
 }

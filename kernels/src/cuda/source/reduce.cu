@@ -9,29 +9,32 @@ KERNEL NAME(const In* __restrict__ from, const i64* __restrict__ from_positions,
     auto count = [&] { return ACROSS ? PACK : (int)min(share.end - i, (index)PACK); };
     from += first;
 #if SEARCH
-    // Every lane starts from the first element, so that none needs a value for "nothing yet".
-    decltype(widen(In{})) best[COLUMNS];
+    const index NOWHERE = ~(index)0;
+    decltype(widen(In{})) best[COLUMNS] = {};
     index found[COLUMNS];
-    EACH(c, COLUMNS) best[c] = widen(from[share.start * (index)stride + c]), found[c] = share.start;
+    EACH(c, COLUMNS) found[c] = NOWHERE;
     for (; i < share.end; i += step) {
         auto pack = load<PACK>(from + i * (index)stride, count());
         // A short pack repeats its first element, which cannot beat itself.
         EACH(j, PACK) {
             int c = ACROSS ? j : 0;
-            if (beats<LARGEST>(widen(pack.at[j]), best[c])) best[c] = widen(pack.at[j]), found[c] = i + j - c;
+            auto x = widen(pack.at[j]);
+            if (found[c] == NOWHERE || beats<LARGEST>(x, best[c])) best[c] = x, found[c] = i + j - c;
         }
     }
     EACH_PARTNER(distance, split) EACH(c, COLUMNS) {
         auto x = exchange(best[c], distance);
         index at = exchange(found[c], distance);
-        if (beats<LARGEST>(x, best[c]) || (!beats<LARGEST>(best[c], x) && at < found[c])) best[c] = x, found[c] = at;
+        bool wins = beats<LARGEST>(x, best[c]) || (!beats<LARGEST>(best[c], x) && at < found[c]);
+        if (found[c] == NOWHERE || (at != NOWHERE && wins)) best[c] = x, found[c] = at;
     }
     if (share.lane != 0 || share.is_spare) return;
+    Pack<Out, COLUMNS> results;
+    EACH(c, COLUMNS) put(results.at[c], best[c]);
+    if (to) store(to + output, results, COLUMNS);
+    if (!to_positions) return;
     EACH(c, COLUMNS) {
-        if (to) put(to[output + c], best[c]);
-        if (to_positions) {
-            to_positions[output + c] = from_positions ? from_positions[first + found[c] * (index)stride + c] : found[c];
-        }
+        to_positions[output + c] = from_positions ? from_positions[first + found[c] * (index)stride + c] : found[c];
     }
 #else
     // Most cards are slow at f64, so a few halves are first added in f32. Shrinking them is exact, and keeps that finite.

@@ -188,7 +188,11 @@ impl Backend for Gpu {
         let (x, upstream) = (prepare(x)?, upstream.map(prepare).transpose()?);
         let kernel =
             ChannelSums::new(read(x.view()), upstream.as_ref().map(|upstream| read(upstream.view())), axis);
-        let sums = Owned::unset(self, &[axis.len, kernel.parts(), 2], DType::F64)?;
+        let sums = Owned::unset_as(
+            self,
+            Layout::in_order(&[axis.len, kernel.parts(), 2], [0, 2, 1].into_iter(), 1),
+            DType::F64,
+        )?;
         self.launch(kernel.launch(read(centres), sums.allocation.address())).map(|()| sums)
     }
 

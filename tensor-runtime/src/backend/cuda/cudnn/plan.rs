@@ -147,6 +147,15 @@ impl Problem {
 
     /// The first fit engine that the library's heuristics name, if there is one. Nothing is timed, so runs repeat.
     pub(super) fn plan(&self, handle: Handle<cudnnContext>) -> Result<Option<Plan>, Failure> {
+        // These may be of any size where there is only one window.
+        let window = self.sizes.window;
+        if [window.stride, window.dilation, window.padding]
+            .as_flattened()
+            .iter()
+            .any(|&size| i32::try_from(size).is_err())
+        {
+            return Ok(None);
+        }
         let Some(graph) = unless_refused(self.graph(handle))? else { return Ok(None) };
         for mode in [CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK] {
             let attributes = [
