@@ -95,19 +95,14 @@ impl Summing {
 /// The arguments of [`dropout`](crate::builtin::random::dropout) that are the same for all elements.
 #[derive(Clone, Copy, Debug)]
 pub struct Dropout {
+    /// The random bits at a position, for a key.
+    pub generator: fn(u64, u64) -> u64,
     /// That of the generator.
     pub key: u64,
     /// An element is dropped if 24 random bits fall below this.
     pub threshold: u64,
     /// What the others are multiplied by.
     pub scale: f64,
-}
-
-impl Dropout {
-    /// With the probability `p` for each element.
-    pub fn new(key: u64, p: f64) -> Self {
-        Self { key, threshold: (p * f64::from(1 << 24)).round() as u64, scale: (1.0 - p).recip() }
-    }
 }
 
 /// The operands of attention. They are `[.., length, width]`, with equal leading axes.

@@ -187,9 +187,8 @@ fn on_recompute_threads_and_resuming_keep_the_bits<D: Device>() -> Result<()> {
         Ok::<_, situ::Error>([train(&mut model, 3, pass)?, all_values(&model.state_dict())?])
     };
     let expected = outcome(&mixed)?;
-    let recomputed: Pass<'_, D> = &|model, x| {
-        mixed_precision::<bf16, _>(|| situ::recompute(model, x.clone(), |model, x| model.forward(&x)))
-    };
+    let recomputed: Pass<'_, D> =
+        &|model, x| mixed_precision::<bf16, _>(|| situ::recompute(model, x, |model, x| model.forward(x)));
     assert_eq!(outcome(recomputed)?, expected);
     let on_a_thread: Pass<'_, D> = &|model, x| {
         let scope = mixed_precision::<bf16, _>(Scope::current);

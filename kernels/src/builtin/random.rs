@@ -4,6 +4,8 @@ use std::f32::consts::TAU;
 
 use situ_macros::device_fn;
 
+use crate::Dropout;
+
 /// Output number `position` of the SplitMix64 generator that starts from `key`.
 #[device_fn(builtin, callee, plain)]
 pub fn bits(key: u64, position: u64) -> u64 {
@@ -41,4 +43,16 @@ pub fn integer(key: u64, position: u64, low: i64, count: u64) -> i64 {
 #[device_fn(builtin, no_gradient)]
 pub fn dropout(x: f32, key: u64, position: u64, threshold: u64, scale: f32) -> f32 {
     x * if bits(key, position) >> 40 < threshold { 0.0 } else { scale }
+}
+
+impl Dropout {
+    /// With the probability `p` for each element.
+    pub fn new(key: u64, p: f64) -> Self {
+        Self {
+            generator: bits,
+            key,
+            threshold: (p * f64::from(1 << 24)).round() as u64,
+            scale: (1.0 - p).recip(),
+        }
+    }
 }

@@ -170,8 +170,8 @@ fn problem(operands: &Attention<'_>, stacks: [Option<View<'_>>; 5], rest: Argume
         arguments.extend(words![strides[rows], strides[rows + 1]]);
     }
     let lead = if is_causal { len as i64 - count as i64 } else { len as i64 };
-    let Dropout { key, threshold, scale: kept } =
-        dropout.unwrap_or(Dropout { key: 0, threshold: 0, scale: 1.0 });
+    let (key, threshold, kept) =
+        dropout.map_or((0, 0, 1.0), |Dropout { key, threshold, scale, .. }| (key, threshold, scale));
     arguments.extend(over_heads(queries.layout.shape(), 1));
     arguments.extend(words![count, len, lead, scale.to_bits(), key, threshold, kept.to_bits()]);
     arguments.extend(rest);

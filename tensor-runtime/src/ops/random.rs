@@ -185,7 +185,7 @@ impl Raw {
 
     /// Dropout of elements that have these `positions` in their sequence of random numbers.
     pub(super) fn drop_out(&self, dropout: Dropout, positions: Layout, stored: DType) -> Result<Self> {
-        let Dropout { key, threshold, scale } = dropout;
+        let Dropout { key, threshold, scale, .. } = dropout;
         let args = args![self, key.cast_signed(), Arg::Offsets(&positions), threshold.cast_signed(), scale];
         let dropped = compute_as(random::dropout::kernel(), self, &args, stored)?;
         let rule = move |upstream: &Self, []: [&Self; 0], stored| {

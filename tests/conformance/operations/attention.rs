@@ -62,7 +62,7 @@ fn with_everything<D: Device, E: Float + Sample>() -> Case {
         {
             let (mask, is_past) = (mask(&q.shape, &k.shape), causal(q, k));
             let sees = &|index: &[usize]| is_past(index) && mask.at(index).value == 1.0;
-            let options = Attending { sees, scale: Some(0.1), bias: Some(bias), factors: Some(&dropped) };
+            let options = Attending { sees, scale: Some(0.1), bias: Some(bias), factors: Some(dropped) };
             nets::attention_with(q, &ungrouped(k, q), &ungrouped(v, q), &options)
         }
     )

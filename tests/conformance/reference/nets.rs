@@ -45,7 +45,7 @@ pub struct Attending<'a> {
     pub scale: Option<f64>,
     pub bias: Option<&'a Array>,
     /// What weights of a shape are multiplied by.
-    pub factors: Option<&'a dyn Fn(&[usize]) -> Array>,
+    pub factors: Option<fn(&[usize]) -> Array>,
 }
 
 pub fn attention_with(q: &Array, k: &Array, v: &Array, options: &Attending<'_>) -> Array {

@@ -11,7 +11,6 @@ use std::ops::Range;
 
 use self::weights::Block;
 use super::matmul::FMAS_PER_ELEMENT;
-use crate::builtin::random::bits;
 use crate::cpu::machine::grid::Grid;
 use crate::cpu::machine::scratch::{MAX_ROOM, Shortage, reserve_room, with_room};
 use crate::cpu::machine::simd::MAX_LANES;
@@ -118,12 +117,12 @@ impl<'a> Heads<'a> {
 
     /// Applies dropout to the `block` of weights, or of their gradients, whose queries begin at `first`.
     fn drop_out<T: Compute>(&self, head: usize, first: usize, block: Block<T>, weights: &mut [T]) {
-        let Some(Dropout { key, threshold, scale }) = self.dropout else { return };
+        let Some(Dropout { generator, key, threshold, scale }) = self.dropout else { return };
         for (query, row) in (first..first + block.rows).zip(weights.chunks_exact_mut(block.pitch)) {
             let start = ((head * self.count + query) * self.len) as u64;
             for (position, weight) in (start..).zip(&mut row[..block.len]) {
-                *weight =
-                    *weight * T::from_f64(if bits(key, position) >> 40 < threshold { 0.0 } else { scale });
+                *weight = *weight
+                    * T::from_f64(if generator(key, position) >> 40 < threshold { 0.0 } else { scale });
             }
         }
     }
