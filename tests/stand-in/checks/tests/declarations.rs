@@ -10,7 +10,7 @@ fn plain(signature: &str) -> String {
     let shorten = |piece: &str| {
         let path = piece.trim_end_matches(|c| !is_in_path(c));
         let name = path.rsplit("::").next().unwrap();
-        let is_opaque = ["_st", "Context", "Opaque_t", "Algo_t", "Result_t", "_nvrtcProgram"]
+        let is_opaque = ["_st", "Context", "Opaque_t", "MatmulAlgo_t", "Result_t", "_nvrtcProgram"]
             .iter()
             .any(|end| name.ends_with(end));
         let name = if path.starts_with("cudarc::") && !is_opaque { "i32" } else { name };
