@@ -34,7 +34,7 @@ impl BatchNorm<'_> {
         let shape = x.shape();
         self.check(shape)?;
         let count = shape[0] * shape[2] * shape[3];
-        if count == 0 {
+        if x.is_empty() {
             return Ok((self.evaluate(x)?, self.running.map(Raw::clone)));
         }
         ensure!(

@@ -1,6 +1,6 @@
 //! Sorting, and choosing the largest. A device finds the ids, and the values are gathered at those.
 
-use situ_kernels::DType;
+use situ_kernels::{DType, Reducer};
 
 use crate::error::{Result, ensure};
 use crate::raw::{Bounds, Raw, resized, resolve_axis};
@@ -32,6 +32,14 @@ impl Raw {
     pub(super) fn sorted_ids(&self, axis: usize, is_descending: bool, count: usize) -> Result<Self> {
         if self.is_empty() || count == 0 {
             return Self::zeros(self.place(), &resized(self.shape(), axis, count), DType::I64);
+        }
+        // A search reads any view where it lies.
+        if is_descending && count == 1 && self.dtype() != DType::Bool {
+            return self.detach().reduced(Reducer::ArgMax, axis..axis + 1, DType::I64)?.reshape(&resized(
+                self.shape(),
+                axis,
+                1,
+            ));
         }
         let (rows, last) = (self.detach().swap_axes(axis, self.rank() - 1), self.rank() - 1);
         let ids = Self::owning(self.place(), self.backend().sort(rows.view(), is_descending, count)?);

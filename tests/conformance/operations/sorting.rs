@@ -47,6 +47,7 @@ fn long_lines<D: Device, E: Numeric + Sample>() -> Vec<Case> {
     let cases = [
         case!(|x| Ok(x.sort(-1)?.1), order(x, -1, false)).on_each(&[&[2, 4099], &[3, 2048]]),
         case!(|x| Ok(x.sort_descending(0)?.1), order(x, 0, true)).of(Few).on(&[&[2049, 2]]),
+        largest(1).of(Few).on(&[&[2, 4099]]),
         largest(3).on(&[&[2, 4099]]),
         largest(500).of(Few).on(&[&[10_003]]),
         largest(513).on(&[&[2100]]),
