@@ -52,6 +52,8 @@ pub struct Indexing {
     pub count: usize,
     /// Whether each picked element has its own id. Otherwise `count` ids pick whole slices.
     pub per_element: bool,
+    /// For a scatter: whether a value takes the place of what is there, instead of being added to it.
+    pub overwrites: bool,
 }
 
 impl Indexing {

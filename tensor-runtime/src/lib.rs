@@ -32,13 +32,13 @@
 //!
 //! | For | See |
 //! |---|---|
-//! | Arithmetic | [`Tensor`], and [`options`] for its rarer arguments |
+//! | Arithmetic | [`Tensor`], [`s!`] for its parts, and [`options`] for its rarer arguments |
 //! | Devices and their memory | [`Device`], [`Auto`], [`cuda`], [`diagnose`] |
 //! | Gradients | [`Tensor::backward`], [`Gradients`], [`no_grad`], [`Tensor::grad`], [`Tensor::with_gradient`], [`recompute`] |
 //! | Finding faults | [`profile`], [`detect_nan`], [`record_transfers`] |
 //! | Models | [`trait@Module`], [`Param`], [`nn`] |
 //! | Training | [`optim`], [`data`], [`mixed_precision`], [`Graph`], [`Scope`] for threads |
-//! | Kernels of your own | [`macro@device_fn`], [`Row`], [`gradcheck`] |
+//! | Kernels of your own | [`macro@device_fn`], [`Row`], [`math`], [`activation`], [`gradcheck`] |
 //! | Files | [`StateDict`], [`io`], [`without_init`], [`random_state`] |
 //!
 //! # Features
@@ -50,6 +50,7 @@
 // Lets the macros name this crate from inside it.
 extern crate self as situ;
 
+pub mod activation;
 mod autograd;
 mod backend;
 pub mod cuda;
@@ -95,7 +96,7 @@ pub use self::graph::Graph;
 pub use self::memory::Memory;
 pub use self::module::{Forward, Module, MoveTo, NamedParam, StateDict, ToDevice, recompute};
 pub use self::operand::{Of, On};
-pub use self::ops::{manual_seed, random_state, set_random_state};
+pub use self::ops::{INFER, Pad, Resize, Slice, manual_seed, random_state, set_random_state};
 pub use self::optim::Optimizer;
 pub use self::profile::{Operation, Profile, profile};
 pub use self::scope::{NoGrad, Scope, Transfer, detect_nan, no_grad, record_transfers, without_init};

@@ -96,14 +96,65 @@ pub fn round(x: f32) -> f32 {
 }
 
 macro_rules! methods {
-    ($($name:ident),*) => {$(
-        #[device_fn(builtin)]
+    (#$attribute:tt $($name:ident),*) => {$(
+        #$attribute
         pub fn $name(x: f32) -> f32 {
             x.$name()
         }
     )*};
 }
-methods!(abs, sqrt, recip, exp, ln, sin, cos, tanh, erf, floor, ceil);
+methods!(
+    #[device_fn(builtin)]
+    abs,
+    sqrt,
+    recip,
+    exp,
+    ln,
+    sin,
+    cos,
+    tanh,
+    erf,
+    floor,
+    ceil
+);
+methods!(
+    #[device_fn(builtin, interpreted)]
+    tan,
+    asin,
+    acos,
+    atan,
+    sinh,
+    cosh,
+    exp_m1,
+    ln_1p,
+    log2
+);
+
+#[device_fn(builtin, interpreted)]
+pub fn rsqrt(x: f32) -> f32 {
+    x.sqrt().recip()
+}
+
+/// The square root of a sum of squares. Where that is 0 it has a corner, and takes the slope 0 there.
+#[device_fn(builtin, interpreted)]
+pub fn root_of_squares(sum: f32) -> f32 {
+    if sum == 0.0 { 0.0 } else { sum.sqrt() }
+}
+
+#[device_fn(builtin, interpreted)]
+pub fn atan2(y: f32, x: f32) -> f32 {
+    y.atan2(x)
+}
+
+#[device_fn(builtin, interpreted)]
+pub fn rem(a: f32, b: f32) -> f32 {
+    a % b
+}
+
+#[device_fn(builtin, no_gradient)]
+pub fn weighted_sum(a: f32, weight_of_a: f32, b: f32, weight_of_b: f32) -> f32 {
+    a * weight_of_a + b * weight_of_b
+}
 
 /// `x` on and to one side of a diagonal, which is where `column - row` is `diagonal`, and 0 elsewhere.
 #[device_fn(builtin, no_gradient)]

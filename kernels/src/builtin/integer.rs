@@ -81,3 +81,8 @@ pub fn in_triangle(row: i64, column: i64, diagonal: i64, lower: bool) -> bool {
 pub fn triangle(x: i64, row: i64, column: i64, diagonal: i64, lower: bool) -> i64 {
     if in_triangle(row, column, diagonal, lower) { x } else { 0 }
 }
+
+#[device_fn(builtin, interpreted)]
+pub fn rem(a: i64, b: i64) -> i64 {
+    a % b
+}

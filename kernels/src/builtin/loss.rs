@@ -9,6 +9,24 @@ pub fn squared_error(prediction: f32, target: f32) -> f32 {
     (prediction - target) * (prediction - target)
 }
 
+#[device_fn(builtin, interpreted)]
+pub fn absolute_error(prediction: f32, target: f32) -> f32 {
+    (prediction - target).abs()
+}
+
+#[device_fn(builtin, interpreted)]
+pub fn huber(prediction: f32, target: f32, delta: f32) -> f32 {
+    let (error, delta) = (prediction - target, delta.detach());
+    // The square is of the error itself: that of its size would have no curvature at 0.
+    if error.abs() <= delta { 0.5 * error * error } else { delta * (error.abs() - 0.5 * delta) }
+}
+
+/// A term of the Kullback-Leibler divergence. What never happens adds nothing, however unlikely it was held to be.
+#[device_fn(builtin, interpreted)]
+pub fn divergence(log_probability: f32, target: f32) -> f32 {
+    if target == 0.0 { 0.0 } else { target * (target.ln() - log_probability) }
+}
+
 /// `-target * ln(sigmoid(logit)) - (1 - target) * ln(1 - sigmoid(logit))`, in a form that cannot overflow.
 #[device_fn(builtin, gradient = bce_with_logits_slopes)]
 pub fn bce_with_logits(logit: f32, target: f32) -> f32 {

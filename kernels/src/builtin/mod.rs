@@ -3,12 +3,14 @@
 //! `#[device_fn(builtin)]` leaves out the plain function and `map`, which needs tensors. In their place
 //! a type has `kernel()`. Its bodies may also use `erf`, `detach`, `maximum`, `minimum` and `position`
 //! as methods, and hand rows to element functions. With `no_gradient`, no backward pass is compiled.
+//! With `interpreted`, no loop is, which suits whatever is seldom much of a model's time.
 
 pub mod activation;
 pub mod batch_norm;
 pub mod float;
 pub mod integer;
 pub mod loss;
+pub mod positions;
 pub mod random;
 pub mod rows;
 pub mod update;

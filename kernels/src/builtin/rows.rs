@@ -53,3 +53,14 @@ pub fn variance(x: Row, divisor: f32) -> f32 {
 pub fn sum_of_squares(x: Row) -> f32 {
     (x * x).sum()
 }
+
+#[device_fn(builtin, interpreted)]
+pub fn logsumexp(x: Row) -> f32 {
+    let shift = finite_or_zero(x.max().detach());
+    (x - shift).exp().sum().ln() + shift
+}
+
+#[device_fn(builtin, callee)]
+fn finite_or_zero(x: f32) -> f32 {
+    if x.is_finite() { x } else { 0.0 }
+}

@@ -26,12 +26,12 @@ pub fn gather(table: View<'_>, ids: View<'_>, indexing: Indexing, to: Dense) -> 
         .launch(total, arguments)
 }
 
-/// Adds `[outer, count, inner]` values to `table`, in a fixed order. All operands are contiguous.
+/// Adds `[outer, count, inner]` values to `table`, or writes them there, in a fixed order. All operands are contiguous.
 pub fn scatter_add(plan: &mut Plan, values: View<'_>, ids: View<'_>, indexing: Indexing, table: Dense) {
     /// One thread goes through so many ids sooner than they are sorted.
     const FEW_IDS: usize = 64;
     const LEAST_CHUNK: usize = 256;
-    let Indexing { table: Axis { outer, len, inner }, count, per_element, .. } = indexing;
+    let Indexing { table: Axis { outer, len, inner }, count, per_element, overwrites, .. } = indexing;
     // A thread adds at most one chunk and the carries of the others, so this is the best balance.
     let chunk = count.isqrt().max(LEAST_CHUNK);
     let launch = |[order, carries]: [u64; 2], sums_carries: bool, shares: usize| {
@@ -40,7 +40,8 @@ pub fn scatter_add(plan: &mut Plan, values: View<'_>, ids: View<'_>, indexing: I
         arguments.extend(words![len, count, inner, per_element, chunk, shares, total]);
         (SCATTER_ADD.reaching(outer * len.max(count) * inner))
             .typedef("In", ids.dtype)
-            .typedef("Out", table.dtype)
+            .typedef("Out", if overwrites { bits(table.dtype) } else { table.dtype })
+            .define("OVERWRITES", overwrites)
             .define("SORTED", order != 0)
             .define("CARRIES", sums_carries)
             .launch(total, arguments)
@@ -54,6 +55,9 @@ pub fn scatter_add(plan: &mut Plan, values: View<'_>, ids: View<'_>, indexing: I
     let (order, chunks) = (plan.scratch(ids.layout.len(), DType::I64).memory, count.div_ceil(chunk));
     let bits = 0..(len.next_power_of_two().ilog2() as usize).min(8 * ids.dtype.size());
     Lines { elements: ids, axis, is_descending: false, bits }.sort(plan, count, order);
+    if overwrites {
+        return plan.push(launch([order, 0], false, count));
+    }
     let carries = if chunks > 1 { plan.scratch(outer * chunks * inner, table.dtype).memory } else { 0 };
     if chunks > 1 {
         plan.push(launch([order, carries], true, chunks));

@@ -23,7 +23,7 @@ impl Probes<'_> {
     /// Code that never runs, and compiles unless `receiver` has the kind of `method` that moves data.
     fn probe(&self, receiver: &Expr, method: &Ident) -> Option<TokenStream> {
         let kind = match method.to_string().as_str() {
-            "to_vec" | "item" | "cpu" | "cuda" | "to_async" => "tensor",
+            "to_vec" | "into_vec" | "item" | "cpu" | "cuda" | "to_async" => "tensor",
             "to" | "save" | "load" => "movable",
             _ => return None,
         };
@@ -43,13 +43,13 @@ impl Probes<'_> {
         quote!(if false { let #found = #verdict; #situ::__private::probe::#check; loop {} })
     }
 
-    /// The check for `Tensor::from_vec(..)` and `Tensor::from_slice(..)`.
+    /// The check for `Tensor::from_vec(..)`, `from_slice` and `from_fn`.
     fn probe_path(&self, path: &syn::Path) -> Option<TokenStream> {
         let mut segments = path.segments.iter().rev();
         let (last, owner) = (segments.next()?, segments.next()?);
         let is_upload = owner.ident == "Tensor"
             && !mentions(owner, &["Cpu"])
-            && (last.ident == "from_vec" || last.ident == "from_slice");
+            && ["from_vec", "from_slice", "from_fn"].iter().any(|name| last.ident == name);
         let situ = self.situ;
         is_upload.then(|| self.check(&last.ident, &quote!(#situ::__private::probe::Moves)))
     }

@@ -1,7 +1,10 @@
 //! Main memory.
 
+use std::any::Any;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::LazyLock;
 
+use bytemuck::Pod;
 use bytemuck::allocation::try_zeroed_slice_box;
 use situ_kernels::cpu::Shortage;
 
@@ -28,26 +31,67 @@ static MACHINE_BYTES: LazyLock<Option<usize>> = LazyLock::new(|| {
     limits.into_iter().filter_map(|path| read(path)?.trim().parse().ok()).chain([machine]).min()
 });
 
+/// A user's `Vec` of any element type.
+pub(crate) trait Elements: Any + Send + Sync + UnwindSafe + RefUnwindSafe {
+    fn bytes(&self) -> &[u8];
+    fn bytes_mut(&mut self) -> &mut [u8];
+    /// Gives spare capacity back, which the pool would not know of.
+    fn shrink(&mut self);
+}
+
+impl<T: Pod + Send + Sync + UnwindSafe + RefUnwindSafe> Elements for Vec<T> {
+    fn bytes(&self) -> &[u8] {
+        bytemuck::cast_slice(self)
+    }
+
+    fn bytes_mut(&mut self) -> &mut [u8] {
+        bytemuck::cast_slice_mut(self)
+    }
+
+    fn shrink(&mut self) {
+        self.shrink_to_fit();
+    }
+}
+
+pub(crate) enum Block {
+    /// Zeroed when it is made, so that it can always be lent as a slice. Fresh pages are zero at no cost.
+    Own(Box<[u8]>),
+    /// It is aligned only for its own type, so it is never cached.
+    Adopted(Box<dyn Elements>),
+}
+
+impl Default for Block {
+    fn default() -> Self {
+        Self::Own(Box::default())
+    }
+}
+
 pub(crate) struct Heap;
 
 impl Supply for Heap {
-    /// Zeroed when it is made, so that it can always be lent as a slice. Fresh pages are zero at no cost.
-    type Block = Box<[u8]>;
+    type Block = Block;
     const GRANULE: usize = ALIGNMENT;
 
     fn name(&self) -> String {
         "cpu".into()
     }
 
-    fn obtain(&self, bytes: usize, reserved: usize) -> Result<Option<Box<[u8]>>> {
+    fn obtain(&self, bytes: usize, reserved: usize) -> Result<Option<Block>> {
         let fits = self.free_bytes(reserved).is_none_or(|free| bytes <= free);
         Ok(fits
             .then(|| try_zeroed_slice_box(bytes + ALIGNMENT).ok())
             .flatten()
-            .inspect(|block| prefer_huge_pages(block)))
+            .inspect(|block| prefer_huge_pages(block))
+            .map(Block::Own))
     }
 
-    fn release(&self, _: Vec<Box<[u8]>>) -> Result<()> {
+    #[inline]
+    fn is_reusable(block: &Block) -> bool {
+        // An empty one stands where elements were taken back.
+        matches!(block, Block::Own(own) if !own.is_empty())
+    }
+
+    fn release(&self, _: Vec<Block>) -> Result<()> {
         Ok(())
     }
 
@@ -80,29 +124,47 @@ fn prefer_huge_pages(_: &[u8]) {}
 
 pub(crate) type HostAllocation = Lease<Heap>;
 
+#[inline]
+fn misalignment(block: &[u8]) -> usize {
+    block.as_ptr().addr().wrapping_neg() % ALIGNMENT
+}
+
 impl HostAllocation {
-    #[inline]
-    fn misalignment(&self) -> usize {
-        self.block().as_ptr().addr().wrapping_neg() % ALIGNMENT
+    /// `elements`, of which there are some, counted and limited like the pool's own memory.
+    pub(crate) fn adopt(mut elements: Box<dyn Elements>) -> Result<Self> {
+        elements.shrink();
+        HOST.adopt(elements.bytes().len(), Block::Adopted(elements))
+    }
+
+    /// What `adopt` was given. The allocation must then be dropped.
+    pub(crate) fn take_elements(&mut self) -> Option<Box<dyn Elements>> {
+        match std::mem::take(self.block_mut()) {
+            Block::Adopted(elements) => return Some(elements),
+            own => *self.block_mut() = own,
+        }
+        None
     }
 
     #[inline]
     pub(crate) fn bytes(&self) -> &[u8] {
-        // An empty slice must be aligned too, to be cast.
-        if self.len() == 0 {
-            bytemuck::cast_slice::<u64, _>(&[])
-        } else {
-            &self.block()[self.misalignment()..][..self.len()]
+        match self.block() {
+            // An empty slice must be aligned too, to be cast.
+            _ if self.len() == 0 => bytemuck::cast_slice::<u64, _>(&[]),
+            Block::Own(block) => &block[misalignment(block)..][..self.len()],
+            Block::Adopted(elements) => elements.bytes(),
         }
     }
 
     #[inline]
     pub(crate) fn bytes_mut(&mut self) -> &mut [u8] {
-        let (start, len) = (self.misalignment(), self.len());
-        if len == 0 {
-            bytemuck::cast_slice_mut::<u64, _>(&mut [])
-        } else {
-            &mut self.block_mut()[start..][..len]
+        let len = self.len();
+        match self.block_mut() {
+            _ if len == 0 => bytemuck::cast_slice_mut::<u64, _>(&mut []),
+            Block::Own(block) => {
+                let start = misalignment(block);
+                &mut block[start..][..len]
+            }
+            Block::Adopted(elements) => elements.bytes_mut(),
         }
     }
 }

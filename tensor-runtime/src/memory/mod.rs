@@ -5,7 +5,7 @@ mod pool;
 
 use std::fmt;
 
-pub(crate) use self::host::{HOST, HostAllocation, outside_pool, vec_with_room};
+pub(crate) use self::host::{Elements, HOST, HostAllocation, outside_pool, vec_with_room};
 pub(crate) use self::pool::{Accounts, Lease, Pool, Supply};
 
 /// The bytes of a device's memory that situ uses. See [`Device::memory`](crate::Device::memory).

@@ -25,6 +25,11 @@ pub(crate) trait Supply: Send + Sync + 'static {
     /// A new block, or `None` if there is no room for it beside the `reserved` bytes.
     fn obtain(&self, bytes: usize, reserved: usize) -> Result<Option<Self::Block>>;
     fn release(&self, blocks: Vec<Self::Block>) -> Result<()>;
+    /// Whether a block that has been freed may be cached.
+    #[inline]
+    fn is_reusable(_: &Self::Block) -> bool {
+        true
+    }
     /// What the system has left, if it says.
     fn free_bytes(&self, reserved: usize) -> Option<usize>;
 }
@@ -56,6 +61,12 @@ struct State<B> {
     /// The most that has been in use at once, which unlike the peak is never reset.
     high_water: usize,
     limit: Option<usize>,
+}
+
+impl<B> State<B> {
+    fn has_room_for(&self, bytes: usize) -> bool {
+        self.limit.is_none_or(|limit| self.memory.reserved.saturating_add(bytes) <= limit)
+    }
 }
 
 struct Cached<B> {
@@ -110,6 +121,10 @@ impl<S: Supply> Drop for Lease<S> {
         if self.capacity != 0 {
             let mut state = lock(&self.pool.state);
             state.memory.allocated -= self.len;
+            if !S::is_reusable(&self.block) {
+                state.memory.reserved -= self.capacity;
+                return;
+            }
             state.cached_bytes += self.capacity;
             let class = SizeClass::of::<S>(self.capacity).number;
             if state.cached.len() <= class {
@@ -155,10 +170,34 @@ impl<S: Supply> Pool<S> {
         let Some((len, capacity, block)) = found else {
             return Err(self.out_of_memory(&state, count as u128 * size as u128));
         };
+        Ok(self.lend(&mut state, block, len, capacity))
+    }
+
+    /// Counts a `block` of `len` bytes that the supply did not make, if the limit has room for it.
+    pub(super) fn adopt(&'static self, len: usize, block: S::Block) -> Result<Lease<S>> {
+        let mut state = lock(&self.state);
+        if !state.has_room_for(len) {
+            self.release_cache(&mut state)?;
+        }
+        if !state.has_room_for(len) {
+            return Err(self.out_of_memory(&state, len as u128));
+        }
+        state.memory.reserved += len;
+        Ok(self.lend(&mut state, block, len, len))
+    }
+
+    #[inline(always)]
+    fn lend(
+        &'static self,
+        state: &mut State<S::Block>,
+        block: S::Block,
+        len: usize,
+        capacity: usize,
+    ) -> Lease<S> {
         state.memory.allocated += len;
         state.memory.peak = state.memory.peak.max(state.memory.allocated);
         state.high_water = state.high_water.max(state.memory.allocated);
-        Ok(Lease { pool: self, block, len, capacity })
+        Lease { pool: self, block, len, capacity }
     }
 
     /// A block of at least `len` bytes, with its size.
@@ -198,12 +237,11 @@ impl<S: Supply> Pool<S> {
         }
         self.release_cache(state)?;
         // Memory is short, so round up no further than the limit leaves room for.
-        let fits = state.limit.is_none_or(|limit| state.memory.reserved.saturating_add(rounded) <= limit);
-        self.reserve(state, if fits { rounded } else { len })
+        self.reserve(state, if state.has_room_for(rounded) { rounded } else { len })
     }
 
     fn reserve(&self, state: &mut State<S::Block>, bytes: usize) -> Result<Option<(usize, S::Block)>> {
-        if state.limit.is_some_and(|limit| state.memory.reserved.saturating_add(bytes) > limit) {
+        if !state.has_room_for(bytes) {
             return Ok(None);
         }
         let block = self.supply.obtain(bytes, state.memory.reserved)?;

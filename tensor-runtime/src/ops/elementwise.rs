@@ -39,6 +39,7 @@ operations!(Binary {
     Sub: float::sub | sub,
     Mul: float::mul | mul,
     Div: float::div | div,
+    Rem: float::rem | rem,
     Pow: float::pow | pow,
     Maximum: float::maximum | maximum,
     Minimum: float::minimum | minimum,
@@ -68,6 +69,7 @@ impl Binary {
             Self::Div if !b.may_hold_zero() => i64::checked_div,
             Self::Maximum => |a: i64, b| Some(a.max(b)),
             Self::Minimum => |a: i64, b| Some(a.min(b)),
+            Self::Rem => return a.remainder(b),
             Self::Div | Self::Pow => return None,
         };
         a.combine(b, apply)
@@ -248,6 +250,18 @@ impl Raw {
 
     pub(crate) fn compared<'a>(&self, comparison: Comparison, other: impl Into<Arg<'a>>) -> Result<Self> {
         compare(comparison, self.place(), self.dtype(), self.into(), other.into())
+    }
+
+    pub(crate) fn is_finite(&self) -> Result<Self> {
+        if !self.dtype().is_float() {
+            return Self::full(self.place(), self.shape(), DType::Bool, true);
+        }
+        compute(float::is_finite::kernel(), self.place(), self.dtype().precision(), &args![self], DType::Bool)
+    }
+
+    /// A function of this float and one more argument.
+    pub(crate) fn with(&self, kernel: &'static ElementKernel, other: Arg<'_>) -> Result<Self> {
+        self.apply(kernel, args![self, other])
     }
 
     pub(crate) fn clamp(&self, min: Arg<'_>, max: Arg<'_>) -> Result<Self> {

@@ -2,13 +2,13 @@
 
 use std::panic::Location;
 
-use situ_kernels::{Axis, DType, Dims, Indexing, Reducer};
+use situ_kernels::{Axis, DType, Dims, Indexing, Layout, Reducer};
 
 use super::{Comparison, select};
 use crate::autograd::Derivation;
 use crate::backend::Dense;
 use crate::error::{Result, ensure, error};
-use crate::raw::{Arg, Raw, resized, spliced};
+use crate::raw::{Arg, Raw, checked_len, resized, spliced};
 
 /// The first id that is out of range.
 pub(super) struct BadId {
@@ -18,6 +18,9 @@ pub(super) struct BadId {
     /// The lowest and highest of all ids that are not ignored.
     pub span: (i64, i64),
 }
+
+/// From a table, an axis, and ids and values of one shape, to the table with these values in it.
+type Merge = fn(&Raw, usize, &Raw, &Raw) -> Result<Raw>;
 
 /// `0..=len-1`, for messages.
 pub(super) fn valid_range(len: usize) -> String {
@@ -61,7 +64,7 @@ impl Raw {
         let is_bad = is_below(len)?.compared(Comparison::Equal, &is_below(0)?)?;
         let first = is_bad.reduced(Reducer::ArgMax, 0..1, DType::I64)?;
         let [number, value] = read_pair([&first, &ids.gathered(0, &first, true)?])?;
-        let strides = situ_kernels::Layout::contiguous(self.shape());
+        let strides = Layout::contiguous(self.shape());
         let indices: Vec<_> = strides.axes().map(|(size, stride)| number as usize / stride % size).collect();
         let position = if self.rank() > 1 { format!("{number} ({indices:?})") } else { number.to_string() };
         Ok(Some(BadId { value, position, span: (low, high) }))
@@ -117,28 +120,85 @@ impl Raw {
 
     #[track_caller]
     pub(crate) fn scatter_add(&self, axis: isize, ids: &Self, values: Arg<'_>) -> Result<Self> {
-        let axis = self.axis("scatter_add", axis)?;
-        self.reached_by("scatter_add", axis, ids)?;
+        self.scatter_by("scatter_add", axis, ids, values, |table, axis, ids, values| {
+            table.cast(table.wide_type())?.scatter_into(axis, ids, values, true)?.cast(table.dtype())
+        })
+    }
+
+    #[track_caller]
+    pub(crate) fn scatter(&self, axis: isize, ids: &Self, values: Arg<'_>) -> Result<Self> {
+        self.scatter_by("scatter", axis, ids, values, |table, axis, ids, values| {
+            table.clone().overwritten_at(axis, ids, values)
+        })
+    }
+
+    #[track_caller]
+    fn scatter_by(
+        &self,
+        operation: &str,
+        axis: isize,
+        ids: &Self,
+        values: Arg<'_>,
+        merge: Merge,
+    ) -> Result<Self> {
+        let axis = self.axis(operation, axis)?;
+        self.reached_by(operation, axis, ids)?;
         let values = values.to_tensor(self.place(), self.dtype())?;
         let values = if values.rank() == 0 { values.broadcast_to(ids.shape())? } else { values };
         let (shape, given) = (ids.shape(), values.shape());
         let covers =
             given.len() == shape.len() && given.iter().zip(shape).all(|(given, needed)| given >= needed);
-        ensure!(covers, Shape, "scatter_add: the values {given:?} must cover the ids {shape:?}");
-        self.check_ids("scatter_add", axis, ids)?;
-        self.add_in_corner(axis, ids, &values.corner(shape))
+        ensure!(covers, Shape, "{operation}: the values {given:?} must cover the ids {shape:?}");
+        self.check_ids(operation, axis, ids)?;
+        self.merge_in_corner(axis, ids, &values.corner(shape), merge)
     }
 
-    /// `scatter_add` for checked ids, which may be shorter than the table along the other axes.
-    fn add_in_corner(&self, axis: usize, ids: &Self, values: &Self) -> Result<Self> {
+    /// `merge` for checked ids, which may be shorter than the table along the other axes.
+    fn merge_in_corner(&self, axis: usize, ids: &Self, values: &Self, merge: Merge) -> Result<Self> {
         let Some(short) =
             (0..self.rank()).find(|&other| other != axis && ids.shape()[other] < self.shape()[other])
         else {
-            return self.cast(self.wide_type())?.scatter_into(axis, ids, values, true)?.cast(self.dtype());
+            return merge(self, axis, ids, values);
         };
         let (len, size) = (ids.shape()[short], self.shape()[short]);
-        let reached = self.part(short, 0, len).add_in_corner(axis, ids, values)?;
+        let reached = self.part(short, 0, len).merge_in_corner(axis, ids, values, merge)?;
         Self::concat(&[&reached, &self.part(short, len, size - len)], short.cast_signed())
+    }
+
+    /// The transpose of `index_select`.
+    #[track_caller]
+    pub(crate) fn index_add(&self, axis: isize, ids: &Self, values: Arg<'_>) -> Result<Self> {
+        let (axis, shape) = (self.axis("index_add", axis)?, self.shape());
+        let (slices, flat) = (spliced(shape, axis..axis + 1, ids.shape()), resized(shape, axis, ids.len()));
+        let given = values.shape();
+        ensure!(
+            given.is_empty() || *given == *slices || *given == *flat,
+            Shape,
+            "index_add: ids of {:?} on axis {axis} of {shape:?} need values of {slices:?}, but got {given:?}",
+            ids.shape()
+        );
+        self.check_ids("index_add", axis, ids)?;
+        let values = values.to_tensor(self.place(), self.wide_type())?;
+        let values = if given.is_empty() { values.broadcast_to(&flat)? } else { values.reshape(&flat)? };
+        self.cast(self.wide_type())?
+            .scatter_into(axis, &ids.reshape(&[ids.len()])?, &values, false)?
+            .cast(self.dtype())
+    }
+
+    #[track_caller]
+    pub(crate) fn one_hot(&self, classes: usize) -> Result<Self> {
+        checked_len(&[self.shape(), &[classes]].concat())?;
+        if let Some(BadId { value, position, .. }) = self.find_bad_id(classes, None)? {
+            let valid = valid_range(classes);
+            return Err(error!(
+                IndexOutOfRange,
+                "one_hot: label {value} at position {position} is out of range for {classes} classes (valid: {valid})"
+            ));
+        }
+        let (labels, place) = (self.unsqueeze(-1)?, self.place());
+        let ones = Self::full(place, labels.shape(), DType::I64, 1)?;
+        let zeros = Self::zeros(place, &resized(labels.shape(), self.rank(), classes), DType::I64)?;
+        zeros.overwritten_at(self.rank(), &labels, &ones)
     }
 
     fn indexing(&self, axis: usize, ids: &Self, per_element: bool) -> Indexing {
@@ -147,6 +207,7 @@ impl Raw {
             axis,
             count: ids.shape()[if per_element { axis } else { 0 }],
             per_element,
+            overwrites: false,
         }
     }
 
@@ -177,7 +238,13 @@ impl Raw {
     }
 
     /// This tensor with `values` added at checked ids, in its memory if nothing else uses that.
-    fn scatter_into(mut self, axis: usize, ids: &Self, values: &Self, per_element: bool) -> Result<Self> {
+    pub(super) fn scatter_into(
+        mut self,
+        axis: usize,
+        ids: &Self,
+        values: &Self,
+        per_element: bool,
+    ) -> Result<Self> {
         let derivation =
             Derivation::new()
                 .passing_to(&self)
@@ -190,5 +257,36 @@ impl Raw {
             self.backend().scatter_add(values.view(), ids.view(), indexing, self.dense())?;
         }
         Ok(derivation.of(self.bounded(None).with_origin(None)))
+    }
+
+    /// This tensor with each of `values` written at its checked id, in its memory if nothing else uses that. The last wins.
+    pub(super) fn overwritten_at(mut self, axis: usize, ids: &Self, values: &Self) -> Result<Self> {
+        let derivation = Derivation::new()
+            .needing(&self, [ids], move |upstream, [ids]| {
+                let zeros = Self::zeros(upstream.place(), ids.shape(), upstream.dtype())?;
+                upstream.clone().overwritten_at(axis, ids, &zeros)
+            })
+            .needing(values, [ids], move |upstream, [ids]| {
+                let winners = ids.are_last_of_their_kind(axis, upstream.shape())?;
+                select(&winners, upstream.dtype(), (&upstream.gathered(axis, ids, true)?).into(), 0.0.into())
+            });
+        let bounds = self.bounds().zip(values.bounds()).and_then(|(own, new)| own.union(new));
+        self.make_writable()?;
+        if !values.is_empty() {
+            let (values, ids) =
+                (values.detach().cast(self.dtype())?.widened()?.contiguous()?, ids.contiguous()?);
+            let indexing = Indexing { overwrites: true, ..self.indexing(axis, &ids, true) };
+            self.backend().scatter_add(values.view(), ids.view(), indexing, self.dense())?;
+        }
+        Ok(derivation.of(self.bounded(bounds).with_origin(None)))
+    }
+
+    /// Where no later id along `axis` names the same element of a table of `shape`.
+    fn are_last_of_their_kind(&self, axis: usize, shape: &[usize]) -> Result<Self> {
+        let along = Layout::contiguous(&resized(&vec![1; self.rank()], axis, self.shape()[axis]));
+        let numbers = Self::generated(self.place(), self.shape(), DType::I64, Arg::Offsets(&along))?;
+        // Only the elements that are written are read again.
+        let last = Self::unset(self.place(), shape, DType::I64)?.overwritten_at(axis, self, &numbers)?;
+        last.gathered(axis, self, true)?.compared(Comparison::Equal, &numbers)
     }
 }

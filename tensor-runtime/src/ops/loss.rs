@@ -3,6 +3,7 @@
 use situ_kernels::builtin::loss;
 use situ_kernels::{Precision, Reducer};
 
+use super::Binary;
 use super::index::{BadId, valid_range};
 use crate::dispatch::{apply, map_rows};
 use crate::error::{Error, Result, ensure, error};
@@ -28,6 +29,8 @@ pub(crate) struct CrossEntropy {
     pub class_weights: Option<Raw>,
     pub smoothing: f64,
     pub reduction: Reduction,
+    /// Unless it is the last.
+    pub class_axis: Option<isize>,
 }
 
 /// A loss that compares each element with its own target.
@@ -35,6 +38,9 @@ pub(crate) struct CrossEntropy {
 pub(crate) enum PairLoss {
     Mse,
     BceWithLogits,
+    L1,
+    Huber { delta: f64 },
+    KlDiv,
 }
 
 fn bad_label(BadId { value, position, span: (low, high) }: BadId, classes: usize) -> Error {
@@ -60,7 +66,9 @@ fn misshapen_labels(logits: &[usize], labels: &[usize]) -> Error {
             Shape,
             "cross_entropy: the classes must be last, but for labels of {labels:?} they are on axis {axis} of the logits {logits:?}"
         );
-        return error.with_hint(format!("move them to the end with `logits.permute({order:?})?`"));
+        return error.with_hint(format!(
+            "give `cross_entropy_with` the option `class_axis({axis})`, or move them to the end with `logits.permute({order:?})?`"
+        ));
     }
     let expected = without(last);
     let error =
@@ -74,8 +82,20 @@ fn misshapen_labels(logits: &[usize], labels: &[usize]) -> Error {
 impl Raw {
     #[track_caller]
     pub(crate) fn cross_entropy(&self, labels: &Self, options: &CrossEntropy) -> Result<Self> {
-        let CrossEntropy { ignored, ref class_weights, smoothing, reduction } = *options;
+        let CrossEntropy { ignored, ref class_weights, smoothing, reduction, class_axis } = *options;
         let (logits, given) = (self.shape(), labels.shape());
+        if let Some(axis) = class_axis {
+            let axis = self.axis("cross_entropy", axis)?;
+            let expected = spliced(logits, axis..axis + 1, &[]);
+            ensure!(
+                *given == *expected,
+                Shape,
+                "cross_entropy: logits of {logits:?} with the classes on axis {axis} need labels of {expected:?}, but got {given:?}"
+            );
+            return self
+                .with_axis_last(axis)?
+                .cross_entropy(labels, &CrossEntropy { class_axis: None, ..options.clone() });
+        }
         let Some((&classes @ 1.., expected)) = logits.split_last() else {
             return Err(error!(
                 Shape,
@@ -136,11 +156,30 @@ impl Raw {
         .cast(self.dtype())
     }
 
+    /// The mean of the negated log-probabilities, `[.., classes]`, that `labels` pick.
+    #[track_caller]
+    pub(crate) fn nll(&self, labels: &Self) -> Result<Self> {
+        let (shape, given) = (self.shape(), labels.shape());
+        let Some((&classes, _)) = shape.split_last().filter(|&(_, expected)| expected == given) else {
+            return Err(error!(
+                Shape,
+                "nll needs log-probabilities of [.., classes] and labels of [..], but got {shape:?} and {given:?}"
+            ));
+        };
+        if let Some(bad) = labels.find_bad_id(classes, None)? {
+            return Err(bad_label(bad, classes));
+        }
+        self.gathered(given.len(), &labels.unsqueeze(-1)?, true)?.reduce_all("nll", Reducer::Mean)?.neg()
+    }
+
     /// The mean of `loss`. A tensor as the target must have the same shape: one that broadcasts is usually a mistake.
     pub(crate) fn pair_loss(&self, loss: PairLoss, target: Arg<'_>) -> Result<Self> {
         let (name, kernel) = match loss {
             PairLoss::Mse => ("mse", loss::squared_error::kernel()),
             PairLoss::BceWithLogits => ("bce_with_logits", loss::bce_with_logits::kernel()),
+            PairLoss::L1 => ("l1", loss::absolute_error::kernel()),
+            PairLoss::Huber { .. } => ("huber", loss::huber::kernel()),
+            PairLoss::KlDiv => ("kl_div", loss::divergence::kernel()),
         };
         let (shape, given) = (self.shape(), target.shape());
         ensure!(
@@ -148,8 +187,21 @@ impl Raw {
             Shape,
             "{name}: the prediction is {shape:?}, but the target is {given:?}; a loss does not broadcast"
         );
-        without_narrowing(|| apply(kernel, self.place(), self.wide_type(), args![self, target]))?
-            .reduce_all(name, Reducer::Mean)?
-            .cast(self.dtype())
+        let (place, wide) = (self.place(), self.wide_type());
+        let terms = without_narrowing(|| match loss {
+            PairLoss::Huber { delta } => {
+                ensure!(delta > 0.0, InvalidArgument, "huber: delta must be positive, but is {delta}");
+                apply(kernel, place, wide, args![self, target, delta])
+            }
+            _ => apply(kernel, place, wide, args![self, target]),
+        })?;
+        match (loss, shape) {
+            // A divergence is the sum over a distribution, so only the batch is averaged.
+            (PairLoss::KlDiv, &[batch, ..]) => {
+                terms.reduce_all(name, Reducer::Sum)?.binary(Binary::Div, batch as f64)?
+            }
+            _ => terms.reduce_all(name, Reducer::Mean)?,
+        }
+        .cast(self.dtype())
     }
 }

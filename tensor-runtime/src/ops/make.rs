@@ -1,11 +1,12 @@
 //! New tensors.
 
-use situ_kernels::builtin::integer;
+use situ_kernels::builtin::{integer, positions};
 use situ_kernels::{DType, Layout, Precision};
 
 use crate::device::Place;
 use crate::dispatch::compute;
 use crate::error::{Result, ensure};
+use crate::memory::Elements;
 use crate::raw::{Arg, Bounds, Raw, args, checked_len};
 
 impl Raw {
@@ -22,6 +23,21 @@ impl Raw {
         Self::full(place, shape, dtype, 0)
     }
 
+    /// `from_bytes`, which on the CPU copies nothing.
+    #[track_caller]
+    pub(crate) fn from_elements(
+        place: Place,
+        elements: Box<dyn Elements>,
+        shape: &[usize],
+        dtype: DType,
+    ) -> Result<Self> {
+        let len = elements.bytes().len() / dtype.size();
+        if place == Place::CPU && len > 0 && len == checked_len(shape)? {
+            return Self::adopting(elements, shape, dtype);
+        }
+        Self::from_bytes(place, elements.bytes(), shape, dtype)
+    }
+
     pub(crate) fn arange(place: Place, len: usize, dtype: DType) -> Result<Self> {
         checked_len(&[len])?;
         let max = dtype.integer_range().map_or(i64::MAX, |(_, max)| max);
@@ -32,6 +48,13 @@ impl Raw {
             len - 1
         );
         Self::generated(place, &[len], dtype, Arg::Offsets(&Layout::contiguous(&[len])))
+    }
+
+    pub(crate) fn linspace(place: Place, [start, end]: [f64; 2], len: usize, dtype: DType) -> Result<Self> {
+        checked_len(&[len])?;
+        let offsets = Layout::contiguous(&[len]);
+        let args = args![Arg::Offsets(&offsets), len as f64 - 1.0, start, end];
+        compute(positions::linspace::kernel(), place, Precision::Double, &args, DType::F64)?.cast(dtype)
     }
 
     pub(crate) fn eye(place: Place, len: usize, dtype: DType) -> Result<Self> {

@@ -21,7 +21,7 @@ impl Raw {
         self.reduce_axes(name, reducer, 0..self.rank())
     }
 
-    fn reduce_axes(&self, name: &str, reducer: Reducer, axes: Range<usize>) -> Result<Self> {
+    pub(super) fn reduce_axes(&self, name: &str, reducer: Reducer, axes: Range<usize>) -> Result<Self> {
         let (shape, len) = (Dims::from_slice(self.shape()), Axis::spanning(self.shape(), axes.clone()).len);
         ensure!(
             len > 0 || matches!(reducer, Reducer::Sum | Reducer::Mean),
@@ -132,9 +132,7 @@ impl Raw {
             if len == 0 {
                 return x.reduce("var", Reducer::Mean, axis.cast_signed());
             }
-            let order: Vec<_> =
-                (0..x.rank()).filter(|&other| other != axis).chain([axis]).map(usize::cast_signed).collect();
-            x.apply_to_rows(rows::variance::kernel(), &args![&x.permute(&order)?, (len - 1) as f64])
+            x.apply_to_rows(rows::variance::kernel(), &args![&x.with_axis_last(axis)?, (len - 1) as f64])
         })
     }
 

@@ -3,11 +3,33 @@
 use situ_kernels::Dims;
 
 use crate::autograd::{Derivation, Step};
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure, error};
 use crate::memory::vec_with_room;
 use crate::raw::{Raw, args, broadcasts_to, checked_len, resized, resolve_axis, spliced};
 
+/// In the shape given to [`reshape`](crate::Tensor::reshape), the one size that follows from the others. It is PyTorch's -1.
+// No size is this large, and unlike `usize::MAX` no subtraction that has wrapped is likely to give it.
+pub const INFER: usize = usize::MAX / 4 * 3;
+
 impl Raw {
+    /// `reshape`, where one size may be [`INFER`].
+    pub(crate) fn reshape_inferring(&self, shape: &[usize]) -> Result<Self> {
+        let Some(axis) = shape.iter().position(|&size| size == INFER) else { return self.reshape(shape) };
+        let (others, len) = (spliced(shape, axis..axis + 1, &[]), self.len());
+        let refusal = |reason: &str| {
+            let asked = format!("{shape:?}").replace(&INFER.to_string(), "INFER");
+            Err(error!(Shape, "cannot reshape {:?} ({len} elements) to {asked}: {reason}", self.shape()))
+        };
+        if others.contains(&INFER) {
+            return refusal("only one size can be worked out");
+        }
+        match checked_len(&others)? {
+            0 => refusal("beside a size of 0, it could be anything"),
+            known if !len.is_multiple_of(known) => refusal(&format!("{known} does not divide {len}")),
+            known => self.reshape(&resized(shape, axis, len / known)),
+        }
+    }
+
     pub(crate) fn reshape(&self, shape: &[usize]) -> Result<Self> {
         let (own, len) = (Dims::from_slice(self.shape()), checked_len(shape)?);
         ensure!(
@@ -89,6 +111,12 @@ impl Raw {
             .of(self.viewed(self.layout().select_axes(order))))
     }
 
+    /// The other axes keep their order.
+    pub(crate) fn with_axis_last(&self, axis: usize) -> Result<Self> {
+        let order = (0..self.rank()).filter(|&other| other != axis).chain([axis]);
+        self.permute(&order.map(usize::cast_signed).collect::<Vec<_>>())
+    }
+
     pub(crate) fn broadcast_to(&self, shape: &[usize]) -> Result<Self> {
         checked_len(shape)?;
         ensure!(
@@ -146,21 +174,57 @@ impl Raw {
         ensure!(count > 0, InvalidArgument, "chunk: cannot split the shape {:?} into 0 parts", self.shape());
         let (size, len) = (self.shape()[axis], self.shape()[axis].div_ceil(count));
         let count = if size == 0 { count } else { size.div_ceil(len) };
-        let mut chunks = vec_with_room(count)?;
-        chunks.extend(
-            (0..count).map(|i| self.viewed(self.layout().narrow(axis, i * len, len.min(size - i * len)))),
+        self.cut(axis, &mut (0..count).map(|i| len.min(size - i * len)), true)
+    }
+
+    pub(crate) fn split(&self, sizes: &[usize], axis: isize) -> Result<Vec<Self>> {
+        let (resolved, shape) = (self.axis("split", axis)?, self.shape());
+        let (size, total) = (shape[resolved], sizes.iter().map(|&len| len as u128).sum::<u128>());
+        ensure!(
+            total == size as u128,
+            Shape,
+            "split: the sizes {sizes:?} add up to {total}, but axis {axis} of the shape {shape:?} has {size}"
         );
+        self.cut(resolved, &mut sizes.iter().copied(), true)
+    }
+
+    pub(crate) fn unbind(&self, axis: isize) -> Result<Vec<Self>> {
+        let axis = self.axis("unbind", axis)?;
+        self.cut(axis, &mut std::iter::repeat_n(1, self.shape()[axis]), false)
+    }
+
+    /// Consecutive parts of `sizes`, which add up to `axis`. Parts of size 1 can do without it.
+    fn cut(
+        &self,
+        axis: usize,
+        sizes: &mut dyn ExactSizeIterator<Item = usize>,
+        keeps_axis: bool,
+    ) -> Result<Vec<Self>> {
+        let (mut parts, mut ends) = (vec_with_room(sizes.len())?, vec_with_room(sizes.len() + 1)?);
+        ends.push(0);
+        for len in sizes {
+            let (start, others) =
+                (ends[parts.len()], (0..self.rank()).filter(|&other| keeps_axis || other != axis));
+            parts.push(self.viewed(self.layout().narrow(axis, start, len).select_axes(others)));
+            ends.push(start + len);
+        }
         // One node for all parts, so that their gradients are joined instead of each being padded.
         let (place, shape, dtype) = (self.place(), Dims::from_slice(self.shape()), self.dtype());
         let join = move |step: &mut Step<'_>| {
-            let given =
-                step.upstream.iter().enumerate().filter_map(|(i, part)| Some((i * len, part.as_ref()?)));
-            let given: Vec<_> = given.collect();
-            let new = if given.len() == count { Self::unset } else { Self::zeros };
+            let given = step.upstream.iter().zip(ends.windows(2)).filter_map(|(part, ends)| {
+                Some(
+                    part.as_ref()?
+                        .reshape(&resized(&shape, axis, ends[1] - ends[0]))
+                        .map(|part| (ends[0], part)),
+                )
+            });
+            let given = given.collect::<Result<Vec<_>>>()?;
+            let new = if given.len() == step.upstream.len() { Self::unset } else { Self::zeros };
+            let given: Vec<_> = given.iter().map(|(start, part)| (*start, part)).collect();
             let stored = step.wanted(0).map_or(dtype, |whole| step.stored_type(whole));
             new(place, &shape, stored)?.typed(dtype).with_parts(axis, &given).map(|whole| step.give(0, whole))
         };
-        Derivation::new().jointly(&args![self], &[], join).of_all(chunks.iter_mut().map(Some));
-        Ok(chunks)
+        Derivation::new().jointly(&args![self], &[], join).of_all(parts.iter_mut().map(Some));
+        Ok(parts)
     }
 }

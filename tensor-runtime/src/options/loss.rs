@@ -38,6 +38,12 @@ impl<D: Device, E: Float> CrossEntropyOptions<D, E> {
         self
     }
 
+    /// The axis of the logits that has the classes, instead of the last. In PyTorch it is 1.
+    pub fn class_axis(mut self, axis: isize) -> Self {
+        self.raw.class_axis = Some(axis);
+        self
+    }
+
     /// What to do with the loss of each example.
     pub fn reduction(mut self, reduction: Reduction) -> Self {
         self.raw.reduction = reduction;

@@ -74,6 +74,12 @@ impl Bounds {
         pairs.map(of_ranges).reduce(|a, b| a?.union(b?))?
     }
 
+    /// Of a remainder, which has the sign of this dividend, and is nearer to 0 than it and than `divisor`.
+    pub(crate) fn remainder(self, divisor: Self) -> Option<Self> {
+        let most = divisor.low[0].checked_abs()?.max(divisor.high[0]).max(1) - 1;
+        Self::of_range(self.low[0].clamp(-most, 0)..=self.high[0].clamp(0, most))
+    }
+
     pub(crate) fn may_hold_zero(self) -> bool {
         self.low[0] <= 0 && self.high[0] >= 0
     }

@@ -4,6 +4,7 @@
 
 mod arg;
 mod bounds;
+mod elements;
 mod narrow;
 mod shape;
 mod write;

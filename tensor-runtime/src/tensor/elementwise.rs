@@ -89,6 +89,8 @@ impl<D: Device, E: Element> Tensor<D, E> {
         mul: Mul;
         /// `self / other`. Integers truncate, and give 0 when divided by 0.
         div: Div;
+        /// `self % other`, which as in Rust has the sign of `self`: it is PyTorch's `fmod`. Integers give 0 when divided by 0.
+        rem: Rem;
         /// `self` to the power `other`. For integers, a negative power is truncated as a division is.
         pow: Pow;
     }
@@ -120,12 +122,32 @@ impl<D: Device, E: Element> Tensor<D, E> {
     }
 
     floats! { unary_in_full:
+        /// `1 / sqrt(self)`.
+        float::rsqrt;
         /// `1 / self`.
         float::recip;
         /// e to this power.
         float::exp;
+        /// `exp(self) - 1`, with all its digits near 0.
+        float::exp_m1;
         /// The natural logarithm.
         float::ln;
+        /// `ln(1 + self)`, with all its digits near 0.
+        float::ln_1p;
+        /// The logarithm to base 2.
+        float::log2;
+        /// The tangent.
+        float::tan;
+        /// The inverse sine, from -π/2 to π/2.
+        float::asin;
+        /// The inverse cosine, from 0 to π.
+        float::acos;
+        /// The hyperbolic sine.
+        float::sinh;
+        /// The hyperbolic cosine.
+        float::cosh;
+        /// `ln(1 + exp(self))`, which does not overflow.
+        activation::softplus;
     }
 
     floats! { unary:
@@ -135,6 +157,8 @@ impl<D: Device, E: Element> Tensor<D, E> {
         float::sin;
         /// The cosine.
         float::cos;
+        /// The inverse tangent, from -π/2 to π/2.
+        float::atan;
         /// The error function.
         float::erf;
         /// Rounds down.
@@ -151,6 +175,50 @@ impl<D: Device, E: Element> Tensor<D, E> {
         activation::gelu;
         /// The GELU that is approximated through `tanh`, as in GPT-2.
         activation::gelu_tanh;
+    }
+
+    /// `self` where it is positive, and `slope * self` elsewhere.
+    #[track_caller]
+    pub fn leaky_relu(&self, slope: f64) -> Result<Self>
+    where
+        E: Float,
+    {
+        let x = &*self.raw();
+        Call::start("leaky_relu")
+            .computes(&args![x, slope], x.with(activation::leaky_relu::kernel(), slope.into()))
+    }
+
+    /// `self` where it is positive, and `alpha * (exp(self) - 1)` elsewhere.
+    #[track_caller]
+    pub fn elu(&self, alpha: f64) -> Result<Self>
+    where
+        E: Float,
+    {
+        let x = &*self.raw();
+        Call::start("elu").computes(&args![x, alpha], x.with(activation::elu::kernel(), alpha.into()))
+    }
+
+    /// The angle of the point whose y is `self`, from -π to π. Its gradient at the origin is 0.
+    #[track_caller]
+    pub fn atan2(&self, x: impl On<D> + Of<E>) -> Result<Self>
+    where
+        E: Float,
+    {
+        let (y, x) = (&*self.raw(), x.operand()?);
+        Call::start("atan2").computes(&args![y, x.arg()], y.with(float::atan2::kernel(), x.arg()))
+    }
+
+    /// Where an element is NaN, which no integer is.
+    #[track_caller]
+    pub fn is_nan(&self) -> Result<Tensor<D, bool>> {
+        let x = &*self.raw();
+        Call::start("is_nan").returns(x.compared(Comparison::NotEqual, x))
+    }
+
+    /// Where an element is neither infinite nor NaN.
+    #[track_caller]
+    pub fn is_finite(&self) -> Result<Tensor<D, bool>> {
+        Call::start("is_finite").returns(self.raw().is_finite())
     }
 
     /// The hyperbolic tangent.
@@ -213,6 +281,12 @@ impl<D: Device> Tensor<D, bool> {
     #[track_caller]
     pub fn or(&self, other: impl On<D> + Of<bool>) -> Result<Self> {
         Call::start("or").returns(self.raw().binary(Binary::Maximum, other.operand()?.arg()))
+    }
+
+    /// Where exactly one is `true`.
+    #[track_caller]
+    pub fn xor(&self, other: impl On<D> + Of<bool>) -> Result<Self> {
+        Call::start("xor").returns(self.raw().compared(Comparison::NotEqual, other.operand()?.arg()))
     }
 
     /// Where this is `false`.

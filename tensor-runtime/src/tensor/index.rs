@@ -55,6 +55,46 @@ impl<D: Device, E: Element> Tensor<D, E> {
             .computes(&args![x, &*ids, values.arg()], x.scatter_add(axis, &ids, values.arg()))
     }
 
+    /// A copy in which, for axis 1, `values[i][j]` replaces `[i][ids[i][j]]`. Of repeated ids the last wins, on every
+    /// device, and only its value gets a gradient.
+    #[track_caller]
+    pub fn scatter<I: Integer>(
+        &self,
+        axis: isize,
+        ids: impl On<D> + Of<I>,
+        values: impl On<D> + Of<E>,
+    ) -> Result<Self> {
+        let (ids, values) = (Tensor::<D, I>::raw_operand(&ids).at_caller()?, values.operand()?);
+        Call::start("scatter").returns(self.raw().scatter(axis, &ids, values.stored_as(E::DTYPE)))
+    }
+
+    /// A copy in which `values` are added to the slices at `ids`. They are one number, or have the shape that
+    /// [`index_select`](Self::index_select) would give. Repeated ids add up.
+    #[track_caller]
+    pub fn index_add<I: Integer>(
+        &self,
+        axis: isize,
+        ids: impl On<D> + Of<I>,
+        values: impl On<D> + Of<E>,
+    ) -> Result<Self>
+    where
+        E: Numeric,
+    {
+        let ids = Tensor::<D, I>::raw_operand(&ids).at_caller()?;
+        let (x, values) = (&*self.raw(), values.operand()?);
+        Call::start("index_add")
+            .computes(&args![x, &*ids, values.arg()], x.index_add(axis, &ids, values.arg()))
+    }
+
+    /// A new last axis of `classes` elements, which are 1 at each of these labels and 0 elsewhere.
+    #[track_caller]
+    pub fn one_hot(&self, classes: usize) -> Result<Tensor<D, i64>>
+    where
+        E: Integer,
+    {
+        Call::start("one_hot").returns(self.raw().one_hot(classes))
+    }
+
     /// Zeroes what lies above a diagonal of each matrix. 0 is the main diagonal, and 1 the one above it.
     #[track_caller]
     pub fn tril(&self, diagonal: isize) -> Result<Self> {

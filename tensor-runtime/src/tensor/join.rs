@@ -25,6 +25,36 @@ impl<D: Device, E: Element> Tensor<D, E> {
         Self::join("stack", parts, axis, Raw::stack)
     }
 
+    /// [`concat`](Self::concat) of whatever an iterator gives: tensors, references, or `Result`s, of which the first error is passed on.
+    ///
+    /// ```
+    /// use situ::prelude::*;
+    ///
+    /// let runs = Tensor::concat_all((1..4).map(Tensor::<Cpu, i32>::arange), 0)?;
+    /// assert_eq!(runs.to_vec()?, [0, 0, 1, 0, 1, 2]);
+    /// # Ok::<(), situ::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn concat_all(parts: impl IntoIterator<Item = impl On<D> + Of<E>>, axis: isize) -> Result<Self> {
+        Self::concat(&Self::from_operands(parts)?.iter().collect::<Vec<_>>(), axis)
+    }
+
+    /// [`stack`](Self::stack) of whatever an iterator gives, as for [`concat_all`](Self::concat_all).
+    #[track_caller]
+    pub fn stack_all(parts: impl IntoIterator<Item = impl On<D> + Of<E>>, axis: isize) -> Result<Self> {
+        Self::stack(&Self::from_operands(parts)?.iter().collect::<Vec<_>>(), axis)
+    }
+
+    #[track_caller]
+    fn from_operands(operands: impl IntoIterator<Item = impl On<D> + Of<E>>) -> Result<Vec<Self>> {
+        // A closure would lose the caller's line.
+        let mut tensors = Vec::new();
+        for operand in operands {
+            tensors.push(Self::from_operand(operand)?);
+        }
+        Ok(tensors)
+    }
+
     #[track_caller]
     fn join(
         name: &'static str,

@@ -70,4 +70,55 @@ impl<D: Device, E: Element> Tensor<D, E> {
         Call::start("bce_with_logits")
             .computes(&args![x, target.arg()], x.pair_loss(PairLoss::BceWithLogits, target.arg()))
     }
+
+    /// The mean absolute error.
+    #[track_caller]
+    pub fn l1(&self, target: impl On<D> + Of<E>) -> Result<Self>
+    where
+        E: Float,
+    {
+        let (x, target) = (&*self.raw(), target.operand()?);
+        Call::start("l1").computes(&args![x, target.arg()], x.pair_loss(PairLoss::L1, target.arg()))
+    }
+
+    /// Half the squared error up to an error of `delta`, and growing linearly from there.
+    ///
+    /// # Errors
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if `delta` is not positive.
+    #[track_caller]
+    pub fn huber(&self, target: impl On<D> + Of<E>, delta: f64) -> Result<Self>
+    where
+        E: Float,
+    {
+        let (x, target) = (&*self.raw(), target.operand()?);
+        Call::start("huber")
+            .computes(&args![x, target.arg()], x.pair_loss(PairLoss::Huber { delta }, target.arg()))
+    }
+
+    /// The Kullback-Leibler divergence of these log-probabilities from the probabilities `target`.
+    ///
+    /// It is summed, and divided by the size of the first axis, as with PyTorch's `reduction="batchmean"`.
+    /// A target of 0 adds nothing, even where `self` is -∞.
+    #[track_caller]
+    pub fn kl_div(&self, target: impl On<D> + Of<E>) -> Result<Self>
+    where
+        E: Float,
+    {
+        let (x, target) = (&*self.raw(), target.operand()?);
+        Call::start("kl_div").computes(&args![x, target.arg()], x.pair_loss(PairLoss::KlDiv, target.arg()))
+    }
+
+    /// The negative log-likelihood of `labels`, `[..]`, under these log-probabilities, `[.., classes]`.
+    ///
+    /// # Errors
+    /// [`IndexOutOfRange`](crate::ErrorKind::IndexOutOfRange) for a label that is not a class.
+    #[track_caller]
+    pub fn nll<I: Integer>(&self, labels: impl On<D> + Of<I>) -> Result<Self>
+    where
+        E: Float,
+    {
+        let labels = Tensor::<D, I>::raw_operand(&labels).at_caller()?;
+        let x = &*self.raw();
+        Call::start("nll").computes(&args![x, &*labels], x.nll(&labels))
+    }
 }

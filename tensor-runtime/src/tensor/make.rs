@@ -2,7 +2,8 @@
 
 use super::{Call, Tensor};
 use crate::error::{AtCaller, Result};
-use crate::raw::{Arg, Raw};
+use crate::memory::vec_with_room;
+use crate::raw::{Arg, Raw, checked_len};
 use crate::{Device, Element, Numeric};
 
 /// # Making tensors
@@ -19,9 +20,41 @@ use crate::{Device, Element, Numeric};
 /// ```
 impl<D: Device, E: Element> Tensor<D, E> {
     /// A tensor of `values`, in row-major order. On any device but [`Cpu`](crate::Cpu) this is a transfer.
+    /// On that one, the tensor takes over their memory.
     #[track_caller]
     pub fn from_vec(values: Vec<E>, shape: impl AsRef<[usize]>) -> Result<Self> {
-        Self::from_slice(&values, shape)
+        let values = Box::new(bytemuck::allocation::cast_vec::<E, E::Stored>(values));
+        Call::start("from_vec").returns(Raw::from_elements(
+            D::place().at_caller()?,
+            values,
+            shape.as_ref(),
+            E::DTYPE,
+        ))
+    }
+
+    /// [`from_vec`](Self::from_vec) of what `element` gives for each index, in row-major order.
+    ///
+    /// ```
+    /// use situ::prelude::*;
+    ///
+    /// let sums = Tensor::<Cpu, i64>::from_fn([2, 2], |index| (10 * index[0] + index[1]) as i64)?;
+    /// assert_eq!(sums.to_vec()?, [0, 1, 10, 11]);
+    /// # Ok::<(), situ::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn from_fn(shape: impl AsRef<[usize]>, mut element: impl FnMut(&[usize]) -> E) -> Result<Self> {
+        let (shape, len) = (shape.as_ref(), checked_len(shape.as_ref()).at_caller()?);
+        let (mut values, mut index) = (vec_with_room(len).at_caller()?, vec![0; shape.len()]);
+        while values.len() < len {
+            values.push(element(&index));
+            for (index, &size) in index.iter_mut().zip(shape).rev() {
+                *index = if *index + 1 < size { *index + 1 } else { 0 };
+                if *index != 0 {
+                    break;
+                }
+            }
+        }
+        Self::from_vec(values, shape)
     }
 
     /// [`from_vec`](Self::from_vec), for borrowed values.
@@ -54,6 +87,18 @@ impl<D: Device, E: Element> Tensor<D, E> {
             .returns(D::place().and_then(|place| Raw::full(place, shape.as_ref(), E::DTYPE, 1)))
     }
 
+    /// [`zeros`](Self::zeros) in the shape of this tensor.
+    #[track_caller]
+    pub fn zeros_like(&self) -> Result<Self> {
+        Self::zeros(self.shape())
+    }
+
+    /// [`ones`](Self::ones) in the shape of this tensor.
+    #[track_caller]
+    pub fn ones_like(&self) -> Result<Self> {
+        Self::ones(self.shape())
+    }
+
     /// `value` everywhere.
     #[track_caller]
     pub fn full(shape: impl AsRef<[usize]>, value: E) -> Result<Self> {
@@ -73,6 +118,17 @@ impl<D: Device, E: Element> Tensor<D, E> {
         E: Numeric,
     {
         Call::start("arange").returns(D::place().and_then(|place| Raw::arange(place, len, E::DTYPE)))
+    }
+
+    /// `len` evenly spaced numbers from `start` to `end`, both included. They are found in `f64`, and then [`cast`](Self::cast).
+    #[track_caller]
+    pub fn linspace(start: impl Into<f64>, end: impl Into<f64>, len: usize) -> Result<Self>
+    where
+        E: Numeric,
+    {
+        let ends = [start.into(), end.into()];
+        Call::start("linspace")
+            .returns(D::place().and_then(|place| Raw::linspace(place, ends, len, E::DTYPE)))
     }
 
     /// The identity matrix of `[size, size]`.

@@ -1,6 +1,6 @@
-//! `+ - * /`, negation and `!`. All give a `Result`, which may stand on the left of a tensor again.
+//! `+ - * / %`, negation and `!`. All give a `Result`, which may stand on the left of a tensor again.
 
-use std::ops::{Add, Div, Mul, Neg, Not, Sub};
+use std::ops::{Add, Div, Mul, Neg, Not, Rem, Sub};
 
 use super::{Call, Tensor};
 use crate::error::{AtCaller, Result};
@@ -57,7 +57,7 @@ macro_rules! operators {
         operator!($operator $method [D: Device, E: Float] i64, &Param<D, E>);
     )*};
 }
-operators!(Add add, Sub sub, Mul mul, Div div);
+operators!(Add add, Sub sub, Mul mul, Div div, Rem rem);
 
 macro_rules! prefix {
     ($operator:ident $method:ident [$($generics:tt)*] $type:ty => $element:ty) => {

@@ -1,5 +1,6 @@
 //! Reading values, and moving them.
 
+use std::any::Any;
 use std::fmt;
 use std::marker::PhantomData;
 use std::panic::Location;
@@ -25,6 +26,19 @@ impl<D: Device, E: Element> Tensor<D, E> {
         values.resize(self.len(), E::Stored::zeroed());
         self.raw().read_into(bytemuck::cast_slice_mut(&mut values)).at_caller()?;
         Ok(values.into_iter().map(E::from_stored).collect())
+    }
+
+    /// [`to_vec`](Self::to_vec). A tensor on [`Cpu`] that is the only owner of what [`from_vec`](Self::from_vec) took
+    /// gives that back without a copy.
+    #[track_caller]
+    pub fn into_vec(mut self) -> Result<Vec<E>> {
+        let taken = if let State::Value(raw) = &mut self.state { raw.take_elements() } else { None };
+        match taken.map(|elements| (elements as Box<dyn Any>).downcast::<Vec<E::Stored>>()) {
+            Some(values) => {
+                Ok(values.expect("`from_vec` gave them this type").into_iter().map(E::from_stored).collect())
+            }
+            None => self.to_vec(),
+        }
     }
 
     /// The value of a tensor with exactly one element.

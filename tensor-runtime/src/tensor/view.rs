@@ -17,9 +17,11 @@ use crate::{Device, Element};
 /// ```
 impl<D: Device, E: Element> Tensor<D, E> {
     /// The same elements in the same order, under another shape. It copies only if strides cannot express that.
+    ///
+    /// One size may be [`INFER`](crate::INFER): `x.reshape([batch, INFER])`.
     #[track_caller]
     pub fn reshape(&self, shape: impl AsRef<[usize]>) -> Result<Self> {
-        Call::start("reshape").returns(self.raw().reshape(shape.as_ref()))
+        Call::start("reshape").returns(self.raw().reshape_inferring(shape.as_ref()))
     }
 
     /// Merges the axes from `first` to `last`, both included.
@@ -83,5 +85,19 @@ impl<D: Device, E: Element> Tensor<D, E> {
             error!(Shape, "chunks: axis {axis} of {shape:?} splits into {} parts, not {N}", parts.len())
         };
         self.chunk(N, axis)?.try_into().map_err(fewer).at_caller()
+    }
+
+    /// Splits an axis into parts of these `sizes`, which must add up to it.
+    #[track_caller]
+    pub fn split(&self, sizes: impl AsRef<[usize]>, axis: isize) -> Result<Vec<Self>> {
+        let _call = Call::start("split");
+        Ok(self.raw().split(sizes.as_ref(), axis).at_caller()?.into_iter().map(Self::new).collect())
+    }
+
+    /// A tensor for each index of an axis, without that axis. It undoes [`stack`](Self::stack).
+    #[track_caller]
+    pub fn unbind(&self, axis: isize) -> Result<Vec<Self>> {
+        let _call = Call::start("unbind");
+        Ok(self.raw().unbind(axis).at_caller()?.into_iter().map(Self::new).collect())
     }
 }

@@ -8,52 +8,70 @@ use super::transpose::transpose;
 use crate::cpu::machine::threads;
 use crate::cpu::native::{Working, store, with_bits};
 use crate::cpu::reader::{Reader, Region, Stage, for_each_run};
-use crate::cpu::{Dense, Input, pieces};
+use crate::cpu::{Dense, Input};
 use crate::{DType, Layout, Scalar};
 
 const TILE: usize = 2048;
 const SHORT_RUN: usize = 16;
 
-/// Writes `from`, broadcast and converted, to `region`: all of `to`, or a part of one of its axes.
+/// Writes `from`, broadcast and converted, to `region`, in which each element lies after the one before it.
 pub fn copy(from: Input<'_>, region: &Layout, mut to: Dense<'_>) {
-    let (reader, len, merged) = (Reader::new(&from, region.shape()), region.len(), region.merged());
-    let (run, pitch) = match (merged.shape(), merged.strides()) {
-        (&[_, run], &[pitch, 1]) => (run, pitch),
-        ([_], [1]) => (len, len),
-        ([_], &[pitch]) => (1, pitch),
-        _ => unreachable!("a part of one axis is evenly spaced runs"),
-    };
+    let (reader, len, region) = (Reader::new(&from, region.shape()), region.len(), region.merged());
+    let per_task = threads::task_size(len, 1);
     to.take(region.offset());
-    if run == len {
-        let per_task = threads::task_size(len, 1);
+    if region.strides() == [1] {
         let tasks = (0..len).step_by(per_task).map(|start| (start, to.take(per_task.min(len - start))));
         return threads::for_each(tasks, |(start, part)| copy_run(&reader, start, part));
     }
-    let (runs, per_task) = (len / run, threads::task_size(len / run, run));
-    let tasks = (0..runs).step_by(per_task).map(|first| (first, to.take(per_task * pitch)));
-    threads::for_each(tasks, |(first, mut part)| {
-        let indices = first..runs.min(first + per_task);
-        if run <= SHORT_RUN {
-            return copy_short_runs(&reader, indices, [run, pitch], part);
-        }
-        for index in indices {
-            copy_run(&reader, index * run, part.take(pitch).take(run));
-        }
+    let tasks = (0..len).step_by(per_task).map(|start| {
+        let end = len.min(start + per_task);
+        let limit = if end < len { region.offset_of(end) } else { usize::MAX };
+        (start..end, to.take(limit - region.offset_of(start)))
+    });
+    threads::for_each(tasks, |(numbers, part)| match region.axes().next_back() {
+        Some((run, 1)) if run > SHORT_RUN => copy_long_runs(&reader, &region, numbers, part),
+        _ => with_bits!(part.dtype, T => copy_short_runs::<T>(&reader, &region, numbers, part)),
     });
 }
 
-/// Reads many runs at a time, since starting one would take longer than copying it.
-fn copy_short_runs(reader: &Reader<'_>, indices: Range<usize>, [run, pitch]: [usize; 2], mut to: Dense<'_>) {
-    let (mut buffer, dtype) = ([0_u64; 8 * SHORT_RUN], to.dtype);
-    for piece in pieces(indices.len(), buffer.len() / run) {
-        let memory = &mut cast_slice_mut(&mut buffer)[..piece.len() * run * dtype.size()];
-        copy_run(reader, (indices.start + piece.start) * run, Dense { memory, dtype });
-        with_bits!(dtype, T => {
-            let (from, to) = (cast_slice::<_, T>(memory), to.take(piece.len() * pitch).elements::<T>());
-            for column in 0..run {
-                (0..piece.len()).for_each(|index| to[index * pitch + column] = from[index * run + column]);
-            }
-        });
+/// Writes the elements of `region` with these `numbers`. `to` starts at the first of them.
+fn copy_long_runs(reader: &Reader<'_>, region: &Layout, numbers: Range<usize>, mut to: Dense<'_>) {
+    let (outer, run) = (region.select_axes(0..region.rank() - 1), region.shape()[region.rank() - 1]);
+    let (mut start, mut reached) = (numbers.start, region.offset_of(numbers.start));
+    let mut column = start % run;
+    for row in outer.offsets_from(start / run).take(numbers.end.div_ceil(run) - start / run) {
+        let len = (run - column).min(numbers.end - start);
+        to.take(row + column - reached);
+        copy_run(reader, start, to.take(len));
+        (start, reached, column) = (start + len, row + column + len, 0);
+    }
+}
+
+/// `copy_long_runs`, which reads many runs at a time, since starting one would take longer than copying it.
+fn copy_short_runs<T: Pod>(reader: &Reader<'_>, region: &Layout, numbers: Range<usize>, to: Dense<'_>) {
+    let (mut buffer, dtype, first) = ([0_u64; TILE / 8], to.dtype, region.offset_of(numbers.start));
+    let (buffer, to) = (cast_slice_mut::<_, T>(&mut buffer), cast_slice_mut::<_, T>(to.memory));
+    let (mut start, most) = (numbers.start, buffer.len());
+    while start < numbers.end {
+        let [(height, pitch), (run, stride)] =
+            [1, 0].map(|from_end| region.axes().nth_back(from_end).unwrap_or((1, 0)));
+        let (column, left) = (start % run, most.min(numbers.end - start));
+        // Whole runs that are evenly spaced, or else a part of one.
+        let rows = if column == 0 { (left / run).min(height - start / run % height) } else { 0 };
+        let (rows, width) = if rows > 0 { (rows, run) } else { (1, left.min(run - column)) };
+        let (from, to) = (&mut buffer[..rows * width], &mut to[region.offset_of(start) - first..]);
+        copy_run(reader, start, Dense { memory: cast_slice_mut(from), dtype });
+        // The longer side is the inner loop.
+        let [outer, inner] = if rows > width {
+            [(width, 1, stride), (rows, width, pitch)]
+        } else {
+            [(rows, width, pitch), (width, 1, stride)]
+        };
+        for line in 0..outer.0 {
+            let (from, to) = (&from[line * outer.1..], &mut to[line * outer.2..]);
+            (0..inner.0).for_each(|i| to[i * inner.2] = from[i * inner.1]);
+        }
+        start += rows * width;
     }
 }
 

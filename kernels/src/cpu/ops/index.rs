@@ -3,7 +3,7 @@
 use bytemuck::cast_slice;
 
 use crate::cpu::machine::threads;
-use crate::cpu::native::{Native, add, with_bits, with_native};
+use crate::cpu::native::{add, with_bits, with_native};
 use crate::cpu::reader::for_each_run;
 use crate::cpu::{Dense, View, take_front};
 use crate::{Axis, Indexing, Layout};
@@ -27,6 +27,14 @@ fn pick<T: Copy + Send + Sync>(table: &[T], layout: &Layout, ids: &[i64], indexi
                 ids = &ids[to.len()..];
             });
         }
+        // Slices of one element, where a run is all of the ids or a part of them.
+        if inner == 1 && count > 1 && origins.shape().last() == Some(&count) {
+            let mut first = start % count;
+            return for_each_run(&origins, start, to, |at, _, to| {
+                let ids = &ids[std::mem::take(&mut first)..];
+                to.iter_mut().zip(ids).for_each(|(out, &id)| *out = table[at + id as usize * stride]);
+            });
+        }
         // The id of the current slice, and the elements that are left of it. A run may be more or less than one.
         let (mut pick, mut left) = (start / inner % count, inner - start % inner);
         for_each_run(&origins, start, to, |mut at, step, mut to| {
@@ -45,25 +53,40 @@ fn pick<T: Copy + Send + Sync>(table: &[T], layout: &Layout, ids: &[i64], indexi
     });
 }
 
-/// Adds `[outer, count, inner]` values to `table`, in the order of the ids.
+/// Adds `[outer, count, inner]` values to `table`, or writes them there, in the order of the ids.
 pub fn scatter_add(values: View<'_>, ids: View<'_>, indexing: Indexing, table: Dense<'_>) {
-    with_native!(table.dtype, T => add_at::<T>(values.elements(), ids.elements(), indexing, table.elements()));
+    if indexing.overwrites {
+        with_bits!(table.dtype, T => {
+            merge_at::<T>(values.elements(), ids.elements(), indexing, table.elements(), |to, value| *to = value);
+        });
+    } else {
+        with_native!(table.dtype, T => merge_at::<T>(values.elements(), ids.elements(), indexing, table.elements(), add));
+    }
 }
 
-fn add_at<T: Native>(values: &[T], ids: &[i64], indexing: Indexing, table: &mut [T]) {
+fn merge_at<T: Copy + Send + Sync>(
+    values: &[T],
+    ids: &[i64],
+    indexing: Indexing,
+    table: &mut [T],
+    merge: impl Fn(&mut T, T) + Sync,
+) {
     let Indexing { table: Axis { len, inner, .. }, count, per_element, .. } = indexing;
     threads::for_each_part(table, len * inner, |outer, table| {
         let start = outer * count * inner;
-        for (pick, values) in values[start..][..count * inner].chunks_exact(inner).enumerate() {
+        let (values, ids) =
+            (&values[start..][..count * inner], if per_element { &ids[start..] } else { ids });
+        if inner == 1 {
+            return values.iter().zip(ids).for_each(|(&value, &id)| merge(&mut table[id as usize], value));
+        }
+        for (pick, values) in values.chunks_exact(inner).enumerate() {
             if per_element {
-                for (column, (&value, &id)) in values.iter().zip(&ids[start + pick * inner..]).enumerate() {
-                    add(&mut table[id as usize * inner + column], value);
+                for (column, (&value, &id)) in values.iter().zip(&ids[pick * inner..]).enumerate() {
+                    merge(&mut table[id as usize * inner + column], value);
                 }
             } else {
-                table[ids[pick] as usize * inner..]
-                    .iter_mut()
-                    .zip(values)
-                    .for_each(|(sum, &value)| add(sum, value));
+                let row = &mut table[ids[pick] as usize * inner..];
+                row.iter_mut().zip(values).for_each(|(to, &value)| merge(to, value));
             }
         }
     });

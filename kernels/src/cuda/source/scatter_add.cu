@@ -3,7 +3,7 @@
 //
 // With one, that goes through all picks. Otherwise they are SORTED by `order`, and the first thread of each id adds
 // its values. To keep that short however often an id occurs, an earlier launch has summed the CARRIES: the values of
-// the id that goes on at each multiple of `chunk`.
+// the id that goes on at each multiple of `chunk`. If it OVERWRITES, the last value of an id is all that counts.
 KERNEL NAME(const Out* __restrict__ values, const In* __restrict__ ids, Out* __restrict__ table,
             const i64* __restrict__ order, Out* __restrict__ carries, u64 len, u64 count, u64 inner, u64 per_element,
             u64 chunk, u64 shares, u64 total) {
@@ -15,7 +15,11 @@ KERNEL NAME(const Out* __restrict__ values, const In* __restrict__ ids, Out* __r
     auto pick = [&](index rank) { return SORTED ? (index)order[rank] : rank; };
     auto place = [&](index rank) { return (outer * (index)count + pick(rank)) * width + column; };
     auto id = [&](index rank) { return (index)ids[per_element ? place(rank) : pick(rank)]; };
-#if SORTED
+#if SORTED && OVERWRITES
+    if (share + 1 == (index)count || id(share + 1) != id(share)) table[id(share) * width] = values[place(share)];
+#elif OVERWRITES
+    for (index rank = 0; rank < (index)count; rank++) table[id(rank) * width] = values[place(rank)];
+#elif SORTED
     index rank = CARRIES ? share * (index)chunk : share, own = id(rank);
     bool goes_on = rank > 0 && id(rank - 1) == own;
     if (goes_on != CARRIES) return;
