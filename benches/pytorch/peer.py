@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 from typing import Any, TextIO
 
+import methods
 import torch
 from operations import Call, Operations
 from safetensors.torch import load_file, save_file
@@ -92,8 +93,8 @@ def serve(device: torch.device, compiled: bool, answers: TextIO) -> None:
         try:
             if "prepare" in request:
                 name, *numbers = request["prepare"].split()
-                operation = getattr(Operations(compiled), name)
-                call = operation(*map(int, numbers), *load_inputs(request["inputs"], device))
+                inputs = load_inputs(request["inputs"], device)
+                call = methods.prepare(name, *inputs) or getattr(Operations(compiled), name)(*map(int, numbers), *inputs)
                 save_results(call, request["calls"], request["results"])
                 answer = {}
             else:

@@ -48,6 +48,14 @@ impl Checked for u32 {
     const TOLERANCE: f64 = 0.0;
 }
 
+impl Checked for i64 {
+    const TOLERANCE: f64 = 0.0;
+}
+
+impl Checked for bool {
+    const TOLERANCE: f64 = 0.0;
+}
+
 /// The tensors that a case starts from, in order. Peers load these, so every side has the same shapes and values.
 #[derive(Default)]
 pub struct Inputs(StateDict<Auto>);

@@ -12,7 +12,7 @@ mod sealed {
     pub trait Sealed: bytemuck::NoUninit + bytemuck::CheckedBitPattern {
         const DTYPE: situ_kernels::DType;
         /// The same bytes, in a type for which any bytes are valid.
-        type Stored: bytemuck::Pod + Send + Sync + std::panic::UnwindSafe + std::panic::RefUnwindSafe;
+        type Stored: bytemuck::Pod;
 
         fn from_stored(stored: Self::Stored) -> Self;
         fn to_scalar(self) -> situ_kernels::Scalar;

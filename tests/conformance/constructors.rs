@@ -1,6 +1,6 @@
 //! New tensors, random ones included.
 
-use situ::{Cpu, Device, Float, Numeric, Result, Tensor, bf16, f16, manual_seed};
+use situ::{Cpu, Device, Float, Numeric, Result, Tensor, bf16, f16, manual_seed, s};
 
 use crate::harness::{Sample, assert_close, read};
 use crate::support::on_every_device;
@@ -8,6 +8,7 @@ use crate::support::on_every_device;
 on_every_device!(
     constructors_give_their_values_in_every_type,
     a_tensor_describes_itself,
+    evenly_spaced_numbers_have_exact_ends,
     a_seed_gives_the_same_numbers_on_every_device_and_thread,
     random_numbers_have_their_distribution,
     random_numbers_stay_in_their_range,
@@ -27,6 +28,13 @@ fn check_constants<D: Device, E: Sample>() -> Result<()> {
     exactly(Tensor::full([3], three), &[3], &[three.to_f64(); 3])?;
     exactly(Tensor::scalar(three), &[], &[three.to_f64()])?;
     exactly(Tensor::from_vec(vec![three, E::default()], [2, 1]), &[2, 1], &[three.to_f64(), 0.0])?;
+    let numbered = |index: &[usize]| E::from_f64((index[0] * index[1]) as f64);
+    exactly(Tensor::from_fn([2, 3], numbered), &[2, 3], &[0.0, 0.0, 0.0, 0.0, 1.0, (E::KIND.round)(2.0)])?;
+    exactly(Tensor::from_fn([], |_| three), &[], &[three.to_f64()])?;
+    exactly(Tensor::from_fn([2, 0], numbered), &[2, 0], &[])?;
+    exactly(Tensor::ones([3, 2])?.transpose(0, 1)?.zeros_like(), &[2, 3], &[0.0; 6])?;
+    exactly(Tensor::zeros([5])?.ones_like(), &[5], &[1.0; 5])?;
+    assert_eq!(Tensor::<D, E>::from_vec(vec![three; 2], [2])?.into_vec()?, [three; 2]);
     exactly(Tensor::eye(3), &[3, 3], &[1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0])?;
     exactly(Tensor::eye(0), &[0, 0], &[])
 }
@@ -34,6 +42,7 @@ fn check_constants<D: Device, E: Sample>() -> Result<()> {
 fn check_numeric<D: Device, E: Numeric + Sample>() -> Result<()> {
     assert_eq!(read(&Tensor::<D, E>::arange(256)?)?, (0..256).map(f64::from).collect::<Vec<_>>());
     assert_eq!(Tensor::<D, E>::arange(0)?.shape(), [0]);
+    assert_close(&Tensor::<D, E>::linspace(7, 1, 5)?, &[7.0, 5.5, 4.0, 2.5, 1.0]);
     check_constants::<D, E>()
 }
 
@@ -47,6 +56,33 @@ fn constructors_give_their_values_in_every_type<D: Device>() -> Result<()> {
     check_numeric::<D, u32>()?;
     check_numeric::<D, u8>()?;
     check_constants::<D, bool>()
+}
+
+fn evenly_spaced_numbers_have_exact_ends<D: Device>() -> Result<()> {
+    let values = Tensor::<D, f64>::linspace(0.1, 0.7, 50)?;
+    assert_close(&values, &(0..50).map(|i| 0.1 + 0.6 * f64::from(i) / 49.0).collect::<Vec<_>>());
+    assert_eq!(values.slice(s![..;49])?.to_vec()?, [0.1, 0.7]);
+    assert_eq!(Tensor::<D, f64>::linspace(3, 9, 1)?.to_vec()?, [3.0]);
+    assert_eq!(Tensor::<D, f64>::linspace(3, 9, 0)?.shape(), [0]);
+    Ok(())
+}
+
+#[test]
+fn a_vec_goes_in_and_out_without_a_copy_unless_it_is_shared_or_rearranged() -> Result<()> {
+    let values = vec![1.0_f32, 2.0, 3.0, 4.0];
+    let address = values.as_ptr();
+    let mut x = Tensor::<Cpu>::from_vec(values, [4])?.reshape([2, 2])?;
+    assert_eq!(x.clone().into_vec()?, [1.0, 2.0, 3.0, 4.0]);
+    x.slice_assign(s![0, 1], 5)?;
+    let values = x.into_vec()?;
+    assert_eq!((values.as_ptr(), &values[..]), (address, &[1.0, 5.0, 3.0, 4.0][..]));
+
+    let turned = Tensor::<Cpu>::from_vec(values, [2, 2])?.transpose(0, 1)?;
+    let values = turned.into_vec()?;
+    assert_eq!(values, [1.0, 3.0, 5.0, 4.0]);
+    let part = Tensor::<Cpu>::from_vec(values, [4])?.slice(s![..3])?;
+    assert_eq!(part.into_vec()?, [1.0, 3.0, 5.0]);
+    Ok(())
 }
 
 fn a_tensor_describes_itself<D: Device>() -> Result<()> {

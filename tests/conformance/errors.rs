@@ -1,8 +1,8 @@
 //! Bad input to each method is an error of the right kind at the caller's line, and the next call works.
 
-use situ::ErrorKind::{InvalidArgument, Shape};
+use situ::ErrorKind::{IndexOutOfRange, InvalidArgument, Shape};
 use situ::options::{Conv2dOptions, CrossEntropyOptions, Pool2dOptions};
-use situ::{Device, Error, ErrorKind, Result, Tensor, nn};
+use situ::{Device, Error, ErrorKind, INFER, Pad, Resize, Result, Tensor, nn, s};
 
 use crate::harness::assert_fails;
 use crate::support::on_every_device;
@@ -11,6 +11,10 @@ on_every_device!(
     every_axis_is_checked,
     every_operand_must_broadcast,
     views_and_joins_check_their_shapes,
+    slices_and_cuts_must_lie_inside_their_axes,
+    borders_and_images_check_their_sizes,
+    an_equation_must_fit_its_operands,
+    scatters_searches_and_pair_losses_check_their_operands,
     products_and_losses_check_their_shapes,
     windows_check_their_shapes_and_options,
     arguments_out_of_range_are_named,
@@ -59,6 +63,26 @@ fn every_axis_is_checked<D: Device>() -> Result<()> {
         assert_fails(x.index_select(axis, &ids), Shape, &words);
         assert_fails(x.gather(axis, &ids), Shape, &words);
         assert_fails(x.scatter_add(axis, &ids, &x), Shape, &words);
+        assert_fails(x.scatter(axis, &ids, &x), Shape, &words);
+        assert_fails(x.index_add(axis, &ids, 1), Shape, &words);
+        assert_fails(x.unbind(axis), Shape, &words);
+        assert_fails(x.split([2], axis), Shape, &words);
+        assert_fails(Tensor::concat_all([&x], axis), Shape, &words);
+        assert_fails(Tensor::stack_all([&x], axis), Shape, &words);
+        assert_fails(x.flip(axis), Shape, &words);
+        assert_fails(x.roll(1, axis), Shape, &words);
+        assert_fails(x.repeat_interleave(2, axis), Shape, &words);
+        assert_fails(x.sum_over([0, axis]), Shape, &words);
+        assert_fails(x.mean_keep([axis]), Shape, &words);
+        assert_fails(x.max_over([axis]), Shape, &words);
+        assert_fails(x.min_keep([axis]), Shape, &words);
+        assert_fails(x.var_over([axis]), Shape, &words);
+        assert_fails(x.prod(axis), Shape, &words);
+        assert_fails(x.cumprod(axis), Shape, &words);
+        assert_fails(x.std(axis), Shape, &words);
+        assert_fails(x.norm(axis), Shape, &words);
+        assert_fails(x.logsumexp(axis), Shape, &words);
+        assert_fails(x.cross_entropy_with(&ids, CrossEntropyOptions::new().class_axis(axis)), Shape, &words);
     }
     assert_fails(x.sum(2), Shape, &["-2..=1"]);
     assert_still_works::<D>()
@@ -76,6 +100,10 @@ fn every_operand_must_broadcast<D: Device>() -> Result<()> {
     assert_fails(x.mul(&y), Shape, &words);
     assert_fails(x.div(&y), Shape, &words);
     assert_fails(x.pow(&y), Shape, &words);
+    assert_fails(&x % &y, Shape, &words);
+    assert_fails(x.atan2(&y), Shape, &words);
+    assert_fails(x.masked_select(&other_mask), Shape, &words);
+    assert_fails(mask.xor(&other_mask), Shape, &words);
     assert_fails(x.maximum(&y), Shape, &words);
     assert_fails(x.minimum(&y), Shape, &words);
     assert_fails(x.eq(&y), Shape, &words);
@@ -115,6 +143,98 @@ fn views_and_joins_check_their_shapes<D: Device>() -> Result<()> {
     assert_fails(empty.argmin(0), Shape, &["[0, 3]"]);
     assert_fails(empty.max_all(), Shape, &["[0, 3]"]);
     assert_fails(empty.min_all(), Shape, &["[0, 3]"]);
+    assert_still_works::<D>()
+}
+
+fn slices_and_cuts_must_lie_inside_their_axes<D: Device>() -> Result<()> {
+    let (mut x, none) = (ones::<D>(&[2, 3]), Vec::<Tensor<D>>::new());
+    assert_fails(x.slice(s![.., 1..4]), Shape, &["1..4", "size 3", "axis 1", "[2, 3]"]);
+    assert_fails(x.slice(s![-3..;2]), Shape, &["-3..;2", "size 2"]);
+    assert_fails(x.slice(s![3..]), Shape, &["3.."]);
+    assert_fails(x.slice(s![..=2]), Shape, &["..=2"]);
+    assert_fails(x.slice(s![i64::MIN..=i64::MAX]), Shape, &["axis 0"]);
+    assert_fails(x.slice(s![..usize::MAX]), Shape, &["axis 0"]);
+    assert_fails(x.slice(s![0, .., 0]), Shape, &["[0, .., 0]", "3 axes", "[2, 3]"]);
+    assert_fails(x.slice(s![2]), IndexOutOfRange, &["index 2", "axis 0", "[2, 3]"]);
+    assert_fails(x.slice(s![0, -4]), IndexOutOfRange, &["index -4", "axis 1"]);
+    assert_fails(x.slice(s![..;0]), InvalidArgument, &["..;0"]);
+    assert_fails(x.slice(s![..;-1]), InvalidArgument, &["..;-1", "flip"]);
+    assert_fails(x.slice_assign(s![..3], 0), Shape, &["slice_assign", "..3"]);
+    assert_fails(x.slice_assign(s![.., 0], ones::<D>(&[2, 1])), Shape, &["[2, 1]", "[2]", "[.., 0]"]);
+    assert_eq!(x.to_vec()?, [1.0; 6]);
+    assert_fails(x.reshape([4, INFER]), Shape, &["[2, 3]", "[4, INFER]", "4 does not divide 6"]);
+    assert_fails(x.reshape([INFER, INFER]), Shape, &["only one"]);
+    assert_fails(ones::<D>(&[0, 3]).reshape([0, INFER]), Shape, &["[0, INFER]"]);
+    assert_fails(x.split([1, 1], 1), Shape, &["[1, 1]", "add up to 2", "has 3"]);
+    assert_fails(x.split([usize::MAX, 4], 1), Shape, &["has 3"]);
+    assert_fails(ones::<D>(&[]).unbind(0), Shape, &["no axes"]);
+    assert_fails(ones::<D>(&[3]).diagonal(0), Shape, &["[3]"]);
+    assert_fails(Tensor::concat_all(&none, 0), InvalidArgument, &["at least one"]);
+    assert_fails(Tensor::stack_all([x.clone(), ones::<D>(&[3])], 0), Shape, &["[2, 3]", "[3]"]);
+    assert_fails(x.sum_over([1, -1]), Shape, &["[1, -1]", "twice"]);
+    assert_fails(ones::<D>(&[2, 3, 0]).max_over([0, 2]), Shape, &["[2, 3, 0]"]);
+    assert_fails(ones::<D>(&[2, 3, 0]).min_keep([1, 2]), Shape, &["[2, 3, 0]"]);
+    assert_still_works::<D>()
+}
+
+fn borders_and_images_check_their_sizes<D: Device>() -> Result<()> {
+    let (x, empty) = (ones::<D>(&[2, 3]), ones::<D>(&[2, 0]));
+    assert_fails(x.pad([(1, 1); 3], Pad::Constant(0.0)), Shape, &["3 axes", "[2, 3]"]);
+    assert_fails(x.pad([(0, 2), (0, 0)], Pad::Reflect), Shape, &["axis 0", "border of 2", "Reflect"]);
+    assert_fails(x.pad([(4, 0)], Pad::Circular), Shape, &["axis 1", "border of 4"]);
+    assert_fails(empty.pad([(1, 0)], Pad::Replicate), Shape, &["[2, 0]"]);
+    assert_fails(ones::<D>(&[3]).resize([2, 2], Resize::Nearest), Shape, &["[3]"]);
+    assert_fails(x.resize([0, 2], Resize::Bilinear), Shape, &["[0, 2]"]);
+    assert_fails(empty.resize([2, 2], Resize::Bicubic), Shape, &["[2, 0]"]);
+    assert_still_works::<D>()
+}
+
+fn an_equation_must_fit_its_operands<D: Device>() -> Result<()> {
+    let x = &ones::<D>(&[2, 3]);
+    assert_fails(
+        Tensor::einsum("ij,jk->ik", &[x, x]),
+        Shape,
+        &["ij,jk->ik", "`j` is 3 in operand 0", "2 in operand 1"],
+    );
+    assert_fails(Tensor::einsum("...j,j...", &[x, x]), Shape, &["[2, 3]"]);
+    assert_fails(Tensor::einsum("ijk", &[x]), Shape, &["3 axes", "[2, 3]"]);
+    assert_fails(Tensor::einsum("i", &[x]), Shape, &["[2, 3]"]);
+    assert_fails(Tensor::einsum("ii", &[x]), Shape, &["`i` repeats", "[2, 3]"]);
+    assert_fails(Tensor::einsum("ij,jk", &[x]), InvalidArgument, &["2 operands"]);
+    assert_fails(Tensor::<D>::einsum("", &[]), InvalidArgument, &["0 were given"]);
+    assert_fails(Tensor::einsum("ij->k", &[x]), InvalidArgument, &["`k`"]);
+    assert_fails(Tensor::einsum("ij->ii", &[x]), InvalidArgument, &["`i` twice"]);
+    for malformed in ["i1", "i..", "...i...", "ij->i->j", "ij>i", "ij->i,j", "iß"] {
+        assert_fails(Tensor::einsum(malformed, &[x]), InvalidArgument, &[malformed, "only letters"]);
+    }
+    assert_still_works::<D>()
+}
+
+fn scatters_searches_and_pair_losses_check_their_operands<D: Device>() -> Result<()> {
+    let (x, y) = (ones::<D>(&[2, 3]), ones::<D>(&[3]));
+    let (ids, bad) = (Tensor::<D, i64>::zeros([2, 2])?, Tensor::<D, i64>::from_slice(&[0, 3], [2])?);
+    assert_fails(x.scatter(1, &bad, 0), Shape, &["scatter:", "[2]", "[2, 3]"]);
+    assert_fails(x.scatter(1, &ids, ones::<D>(&[2, 1])), Shape, &["[2, 1]", "[2, 2]"]);
+    assert_fails(y.scatter(0, &bad, 0), IndexOutOfRange, &["index 3", "position 1"]);
+    assert_fails(x.index_add(1, &ids, &x), Shape, &["[2, 2, 2]", "[2, 3]"]);
+    assert_fails(x.index_add(1, &bad, 1), IndexOutOfRange, &["index 3"]);
+    assert_fails(bad.one_hot(3), IndexOutOfRange, &["label 3", "0..=2"]);
+    assert_fails(bad.neg()?.one_hot(4), IndexOutOfRange, &["label -3"]);
+    assert_fails(x.searchsorted(&y), Shape, &["[3]", "[2, 3]"]);
+    assert_fails(ones::<D>(&[]).searchsorted(1), Shape, &["[]"]);
+    assert_fails(x.l1(&y), Shape, &["[2, 3]", "[3]"]);
+    assert_fails(x.huber(&y, 1.0), Shape, &["[2, 3]", "[3]"]);
+    assert_fails(x.kl_div(&y), Shape, &["[2, 3]", "[3]"]);
+    for delta in [0.0, f64::NAN] {
+        assert_fails(x.huber(&x, delta), InvalidArgument, &[&delta.to_string()]);
+    }
+    assert_fails(x.nll(&ids), Shape, &["[2, 3]", "[2, 2]"]);
+    assert_fails(x.nll(&bad), IndexOutOfRange, &["label 3"]);
+    assert_fails(
+        x.cross_entropy_with(&bad, CrossEntropyOptions::new().class_axis(0)),
+        Shape,
+        &["axis 0", "[3]", "[2]"],
+    );
     assert_still_works::<D>()
 }
 
@@ -193,12 +313,21 @@ fn sizes_that_overflow_are_refused<D: Device>() -> Result<()> {
         assert_fails(Tensor::<D>::rand(shape), Shape, &words);
         assert_fails(Tensor::<D>::randn(shape), Shape, &words);
         assert_fails(Tensor::<D, u8>::randint(0..2, shape), Shape, &words);
+        assert_fails(Tensor::<D>::from_fn(shape, |_| 0.0), Shape, &words);
         assert_fails(x.reshape(shape), Shape, &words);
+        assert_fails(x.reshape([shape, &[INFER]].concat()), Shape, &words);
+        assert_fails(x.tile(shape), Shape, &words);
         assert_fails(x.broadcast_to(shape), Shape, &words);
     }
     let (row, column) = (x.broadcast_to([1, 1 << 62])?, x.broadcast_to([1 << 62, 1])?);
     assert_fails(Tensor::<D>::arange(usize::MAX), Shape, &words);
     assert_fails(Tensor::<D>::eye(1 << 32), Shape, &words);
+    assert_fails(Tensor::<D>::linspace(0, 1, usize::MAX), Shape, &words);
+    assert_fails(Tensor::<D, u8>::zeros([2])?.one_hot(usize::MAX), Shape, &words);
+    assert_fails(row.repeat_interleave(8, 1), Shape, &words);
+    assert_fails(x.pad([(usize::MAX, 2)], Pad::Replicate), Shape, &words);
+    assert_fails(x.unsqueeze(0)?.resize([1 << 32, 1 << 32], Resize::Nearest), Shape, &words);
+    assert_fails(Tensor::einsum("ij,kl->ijkl", &[&column, &row]), Shape, &words);
     assert_fails(nn::Linear::<D>::new(1 << 32, 1 << 32), Shape, &words);
     assert_fails(&row + &column, Shape, &words);
     assert_fails(column.matmul(&row), Shape, &words);
@@ -212,7 +341,14 @@ fn sizes_that_overflow_are_refused<D: Device>() -> Result<()> {
 fn an_operand_that_failed_keeps_its_own_line<D: Device>() -> Result<()> {
     let x = ones::<D>(&[2, 2]);
     let (failed, line) = (x.reshape([3]), line!());
-    let passed_on = [&x + &failed, failed.clone() * &x, x.matmul(&failed), x.pow(&failed), x.mse(&failed)];
+    let passed_on = [
+        &x + &failed,
+        failed.clone() * &x,
+        x.matmul(&failed),
+        x.pow(&failed),
+        x.mse(&failed),
+        Tensor::concat_all([&failed], 0),
+    ];
     for result in passed_on {
         assert_eq!(result.map(drop).map_err(|error| error.location().line()), Err(line));
     }

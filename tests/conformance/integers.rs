@@ -39,6 +39,7 @@ fn check_arithmetic<D: Device, E: Integer + Into<i128>>(wrap: fn(i128) -> E) -> 
     check("sub", &column - &row, |a, b| a - b)?;
     check("mul", &column * &row, |a, b| a * b)?;
     check("div", &column / &row, |a, b| a.checked_div(b).unwrap_or(0))?;
+    check("rem", &column % &row, |a, b| a.checked_rem(b).unwrap_or(0))?;
     check("pow", column.pow(&row), power)?;
     check("maximum", column.maximum(&row), i128::max)?;
     check("minimum", column.minimum(&row), i128::min)?;

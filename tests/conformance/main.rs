@@ -23,6 +23,7 @@ mod pitfalls;
 mod profile;
 mod properties;
 mod reference;
+mod slice_assign;
 mod stored_numbers;
 #[path = "../support/mod.rs"]
 mod support;

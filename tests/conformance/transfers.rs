@@ -81,3 +81,20 @@ fn a_training_step_reads_nothing_back() -> Result<()> {
     });
     Ok(())
 }
+
+#[test]
+fn only_a_size_that_depends_on_values_is_read_back() -> Result<()> {
+    let (x, ids) = (Tensor::<Auto>::ones([3, 3])?.requires_grad(), Tensor::<Auto, i64>::arange(3)?);
+    assert_moves(&[(Down, 8)], || x.nonzero());
+    assert_moves(&[(Down, 8)], || x.masked_select(ids.gt(0))?.sum_all()?.backward());
+    assert_moves(&[(Down, 36)], || x.clone().into_vec());
+    assert_moves(&[(Up, 8)], || Tensor::<Auto>::from_fn([2], |_| 1.0));
+    assert_moves(&[], || Tensor::<Auto>::linspace(0, 1, 5));
+    assert_moves(&[], || x.flip(0)?.roll(1, 1)?.pad([(2, 2)], situ::Pad::Reflect)?.sum_all()?.backward());
+    assert_moves(&[], || x.resize([5, 2], situ::Resize::Bicubic)?.cumprod(0)?.sum_all()?.backward());
+    // The bounds of these ids are known, so checking them is free.
+    assert_moves(&[], || x.index_select(0, (&ids + 7)? % 3));
+    assert_moves(&[], || x.index_select(0, ids.flip(0)?.one_hot(3)));
+    assert_moves(&[], || x.index_select(0, ids.slice(situ::s![1..])?.searchsorted(&ids)));
+    Ok(())
+}

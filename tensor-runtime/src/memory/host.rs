@@ -1,14 +1,11 @@
 //! Main memory.
 
-use std::any::Any;
-use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::LazyLock;
 
-use bytemuck::Pod;
 use bytemuck::allocation::try_zeroed_slice_box;
 use situ_kernels::cpu::Shortage;
 
-use super::{Accounts, Lease, Pool, Supply};
+use super::{Accounts, Elements, Lease, Pool, Supply};
 use crate::Result;
 
 /// A cache line, which is also the widest vector.
@@ -31,33 +28,11 @@ static MACHINE_BYTES: LazyLock<Option<usize>> = LazyLock::new(|| {
     limits.into_iter().filter_map(|path| read(path)?.trim().parse().ok()).chain([machine]).min()
 });
 
-/// A user's `Vec` of any element type.
-pub(crate) trait Elements: Any + Send + Sync + UnwindSafe + RefUnwindSafe {
-    fn bytes(&self) -> &[u8];
-    fn bytes_mut(&mut self) -> &mut [u8];
-    /// Gives spare capacity back, which the pool would not know of.
-    fn shrink(&mut self);
-}
-
-impl<T: Pod + Send + Sync + UnwindSafe + RefUnwindSafe> Elements for Vec<T> {
-    fn bytes(&self) -> &[u8] {
-        bytemuck::cast_slice(self)
-    }
-
-    fn bytes_mut(&mut self) -> &mut [u8] {
-        bytemuck::cast_slice_mut(self)
-    }
-
-    fn shrink(&mut self) {
-        self.shrink_to_fit();
-    }
-}
-
 pub(crate) enum Block {
     /// Zeroed when it is made, so that it can always be lent as a slice. Fresh pages are zero at no cost.
     Own(Box<[u8]>),
     /// It is aligned only for its own type, so it is never cached.
-    Adopted(Box<dyn Elements>),
+    Adopted(Box<Elements>),
 }
 
 impl Default for Block {
@@ -131,15 +106,15 @@ fn misalignment(block: &[u8]) -> usize {
 
 impl HostAllocation {
     /// `elements`, of which there are some, counted and limited like the pool's own memory.
-    pub(crate) fn adopt(mut elements: Box<dyn Elements>) -> Result<Self> {
+    pub(crate) fn adopt(mut elements: Elements) -> Result<Self> {
         elements.shrink();
-        HOST.adopt(elements.bytes().len(), Block::Adopted(elements))
+        HOST.adopt(elements.bytes().len(), Block::Adopted(Box::new(elements)))
     }
 
     /// What `adopt` was given. The allocation must then be dropped.
-    pub(crate) fn take_elements(&mut self) -> Option<Box<dyn Elements>> {
+    pub(crate) fn take_elements(&mut self) -> Option<Elements> {
         match std::mem::take(self.block_mut()) {
-            Block::Adopted(elements) => return Some(elements),
+            Block::Adopted(elements) => return Some(*elements),
             own => *self.block_mut() = own,
         }
         None

@@ -1,11 +1,13 @@
 //! Memory that is counted, limited and reused, on every device alike.
 
+mod elements;
 mod host;
 mod pool;
 
 use std::fmt;
 
-pub(crate) use self::host::{Elements, HOST, HostAllocation, outside_pool, vec_with_room};
+pub(crate) use self::elements::Elements;
+pub(crate) use self::host::{HOST, HostAllocation, outside_pool, vec_with_room};
 pub(crate) use self::pool::{Accounts, Lease, Pool, Supply};
 
 /// The bytes of a device's memory that situ uses. See [`Device::memory`](crate::Device::memory).

@@ -27,7 +27,7 @@ impl Raw {
     #[track_caller]
     pub(crate) fn from_elements(
         place: Place,
-        elements: Box<dyn Elements>,
+        elements: Elements,
         shape: &[usize],
         dtype: DType,
     ) -> Result<Self> {

@@ -10,14 +10,14 @@ use crate::memory::{Elements, HostAllocation};
 
 impl Raw {
     /// A contiguous tensor in main memory that is all of `elements`.
-    pub(crate) fn adopting(elements: Box<dyn Elements>, shape: &[usize], dtype: DType) -> Result<Self> {
+    pub(crate) fn adopting(elements: Elements, shape: &[usize], dtype: DType) -> Result<Self> {
         let bounds = Bounds::of_bytes(elements.bytes(), dtype);
         let allocation = Allocation::Host(HostAllocation::adopt(elements)?);
         Ok(Self::over(allocation, Place::CPU, shape, dtype).holding(bounds))
     }
 
     /// What `adopting` was given, if this is all of it, in order, and its only owner. The tensor must then be dropped.
-    pub(crate) fn take_elements(&mut self) -> Option<Box<dyn Elements>> {
+    pub(crate) fn take_elements(&mut self) -> Option<Elements> {
         if self.place != Place::CPU || !self.is_writable() {
             return None;
         }

@@ -2,7 +2,7 @@
 
 use super::{Call, Tensor};
 use crate::error::{AtCaller, Result};
-use crate::memory::vec_with_room;
+use crate::memory::{Elements, vec_with_room};
 use crate::raw::{Arg, Raw, checked_len};
 use crate::{Device, Element, Numeric};
 
@@ -23,7 +23,7 @@ impl<D: Device, E: Element> Tensor<D, E> {
     /// On that one, the tensor takes over their memory.
     #[track_caller]
     pub fn from_vec(values: Vec<E>, shape: impl AsRef<[usize]>) -> Result<Self> {
-        let values = Box::new(bytemuck::allocation::cast_vec::<E, E::Stored>(values));
+        let values = Elements::new(values);
         Call::start("from_vec").returns(Raw::from_elements(
             D::place().at_caller()?,
             values,

@@ -1,6 +1,5 @@
 //! Reading values, and moving them.
 
-use std::any::Any;
 use std::fmt;
 use std::marker::PhantomData;
 use std::panic::Location;
@@ -33,10 +32,8 @@ impl<D: Device, E: Element> Tensor<D, E> {
     #[track_caller]
     pub fn into_vec(mut self) -> Result<Vec<E>> {
         let taken = if let State::Value(raw) = &mut self.state { raw.take_elements() } else { None };
-        match taken.map(|elements| (elements as Box<dyn Any>).downcast::<Vec<E::Stored>>()) {
-            Some(values) => {
-                Ok(values.expect("`from_vec` gave them this type").into_iter().map(E::from_stored).collect())
-            }
+        match taken {
+            Some(values) => Ok(values.into_vec().into_iter().map(E::from_stored).collect()),
             None => self.to_vec(),
         }
     }

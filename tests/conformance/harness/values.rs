@@ -24,6 +24,8 @@ pub enum Values {
     Ordinary,
     /// Floats from 0.25 to 3.
     Positive,
+    /// Floats from -0.9 to 0.9.
+    Small,
     /// A few halves or integers, so that there are ties, zeros and values on the corners of functions.
     Few,
     /// NaN, infinities, zeros and values that overflow `exp`, among ordinary ones. Nothing is tracked.
@@ -43,6 +45,7 @@ impl Values {
             [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 0.0, -0.0, 1.0, -1.0, 0.5, 2.0, -3.0, 800.0, -800.0];
         let value = match self {
             Self::Positive => 0.25 + 2.75 * random.unit(),
+            Self::Small => 1.8 * random.unit() - 0.9,
             Self::Few => (random.below(7) as f64 - 3.0) / 2.0,
             Self::Special => SPECIAL[random.below(SPECIAL.len())],
             Self::RarelySpecial if random.below(12) == 0 => SPECIAL[random.below(3)],

@@ -1,14 +1,14 @@
 //! Operations on each element. A new one is one row of [`unary`] or [`binary`].
 
-use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_2_SQRT_PI, TAU};
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_2_SQRT_PI, LN_2, TAU};
 
 use situ::{Device, Float, Numeric, Tensor};
 
-use crate::harness::Values::{Few, Ordinary, Positive, Special};
+use crate::harness::Values::{Few, Ordinary, Positive, Small, Special};
 use crate::harness::{Case, Layout, Sample, case, ids, tables};
 use crate::reference::{Array, Real};
 
-tables!(unary: floats, binary: floats, operators: [f32, situ::f16], comparisons: elements, choices: elements, limits: numbers, logic: [bool]);
+tables!(unary: floats, binary: floats, operators: [f32, situ::f16], comparisons: elements, choices: elements, limits: numbers, classes: elements, logic: [bool]);
 
 /// Not a multiple of any vector's length.
 const ODD: &[usize] = &[5, 7];
@@ -39,9 +39,9 @@ fn gated(x: f64, (gate, slope): (f64, f64)) -> (f64, f64) {
 /// Each row is a method, the values for which it is defined, and its value and slope.
 fn unary<D: Device, E: Float + Sample>() -> Vec<Case> {
     macro_rules! rows {
-        ($($method:ident on $values:ident: $function:expr;)*) => {
+        ($($method:ident $(($argument:expr))? on $values:ident: $function:expr;)*) => {
             vec![$(
-                case!(|x| x.$method(), x.map(&|x| x.apply($function)))
+                case!(|x| x.$method($($argument)?), x.map(&|x| x.apply($function)))
                     .of($values).on_each(&[ODD, &[], &[0, 3], &[131]])
                     .of(Special).on(&[&[131]])
             ),*]
@@ -67,12 +67,34 @@ fn unary<D: Device, E: Float + Sample>() -> Vec<Case> {
         silu on Few: |x| gated(x, logistic(x));
         gelu on Ordinary: |x| gated(x, normal_distribution(x));
         gelu_tanh on Ordinary: |x| gated(x, nearly_normal_distribution(x));
+        rsqrt on Positive: |x| (1.0 / x.sqrt(), -0.5 / (x * x.sqrt()));
+        exp_m1 on Ordinary: |x| (x.exp_m1(), x.exp());
+        ln_1p on Small: |x| (x.ln_1p(), 1.0 / (1.0 + x));
+        log2 on Positive: |x| (x.log2(), 1.0 / (x * LN_2));
+        tan on Small: |x| (x.tan(), x.cos().powi(-2));
+        asin on Small: |x| (x.asin(), 1.0 / (1.0 - x * x).sqrt());
+        acos on Small: |x| (x.acos(), -1.0 / (1.0 - x * x).sqrt());
+        atan on Ordinary: |x| (x.atan(), 1.0 / (1.0 + x * x));
+        sinh on Ordinary: |x| (x.sinh(), x.cosh());
+        cosh on Ordinary: |x| (x.cosh(), x.sinh());
+        softplus on Few: |x| (if x > 700.0 { x } else { x.exp().ln_1p() }, logistic(x).0);
+        leaky_relu(0.25) on Few: |x| if x > 0.0 { (x, 1.0) } else { (0.25 * x, 0.25) };
+        elu(1.5) on Few: |x| if x > 0.0 { (x, 1.0) } else { (1.5 * x.exp_m1(), 1.5 * x.exp()) };
     }
 }
 
 fn power(base: Real, exponent: Real) -> Real {
     let (a, b) = (base.value, exponent.value);
     Real::derived(a.powf(b), &[(base, b * a.powf(b - 1.0)), (exponent, a.powf(b) * a.ln())])
+}
+
+fn remainder([a, b]: [Real; 2]) -> Real {
+    Real::derived(a.value % b.value, &[(a, 1.0), (b, -(a.value / b.value).trunc())])
+}
+
+fn angle([y, x]: [Real; 2]) -> Real {
+    let square = y.value * y.value + x.value * x.value;
+    Real::derived(y.value.atan2(x.value), &[(y, x.value / square), (x, -y.value / square)])
 }
 
 /// Adds trials of two inputs that are alike, that broadcast, that are scalar or empty, and that are not finite.
@@ -97,6 +119,8 @@ fn binary<D: Device, E: Float + Sample>() -> Vec<Case> {
         mul on Ordinary: |[a, b]| a * b;
         div on Positive: |[a, b]| a / b;
         pow on Positive: |[a, b]| power(a, b);
+        rem on Ordinary: remainder;
+        atan2 on Ordinary: angle;
         maximum on Few: |pair| Real::extreme(&pair, 1.0);
         minimum on Few: |pair| Real::extreme(&pair, -1.0);
     }
@@ -110,6 +134,7 @@ fn operators<D: Device, E: Float + Sample>() -> Vec<Case> {
         case!(|x| x.clone() - 2, x.map(&|x| x - 2.0)),
         case!(|x| x * 0.25_f32, x.map(&|x| x * 0.25)),
         case!(|x| x / 3_usize, x.map(&|x| x / 3.0)),
+        case!(|x| x % 0.75, x.map(&|x| remainder([x, Real::constant(0.75)]))),
         case!(|x| 2.0 - x, x.map(&|x| Real::constant(2.0) - x)),
         case!(|x| 3 / x, x.map(&|x| Real::constant(3.0) / x)),
         case!(|x| x * x, x.map(&|x| x * x)),
@@ -143,6 +168,15 @@ fn comparisons<D: Device, E: Sample>() -> Vec<Case> {
     cases
         .push(case!(|x| x.ge(Tensor::<D, E>::ones([])), x.map(&|x| flag(x.value >= 1.0))).of(Few).on(&[ODD]));
     cases
+}
+
+fn classes<D: Device, E: Sample>() -> Vec<Case> {
+    [
+        case!(|x| x.is_nan(), x.map(&|x| flag(x.value.is_nan()))),
+        case!(|x| x.is_finite(), x.map(&|x| flag(x.value.is_finite()))),
+    ]
+    .map(|case| case.of(Special).on(&[&[131]]).of(Ordinary).on_each(&[ODD, &[], &[0, 3]]))
+    .into()
 }
 
 fn choices<D: Device, E: Sample>() -> Vec<Case> {
@@ -191,6 +225,7 @@ fn logic<D: Device, E: Sample>() -> Vec<Case> {
     vec![
         on_pairs(case!(|a, b| mask(a)?.and(mask(b)), Array::zip([a, b], &|[a, b]| a * b))),
         on_pairs(case!(|a, b| mask(a)?.or(mask(b)), Array::zip([a, b], &|[a, b]| a + b))),
+        on_pairs(case!(|a, b| mask(a)?.xor(mask(b)), Array::zip([a, b], &|[a, b]| a - b))),
         case!(|x| mask(x).and_then(|mask| !mask), x.map(&|x| flag(x.value == 0.0))).on_each(&[
             ODD,
             &[],

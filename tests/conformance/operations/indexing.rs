@@ -2,11 +2,11 @@
 
 use situ::{Device, Integer, Numeric};
 
-use crate::harness::Values::{RarelySpecial, Special};
+use crate::harness::Values::{Few, RarelySpecial, Special};
 use crate::harness::{Case, Layout, Sample, case, ids, tables};
-use crate::reference::{Array, resolve};
+use crate::reference::{Array, Real, resolve};
 
-tables!(picks: elements, scatters: numbers, id_types: [f32], triangles: elements);
+tables!(picks: elements, scatters: numbers, overwrites: elements, added_slices: numbers, one_hot_rows: [i64, i32, u32, u8], id_types: [f32], triangles: elements);
 
 const TABLE: &[usize] = &[3, 5, 4];
 
@@ -40,7 +40,7 @@ fn scatter_add<D: Device, E: Numeric + Sample, I: Integer + Sample>(
     let ids = move || ids_for(axis, shape);
     case!(
         |x, values| x.scatter_add(axis, Layout::Contiguous.tensor::<D, I>(&ids()), values),
-        x.scatter_add(axis, &ids(), values)
+        x.scatter(axis, &ids(), values, |old, new| old + new)
     )
     .given(&(axis, shape))
     .on(&[TABLE, shape])
@@ -58,6 +58,48 @@ fn picks<D: Device, E: Sample>() -> Vec<Case> {
 
 fn scatters<D: Device, E: Numeric + Sample>() -> Vec<Case> {
     PER_ELEMENT.map(scatter_add::<D, E, i64>).into()
+}
+
+fn overwrites<D: Device, E: Sample>() -> Vec<Case> {
+    let scatter = |(axis, shape): (isize, &'static [usize])| {
+        let ids = move || ids_for(axis, shape);
+        case!(
+            |x, values| x.scatter(axis, Layout::Transposed.tensor::<D, i32>(&ids()), values),
+            x.scatter(axis, &ids(), values, |_, new| new)
+        )
+        .given(&(axis, shape))
+        .on(&[TABLE, shape])
+        .on(&[TABLE, &[]])
+        .of(Special)
+        .on(&[TABLE, shape])
+    };
+    PER_ELEMENT.map(scatter).into()
+}
+
+fn added_slices<D: Device, E: Numeric + Sample>() -> Vec<Case> {
+    let index_add = |(axis, shape): (isize, &'static [usize])| {
+        let (ids, resolved) = (move || ids_for(axis, shape), resolve(axis, TABLE.len()));
+        let slices = [&TABLE[..resolved], shape, &TABLE[resolved + 1..]].concat();
+        case!(|x, values| x.index_add(axis, Layout::Strided.tensor::<D, i64>(&ids()), values), {
+            let (targets, mut sums) = (x.numbers().index_select(axis, &ids()), x.clone());
+            for (target, value) in targets.values().into_iter().zip(values.broadcast_to(&targets.shape).items)
+            {
+                sums.items[target as usize] = sums.items[target as usize] + value;
+            }
+            sums
+        })
+        .given(&(axis, shape))
+        .on(&[TABLE, &slices])
+        .on(&[TABLE, &[]])
+    };
+    [(0, &[7][..]), (1, &[2, 3]), (-1, &[9]), (1, &[]), (0, &[0])].map(index_add).into()
+}
+
+fn one_hot_rows<D: Device, E: Integer + Sample>() -> Vec<Case> {
+    let is_class = |[label, class]: [Real; 2]| Real::constant((label.value.abs() == class.value).into());
+    let classes = || Array::constant(&[5], &[0.0, 1.0, 2.0, 3.0, 4.0]);
+    let case = case!(|x| x.abs()?.one_hot(5), Array::zip([&x.unsqueeze(-1), &classes()], &is_class));
+    vec![case.of(Few).on_each(&[TABLE, &[], &[0, 3]])]
 }
 
 fn id_types<D: Device, E: Numeric + Sample>() -> Vec<Case> {

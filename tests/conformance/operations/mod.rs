@@ -2,12 +2,18 @@
 
 mod attention;
 mod blocks;
+mod einsum;
 mod elementwise;
+mod images;
 mod indexing;
 mod large;
 mod losses;
 mod means;
 mod nets;
+mod rearranging;
 mod reductions;
+mod searches;
+mod slices;
 mod sorting;
+mod statistics;
 mod views;

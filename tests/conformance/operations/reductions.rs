@@ -11,7 +11,7 @@ tables!(sums: numbers, moments: floats, extremes: elements);
 const CUBE: &[usize] = &[3, 5, 7];
 
 /// The cases that `rows` gives for the first, the middle and the last axis. `with_empty` also reduces no elements.
-fn along_each_axis(with_empty: bool, rows: &dyn Fn(isize) -> Vec<Case>) -> Vec<Case> {
+pub fn along_each_axis(with_empty: bool, rows: &dyn Fn(isize) -> Vec<Case>) -> Vec<Case> {
     let along = |(axis, shapes, empty): (isize, &[&[usize]], &[usize])| {
         let add_trials = |case: Case| {
             let case = case.given(&axis).on(&[CUBE]).on_each(shapes);
@@ -43,7 +43,7 @@ fn sums<D: Device, E: Numeric + Sample>() -> Vec<Case> {
     cases
 }
 
-fn variance(line: &[Real]) -> Real {
+pub fn variance(line: &[Real]) -> Real {
     Real::spread(line) / line.len().saturating_sub(1) as f64
 }
 

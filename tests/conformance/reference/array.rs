@@ -143,7 +143,7 @@ impl Array {
     }
 
     /// Replaces each line along `axis` by the `len` numbers that `function` makes of it.
-    fn remake_lines(&self, axis: usize, len: usize, function: &dyn Fn(&[Real]) -> Vec<Real>) -> Self {
+    pub fn remake_lines(&self, axis: usize, len: usize, function: &dyn Fn(&[Real]) -> Vec<Real>) -> Self {
         let [outer, inner] =
             [&self.shape[..axis], &self.shape[axis + 1..]].map(|sizes| sizes.iter().product());
         let (size, mut items) = (self.shape[axis], vec![Real::ZERO; outer * len * inner]);
@@ -193,7 +193,20 @@ impl Array {
         Self::from_fn(&ids.shape, &|index| self.at(&with(index, axis, ids.id_at(index))))
     }
 
-    pub fn scatter_add(&self, axis: isize, ids: &Self, values: &Self) -> Self {
+    /// For each axis, takes the indices that `picks` lists, in that order.
+    pub fn pick(&self, picks: &[Vec<usize>]) -> Self {
+        Self::from_fn(&picks.iter().map(Vec::len).collect::<Vec<_>>(), &|index| {
+            self.at(&index.iter().zip(picks).map(|(&i, picks)| picks[i]).collect::<Vec<_>>())
+        })
+    }
+
+    /// The number of each element, in row-major order.
+    pub fn numbers(&self) -> Self {
+        Self::from_fn(&self.shape, &|index| Real::constant(self.position(index) as f64))
+    }
+
+    /// Puts each of `values` at its id, by `merge` of the old element and the new one.
+    pub fn scatter(&self, axis: isize, ids: &Self, values: &Self, merge: fn(Real, Real) -> Real) -> Self {
         let (axis, mut sums) = (resolve(axis, self.rank()), self.clone());
         let target =
             |index: &[usize]| Real::constant(self.position(&with(index, axis, ids.id_at(index))) as f64);
@@ -201,7 +214,7 @@ impl Array {
             Self::from_fn(&ids.shape, &target).items.iter().zip(values.broadcast_to(&ids.shape).items)
         {
             let sum = &mut sums.items[target.value as usize];
-            *sum = *sum + value;
+            *sum = merge(*sum, value);
         }
         sums
     }
