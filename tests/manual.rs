@@ -4,8 +4,9 @@ use std::fs::read_to_string;
 use std::path::{Path, PathBuf};
 
 use situ::data::Loader;
+use situ::options::CrossEntropyOptions;
 use situ::prelude::*;
-use situ::{Buffer, bf16, f16};
+use situ::{Buffer, INFER, Pad, Resize, bf16, f16, s};
 
 const README: &str = include_str!("../README.md");
 
@@ -80,15 +81,17 @@ fn every_link_within_the_repository_leads_to_a_file_and_a_heading() {
 }
 
 #[test]
-fn every_call_in_the_pytorch_table_is_compiled_below() {
+fn every_call_in_the_tables_for_other_libraries_is_compiled_below() {
     let compiled = include_str!("manual.rs").rsplit_once("mod pytorch_table {").unwrap().1;
     let page = include_str!("../docs/from-pytorch.md");
-    let rows = page.lines().skip_while(|line| *line != "| PyTorch | situ |").skip(2);
-    let cells = rows.map_while(|row| Some(row.split_once(" | ")?.1));
-    let calls: Vec<_> = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
-    assert!(calls.len() > 40, "the table was not found");
-    for call in calls {
-        assert!(compiled.contains(&call.replace("\\|", "|")), "{call}");
+    for (heading, least) in [("| PyTorch | situ |", 40), ("| TensorFlow | situ |", 5)] {
+        let rows = page.lines().skip_while(|line| *line != heading).skip(2);
+        let cells = rows.map_while(|row| Some(row.split_once(" | ")?.1));
+        let calls: Vec<_> = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
+        assert!(calls.len() > least, "the table was not found");
+        for call in calls {
+            assert!(compiled.contains(&call.replace("\\|", "|")), "{call}");
+        }
     }
 }
 
@@ -116,19 +119,33 @@ mod pytorch_table {
         situ::set_random_state(state);
         _ = (x.to::<Auto>()?, x.to::<D>()?, x.to_async::<D>()?.wait()?);
         _ = (x.cast::<i64>()?, x.cast::<f16>()?, x.to_vec()?, x.item()?);
-        _ = (x.reshape([2, x.len() / 2])?, x.broadcast_to([4, 3])?);
-        _ = (x.narrow(1, 2, 3)?, x.index_select(0, &ids)?);
-        x.assign(1, 2, &y)?;
-        Tensor::concat(&[&a, &b], 1)?;
+        _ = (Tensor::<D>::linspace(0.0, 1.0, 5)?, x.zeros_like()?);
+        _ = (x.reshape([2, INFER])?, x.broadcast_to([4, 3])?);
+        _ = (x.slice(s![.., 1..-1, ..;2, -1])?, x.narrow(-1, 2, 3)?);
+        x.slice_assign(s![1..-1, 0], &y)?;
+        _ = (x.index_select(0, &ids)?, x.masked_select(&mask)?, mask.nonzero()?);
+        _ = (x.scatter(1, &ids, &y)?, x.index_add(0, &ids, &y)?, ids.one_hot(10)?, x.searchsorted(&y)?);
+        let rows = x.unbind(0)?;
+        _ = (Tensor::concat(&[&a, &b], 1)?, Tensor::stack_all(&rows, 0)?, x.split([2, 3], 1)?);
+        _ = (x.flip(1)?, x.roll(2, 1)?, x.diagonal(0)?, x.tile([2, 3])?, x.repeat_interleave(2, 1)?);
+        _ = (x.pad([(1, 1), (2, 0)], Pad::Reflect)?, x.resize([64, 64], Resize::Bilinear)?);
+        Tensor::einsum("bij,bjk->bik", &[&a, &b])?;
+        _ = (x.ln_1p()?, x.exp_m1()?, x.is_nan()?, x.rem(2)?);
+        _ = (x.leaky_relu(0.01)?, x.elu(1.0)?, x.softplus()?, a.l1(&b)?, a.huber(&b, 1.0)?);
+        _ = (x.norm(1)?, x.std(1)?, x.logsumexp(1)?);
         _ = (a.matmul(&b)?, x.ln()?, x.gt(0)?);
         _ = (mask.select(&a, &b)?, mask.select(0.0, &x)?);
-        _ = (x.sum_all()?, x.sum(1)?.unsqueeze(1)?, x.max(1)?, x.argmax(1)?);
+        _ = (x.sum_all()?, x.sum_over([0, 2])?, x.sum_keep([1])?, x.max(1)?, x.argmax(1)?);
         _ = Cuda::<0>::memory()?.allocated;
+        let step = || x.device();
+        situ::record_transfers(step);
+        Cuda::<0>::empty_cache()?;
+        Cuda::<0>::set_memory_limit(Some(1 << 30))?;
         Ok(())
     }
 
     fn training<D: Device>(
-        [x, logits, q, k, v]: [Tensor<D>; 5],
+        [x, logits, p, q, k, v]: [Tensor<D>; 6],
         y: Tensor<D, i64>,
         (images, labels): (Tensor<Cpu>, Tensor<Cpu, i64>),
         (model, embedding): (nn::Linear<Cpu>, nn::Embedding<D>),
@@ -137,6 +154,8 @@ mod pytorch_table {
         let model = model.to::<D>()?;
         let (mut model, path) = (model, "model.safetensors");
         let loss = logits.cross_entropy(&y)?;
+        logits.cross_entropy_with(&y, CrossEntropyOptions::new().class_axis(1))?;
+        _ = (x.nll(&y)?, x.kl_div(&p)?);
         _ = (q.attention(&k, &v)?, q.causal_attention(&k, &v)?);
         use situ::options::AttentionOptions;
         let (bias, mut graph) = (q.clone(), situ::Graph::<D>::new());

@@ -280,3 +280,18 @@ fn the_cache_gives_back_what_is_not_used_again() -> Result<()> {
     assert_eq!(Cpu::memory()?.reserved, MIB + 64);
     Ok(())
 }
+
+#[test]
+fn a_vec_that_a_tensor_has_taken_over_is_counted_and_limited_but_not_cached() -> Result<()> {
+    let _alone = Alone::<Cpu>::enter()?;
+    Cpu::set_memory_limit(Some(MIB))?;
+    drop(of_bytes::<Cpu>(MIB)?);
+    let x = Tensor::<Cpu, u8>::from_vec(vec![1; MIB], [MIB])?;
+    assert_eq!(figures::<Cpu>()?, [MIB; 3]);
+    assert_refused(Tensor::<Cpu, bool>::from_vec(vec![true], [1]));
+    let values = x.into_vec()?;
+    assert_eq!(figures::<Cpu>()?, [0, 0, MIB]);
+    drop(Tensor::<Cpu, u8>::from_vec(values, [MIB])?);
+    assert_eq!(figures::<Cpu>()?, [0, 0, MIB]);
+    Ok(())
+}

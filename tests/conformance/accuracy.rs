@@ -7,7 +7,10 @@ use situ::{Device, Result, Tensor};
 use crate::harness::vector;
 use crate::support::on_every_device;
 
-on_every_device!(math_functions_are_within_four_units_in_the_last_place);
+on_every_device!(
+    math_functions_are_within_four_units_in_the_last_place,
+    remainders_and_logarithms_of_powers_are_exact
+);
 
 /// Floats of every exponent and both signs, many of ordinary size, and those where digits cancel or results end.
 fn arguments() -> Vec<f32> {
@@ -51,6 +54,34 @@ fn math_functions_are_within_four_units_in_the_last_place<D: Device>() -> Result
     check("erf", x.erf(), libm::erf)?;
     check("sin", x.sin(), f64::sin)?;
     check("cos", x.cos(), f64::cos)?;
+    check("tan", x.tan(), f64::tan)?;
+    check("asin", x.asin(), f64::asin)?;
+    check("acos", x.acos(), f64::acos)?;
+    check("atan", x.atan(), f64::atan)?;
+    check("atan2 of the height", x.atan2(-0.75), |y| y.atan2(-0.75))?;
+    check("atan2 of the width", x.ones_like()?.mul(3)?.atan2(&x), |x| 3_f64.atan2(x))?;
+    check("sinh", x.sinh(), f64::sinh)?;
+    check("cosh", x.cosh(), f64::cosh)?;
+    check("log2", x.log2(), f64::log2)?;
+    check("exp_m1", x.exp_m1(), f64::exp_m1)?;
+    check("ln_1p", x.ln_1p(), f64::ln_1p)?;
+    check("softplus", x.softplus(), |x| x.max(0.0) + (-x.abs()).exp().ln_1p())?;
     assert!(failures.is_empty(), "{failures:#?}");
+    Ok(())
+}
+
+fn remainders_and_logarithms_of_powers_are_exact<D: Device>() -> Result<()> {
+    let arguments: Vec<_> = arguments().into_iter().step_by(7).chain([-0.0, -1.5, 3.0]).collect();
+    for divisor in [0.75, -0.1, 1e-42, 3e38, 0.0, f32::INFINITY] {
+        for (found, x) in vector::<D, f32>(&arguments)?.rem(divisor)?.to_vec()?.into_iter().zip(&arguments) {
+            let exact = x % divisor;
+            assert!(
+                found.to_bits() == exact.to_bits() || found.is_nan() && exact.is_nan(),
+                "{x:e} % {divisor:e} is not {found:e}"
+            );
+        }
+    }
+    let (exponents, powers): (Vec<_>, Vec<_>) = (-149..128).map(|n| (n as f32, 2_f64.powi(n) as f32)).unzip();
+    assert_eq!(vector::<D, f32>(&powers)?.log2()?.to_vec()?, exponents);
     Ok(())
 }

@@ -191,11 +191,8 @@ fn borders_and_images_check_their_sizes<D: Device>() -> Result<()> {
 
 fn an_equation_must_fit_its_operands<D: Device>() -> Result<()> {
     let x = &ones::<D>(&[2, 3]);
-    assert_fails(
-        Tensor::einsum("ij,jk->ik", &[x, x]),
-        Shape,
-        &["ij,jk->ik", "`j` is 3 in operand 0", "2 in operand 1"],
-    );
+    let words = ["ij,jk->ik", "`j` is 3 in operand 0", "2 in operand 1"];
+    assert_fails(Tensor::einsum("ij,jk->ik", &[x, x]), Shape, &words);
     assert_fails(Tensor::einsum("...j,j...", &[x, x]), Shape, &["[2, 3]"]);
     assert_fails(Tensor::einsum("ijk", &[x]), Shape, &["3 axes", "[2, 3]"]);
     assert_fails(Tensor::einsum("i", &[x]), Shape, &["[2, 3]"]);
@@ -230,11 +227,8 @@ fn scatters_searches_and_pair_losses_check_their_operands<D: Device>() -> Result
     }
     assert_fails(x.nll(&ids), Shape, &["[2, 3]", "[2, 2]"]);
     assert_fails(x.nll(&bad), IndexOutOfRange, &["label 3"]);
-    assert_fails(
-        x.cross_entropy_with(&bad, CrossEntropyOptions::new().class_axis(0)),
-        Shape,
-        &["axis 0", "[3]", "[2]"],
-    );
+    let options = CrossEntropyOptions::new().class_axis(0);
+    assert_fails(x.cross_entropy_with(&bad, options), Shape, &["axis 0", "[3]", "[2]"]);
     assert_still_works::<D>()
 }
 

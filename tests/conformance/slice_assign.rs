@@ -44,11 +44,8 @@ fn without_gradients_a_leaf_stays_one_and_a_result_forgets_its_history<D: Device
 fn written_ids_are_checked_again<D: Device>() -> Result<()> {
     let (table, mut ids) = (Tensor::<D>::arange(3)?, Tensor::<D, i64>::arange(3)?);
     assert_fails(table.index_select(0, ids.scatter(0, ids.slice(s![..1]), 3)), IndexOutOfRange, &["index 3"]);
-    assert_fails(
-        table.index_select(0, ids.pad([(0, 1)], situ::Pad::Constant(-1.0))),
-        IndexOutOfRange,
-        &["index -1"],
-    );
+    let padded = ids.pad([(0, 1)], situ::Pad::Constant(-1.0));
+    assert_fails(table.index_select(0, padded), IndexOutOfRange, &["index -1"]);
     assert_fails(table.index_select(0, (&ids - 2)? % 3), IndexOutOfRange, &["index -2"]);
     assert_fails(table.index_select(0, ids.searchsorted(5)), IndexOutOfRange, &["index 3"]);
     ids.slice_assign(s![1], 7)?;

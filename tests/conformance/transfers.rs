@@ -98,3 +98,14 @@ fn only_a_size_that_depends_on_values_is_read_back() -> Result<()> {
     assert_moves(&[], || x.index_select(0, ids.slice(situ::s![1..])?.searchsorted(&ids)));
     Ok(())
 }
+
+#[test]
+fn a_resident_function_cannot_read_a_size() -> Result<()> {
+    #[device_fn(resident)]
+    fn positives<D: Device>(x: &Tensor<D>) -> Result<Tensor<D>> {
+        x.masked_select(x.gt(0))
+    }
+    assert_eq!(positives(&Tensor::<Auto>::ones([2])?).unwrap_err().kind(), situ::ErrorKind::Transfer);
+    assert_eq!(positives(&Tensor::<Cpu>::ones([2])?)?.shape(), [2]);
+    Ok(())
+}

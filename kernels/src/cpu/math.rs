@@ -2,7 +2,7 @@
 //!
 //! The polynomials are minimax fits on the stated ranges, with the highest power first.
 
-use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LN_2, LOG2_E};
+use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_PI_2, LN_2, LOG2_E, PI};
 
 use super::machine::simd::{Flags, Numbers, Reals, Simd};
 
@@ -37,6 +37,18 @@ const LOG2_ERFC: [f32; 8] = [
 /// (sin r - r) / r³ and (cos r - 1) / r² as polynomials in r², for |r| ≤ π / 4.
 const SIN: [f32; 3] = [-0.000_195_135_22, 0.008_332_151, -0.166_666_55];
 const COS: [f32; 4] = [2.438_565_6e-5, -0.001_388_671_3, 0.041_666_623, -0.5];
+/// (atan t - t) / t³ for |t| ≤ 1, and (asin t - t) / t³ for |t| ≤ ½, as polynomials in t².
+const ATAN: [f32; 8] = [
+    0.002_920_687_7,
+    -0.016_367_91,
+    0.043_211_833,
+    -0.075_522_125,
+    0.106_660_04,
+    -0.142_110_56,
+    0.199_937_73,
+    -0.333_331_53,
+];
+const ASIN: [f32; 5] = [0.042_166_33, 0.024_179_503, 0.045_470_38, 0.074_952_975, 0.166_667_52];
 
 // Constants in pieces so short that their products with small integers are exact, even without FMA.
 const LN_2_PIECES: [f32; 2] = [0.693_115_23, 3.194_618_3e-5];
@@ -45,8 +57,11 @@ const HALF_PI_PIECES: [f32; 4] = [1.570_312_5, 0.000_483_751_3, 7.549_533_6e-8, 
 /// Adding this rounds a small float to an integer, which is then the low bits of the sum.
 const ROUNDER: f32 = 12_582_912.0;
 
-/// The largest angle that `sin_in_quadrant` reduces accurately.
+/// The largest angle that `sin_in_quadrant` and `tan` reduce accurately.
 pub(super) const MAX_ANGLE: f32 = 8192.0;
+
+/// The largest size for `sinh` and `cosh`. They end a little after `exp` does.
+pub(super) const MAX_HYPERBOLIC: f32 = 88.0;
 
 #[inline(always)]
 fn splat<S: Simd>(simd: S, value: f32) -> S::F32s {
@@ -150,18 +165,37 @@ pub(super) fn erf<S: Simd>(simd: S, x: S::F32s) -> S::F32s {
     exp2_m1_of_product(simd, size, polynomial(simd, size, LOG2_ERFC)).copysign(x)
 }
 
+/// A positive `x` as `2ⁿ * (1 + f)`, with `1 + f` from √½ to √2: `n` and `f`.
 #[inline(always)]
-pub(super) fn ln<S: Simd>(simd: S, x: S::F32s) -> S::F32s {
-    let (zero, is_tiny) = (splat(simd, 0.0), x.is_below(splat(simd, f32::MIN_POSITIVE)));
+fn log_parts<S: Simd>(simd: S, x: S::F32s) -> (S::F32s, S::F32s) {
+    let is_tiny = x.is_below(splat(simd, f32::MIN_POSITIVE));
     let bits = S::to_bits(is_tiny.select(x * 8_388_608.0, x));
     let exponent = (bits - FRAC_1_SQRT_2.to_bits().cast_signed()) >> 23;
     let f = S::from_bits(bits - (exponent << 23)) - 1.0;
     let exponent = S::i32s_to_f32s(exponent);
-    let exponent = is_tiny.select(exponent - 23.0, exponent);
-    let small_terms = polynomial(simd, f, LN).mul_add(f * f, exponent * LN_2_PIECES[1]);
-    let regular = exponent.mul_add(splat(simd, LN_2_PIECES[0]), small_terms + f);
+    (is_tiny.select(exponent - 23.0, exponent), f)
+}
+
+/// A logarithm of `x`, given what it is where `x` is positive and finite.
+#[inline(always)]
+fn logarithm<S: Simd>(simd: S, x: S::F32s, regular: S::F32s) -> S::F32s {
+    let zero = splat(simd, 0.0);
     let not_positive = x.equals(zero).select(splat(simd, f32::NEG_INFINITY), splat(simd, f32::NAN));
     zero.is_below(x).select(x.is_below(splat(simd, f32::INFINITY)).select(regular, x), not_positive)
+}
+
+#[inline(always)]
+pub(super) fn ln<S: Simd>(simd: S, x: S::F32s) -> S::F32s {
+    let (exponent, f) = log_parts(simd, x);
+    let small_terms = polynomial(simd, f, LN).mul_add(f * f, exponent * LN_2_PIECES[1]);
+    logarithm(simd, x, exponent.mul_add(splat(simd, LN_2_PIECES[0]), small_terms + f))
+}
+
+/// It is exact at the powers of two.
+#[inline(always)]
+pub(super) fn log2<S: Simd>(simd: S, x: S::F32s) -> S::F32s {
+    let (exponent, f) = log_parts(simd, x);
+    logarithm(simd, x, polynomial(simd, f, LN).mul_add(f * f, f).mul_add(splat(simd, LOG2_E), exponent))
 }
 
 #[inline(always)]
@@ -171,14 +205,88 @@ pub(super) fn ln_1p<S: Simd>(simd: S, x: S::F32s) -> S::F32s {
     rough.abs().is_below(splat(simd, f32::INFINITY)).select(rough + lost / sum, rough).copysign(x)
 }
 
+/// `x` as `n * π / 2 + r`: the integer `n`, and the sine and cosine of `r`.
+#[inline(always)]
+fn angle_parts<S: Simd>(simd: S, x: S::F32s) -> (S::I32s, S::F32s, S::F32s) {
+    let (n, r) = reduce(simd, x, FRAC_2_PI, HALF_PI_PIECES);
+    let square = r * r;
+    let sin = (polynomial(simd, square, SIN) * square).mul_add(r, r);
+    (n, sin, polynomial(simd, square, COS).mul_add(square, splat(simd, 1.0)))
+}
+
 /// sin(x + quadrant * π / 2) for |x| ≤ `MAX_ANGLE`.
 #[inline(always)]
 pub(super) fn sin_in_quadrant<S: Simd>(simd: S, x: S::F32s, quadrant: i32) -> S::F32s {
-    let (n, r) = reduce(simd, x, FRAC_2_PI, HALF_PI_PIECES);
-    let (n, square) = (n + quadrant, r * r);
-    let sin = (polynomial(simd, square, SIN) * square).mul_add(r, r);
-    let cos = polynomial(simd, square, COS).mul_add(square, splat(simd, 1.0));
+    let (n, sin, cos) = angle_parts(simd, x);
+    let n = n + quadrant;
     let [zero, one, two] = [S::I32s::splat(simd, 0), S::I32s::splat(simd, 1), S::I32s::splat(simd, 2)];
     let value = (n & one).equals(zero).select(sin, cos);
     (n & two).equals(zero).select(value, -value)
+}
+
+/// For |x| ≤ `MAX_ANGLE`.
+#[inline(always)]
+pub(super) fn tan<S: Simd>(simd: S, x: S::F32s) -> S::F32s {
+    let (n, sin, cos) = angle_parts(simd, x);
+    let is_even = (n & S::I32s::splat(simd, 1)).equals(S::I32s::splat(simd, 0));
+    // The reduction loses the sign of a zero.
+    x.equals(splat(simd, 0.0)).select(x, is_even.select(sin, -cos) / is_even.select(cos, sin))
+}
+
+/// Whether |x| is at most ½. If so, its inverse sine, and otherwise half its inverse cosine.
+#[inline(always)]
+fn arc<S: Simd>(simd: S, x: S::F32s) -> (S::Mask32s, S::F32s) {
+    let (size, half) = (x.abs(), splat(simd, 0.5));
+    let (is_small, rest) = (size.is_at_most(half), half - size * half);
+    let (t, square) = (is_small.select(size, rest.sqrt()), is_small.select(size * size, rest));
+    (is_small, (polynomial(simd, square, ASIN) * square).mul_add(t, t))
+}
+
+#[inline(always)]
+pub(super) fn asin<S: Simd>(simd: S, x: S::F32s) -> S::F32s {
+    let (is_small, arc) = arc(simd, x);
+    is_small.select(arc, splat(simd, FRAC_PI_2) - (arc + arc)).copysign(x)
+}
+
+#[inline(always)]
+pub(super) fn acos<S: Simd>(simd: S, x: S::F32s) -> S::F32s {
+    let (is_small, arc) = arc(simd, x);
+    let near_an_end = x.is_below(splat(simd, 0.0)).select(splat(simd, PI) - (arc + arc), arc + arc);
+    is_small.select(splat(simd, FRAC_PI_2) - arc.copysign(x), near_an_end)
+}
+
+/// It is NaN where both are zero or both infinite, too.
+#[inline(always)]
+pub(super) fn atan2<S: Simd>(simd: S, y: S::F32s, x: S::F32s) -> S::F32s {
+    let (height, width) = (y.abs(), x.abs());
+    let is_steep = width.is_below(height);
+    let t = is_steep.select(width, height) / is_steep.select(height, width);
+    let arc = (polynomial(simd, t * t, ATAN) * (t * t)).mul_add(t, t);
+    let acute = is_steep.select(splat(simd, FRAC_PI_2) - arc, arc);
+    x.is_below(splat(simd, 0.0)).select(splat(simd, PI) - acute, acute).copysign(y)
+}
+
+/// For |x| ≤ `MAX_HYPERBOLIC`.
+#[inline(always)]
+pub(super) fn sinh<S: Simd>(simd: S, x: S::F32s) -> S::F32s {
+    let (n, p) = exp_parts(simd, x.abs());
+    let scale = power_of_two::<S>(n);
+    let t = p.mul_add(scale, scale - 1.0);
+    ((t + t / (t + 1.0)) * 0.5).copysign(x)
+}
+
+/// For |x| ≤ `MAX_HYPERBOLIC`.
+#[inline(always)]
+pub(super) fn cosh<S: Simd>(simd: S, x: S::F32s) -> S::F32s {
+    let (n, p) = exp_parts(simd, x.abs());
+    let half = (p + 1.0) * power_of_two::<S>(n - 1);
+    half + splat(simd, 0.25) / half
+}
+
+/// `a % b`, or NaN where the quotient has more digits than an `f32`. Otherwise each step is exact in `f64`.
+#[inline(always)]
+pub(super) fn rem<S: Simd>(simd: S, a: S::F32s, b: S::F32s) -> S::F32s {
+    let ([a0, a1], [b0, b1]) = (S::widen(a), S::widen(b));
+    let remainder = S::narrow([a0 - (a0 / b0).trunc() * b0, a1 - (a1 / b1).trunc() * b1]).copysign(a);
+    a.abs().is_below(b.abs() * 16_777_216.0).select(remainder, splat(simd, f32::NAN))
 }

@@ -21,7 +21,12 @@ pub trait Compute:
     fn narrow<S: Simd>(x: [S::F64s; 2]) -> Floats<S, Self>;
     fn widen_mask<S: Simd>(mask: Mask<S, Self>) -> [S::Mask64s; 2];
     fn narrow_mask<S: Simd>(mask: [S::Mask64s; 2]) -> Mask<S, Self>;
-    fn choose(function: RealFunction) -> fn(Self, Self) -> Self;
+    fn library<S: Simd>(
+        simd: S,
+        function: RealFunction,
+        a: Floats<S, Self>,
+        b: Floats<S, Self>,
+    ) -> Floats<S, Self>;
     fn powf(self, exponent: Self) -> Self;
 
     fn exp<S: Simd>(simd: S, x: Floats<S, Self>) -> Floats<S, Self>;
@@ -73,6 +78,12 @@ fn periodic<S: Simd>(simd: S, x: S::F32s, quadrant: i32, exact: fn(f32, f32) -> 
     if is_large.any() { is_large.select(per_lane(simd, x, x, exact), fast) } else { fast }
 }
 
+/// `value` where `x` is at most `limit` in size, and NaN elsewhere.
+#[inline(always)]
+fn up_to<S: Simd>(simd: S, limit: f32, x: S::F32s, value: S::F32s) -> S::F32s {
+    x.abs().is_at_most(S::F32s::splat(simd, limit)).select(value, S::F32s::splat(simd, f32::NAN))
+}
+
 impl Compute for f32 {
     type Vector<S: Simd> = S::F32s;
 
@@ -93,8 +104,25 @@ impl Compute for f32 {
         S::narrow_mask(mask)
     }
     #[inline(always)]
-    fn choose(function: RealFunction) -> fn(f32, f32) -> f32 {
-        function.single()
+    fn library<S: Simd>(simd: S, function: RealFunction, a: S::F32s, b: S::F32s) -> S::F32s {
+        // A vector form gives NaN for the arguments that it leaves to the standard library.
+        let fast = match function {
+            RealFunction::Log2 => return math::log2(simd, a),
+            RealFunction::Asin => return math::asin(simd, a),
+            RealFunction::Acos => return math::acos(simd, a),
+            RealFunction::Atan => return math::atan2(simd, a, S::F32s::splat(simd, 1.0)),
+            RealFunction::Atan2 => math::atan2(simd, a, b),
+            RealFunction::Rem => math::rem(simd, a, b),
+            RealFunction::Tan => up_to(simd, math::MAX_ANGLE, a, math::tan(simd, a)),
+            RealFunction::Sinh => up_to(simd, math::MAX_HYPERBOLIC, a, math::sinh(simd, a)),
+            RealFunction::Cosh => up_to(simd, math::MAX_HYPERBOLIC, a, math::cosh(simd, a)),
+            _ => return per_lane(simd, a, b, function.single()),
+        };
+        if fast.is_nan().any() {
+            fast.is_nan().select(per_lane(simd, a, b, function.single()), fast)
+        } else {
+            fast
+        }
     }
     fn powf(self, exponent: f32) -> f32 {
         self.powf(exponent)
@@ -132,8 +160,8 @@ impl Compute for f64 {
         mask
     }
     #[inline(always)]
-    fn choose(function: RealFunction) -> fn(f64, f64) -> f64 {
-        function.double()
+    fn library<S: Simd>(simd: S, function: RealFunction, a: S::F64s, b: S::F64s) -> S::F64s {
+        per_lane(simd, a, b, function.double())
     }
     fn powf(self, exponent: f64) -> f64 {
         self.powf(exponent)
@@ -277,7 +305,7 @@ impl<S: Simd, T: Compute> Lanes for Vector<S, T> {
         erf(x: Self::Real) -> Self::Real = T::erf(v.0, x);
         sin(x: Self::Real) -> Self::Real = T::sin(v.0, x);
         cos(x: Self::Real) -> Self::Real = T::cos(v.0, x);
-        library(function: RealFunction, a: Self::Real, b: Self::Real) -> Self::Real = per_lane(v.0, a, b, T::choose(function));
+        library(function: RealFunction, a: Self::Real, b: Self::Real) -> Self::Real = T::library(v.0, function, a, b);
         lt(a: Self::Real, b: Self::Real) -> Self::Mask = a.is_below(b);
         le(a: Self::Real, b: Self::Real) -> Self::Mask = a.is_at_most(b);
         eq(a: Self::Real, b: Self::Real) -> Self::Mask = a.equals(b);

@@ -1,4 +1,4 @@
-//! Functions that have no vector form. The CPU calls them lane by lane.
+//! Functions of the standard library. The CPU calls them lane by lane, unless it has a vector form for `f32`.
 
 macro_rules! floats {
     ($($name:ident: $cuda:literal, |$a:ident, $b:pat_param| $value:expr;)*) => {

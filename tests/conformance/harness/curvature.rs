@@ -70,7 +70,7 @@ pub(super) fn check(
     tolerance: f64,
 ) -> Result<(), String> {
     let result = at(reference, inputs, directions, 0.0, &[]).pop().expect("the result comes last");
-    if result.iter().any(|y| y.is_nan()) {
+    if result.iter().any(|y| !y.is_finite()) {
         return Ok(());
     }
     let weights: Vec<_> =

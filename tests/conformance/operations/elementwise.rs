@@ -2,13 +2,13 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_2_SQRT_PI, LN_2, TAU};
 
-use situ::{Device, Float, Numeric, Tensor};
+use situ::{Device, Float, Numeric, Tensor, activation, device_fn};
 
 use crate::harness::Values::{Few, Ordinary, Positive, Small, Special};
 use crate::harness::{Case, Layout, Sample, case, ids, tables};
 use crate::reference::{Array, Real};
 
-tables!(unary: floats, binary: floats, operators: [f32, situ::f16], comparisons: elements, choices: elements, limits: numbers, classes: elements, logic: [bool]);
+tables!(unary: floats, activations: [f32, f64], binary: floats, operators: [f32, situ::f16], comparisons: elements, choices: elements, limits: numbers, classes: elements, logic: [bool]);
 
 /// Not a multiple of any vector's length.
 const ODD: &[usize] = &[5, 7];
@@ -29,6 +29,10 @@ fn normal_distribution(x: f64) -> (f64, f64) {
 fn nearly_normal_distribution(x: f64) -> (f64, f64) {
     let y = (FRAC_2_PI.sqrt() * (x + 0.044715 * x.powi(3))).tanh();
     (0.5 * (1.0 + y), 0.5 * (1.0 - y * y) * FRAC_2_PI.sqrt() * (1.0 + 3.0 * 0.044715 * x * x))
+}
+
+fn softplus(x: f64) -> (f64, f64) {
+    (if x > 700.0 { x } else { x.exp().ln_1p() }, logistic(x).0)
 }
 
 /// `x` times a gate.
@@ -77,9 +81,36 @@ fn unary<D: Device, E: Float + Sample>() -> Vec<Case> {
         atan on Ordinary: |x| (x.atan(), 1.0 / (1.0 + x * x));
         sinh on Ordinary: |x| (x.sinh(), x.cosh());
         cosh on Ordinary: |x| (x.cosh(), x.sinh());
-        softplus on Few: |x| (if x > 700.0 { x } else { x.exp().ln_1p() }, logistic(x).0);
+        softplus on Few: softplus;
         leaky_relu(0.25) on Few: |x| if x > 0.0 { (x, 1.0) } else { (0.25 * x, 0.25) };
         elu(1.5) on Few: |x| if x > 0.0 { (x, 1.0) } else { (1.5 * x.exp_m1(), 1.5 * x.exp()) };
+    }
+}
+
+#[device_fn]
+fn all_activations(a: f32, b: f32, c: f32, d: f32) -> f32 {
+    activation::sigmoid(a) + activation::silu(b) + activation::gelu(c) + activation::softplus(d)
+}
+
+fn sum_of_activations([a, b, c, d]: [Real; 4]) -> Real {
+    a.apply(logistic)
+        + b.apply(|x| gated(x, logistic(x)))
+        + c.apply(|x| gated(x, normal_distribution(x)))
+        + d.apply(softplus)
+}
+
+/// Those of `situ::activation`, called by a user's function.
+fn activations<D: Device, E: Float + Sample>() -> Vec<Case> {
+    let case =
+        case!(|a, b, c, d| all_activations::map(a, b, c, d), Array::zip([a, b, c, d], &sum_of_activations));
+    vec![case.of(Few).on(&[ODD; 4])]
+}
+
+#[test]
+fn activations_are_plain_functions_too() {
+    for x in [-90.0, -1.5, 0.0, 0.25, 90.0] {
+        let expected = sum_of_activations([Real::constant(x.into()); 4]).value;
+        assert_eq!(f32::KIND.compare(&[all_activations(x, x, x, x).into()], &[expected]), Ok(()));
     }
 }
 
@@ -119,7 +150,7 @@ fn binary<D: Device, E: Float + Sample>() -> Vec<Case> {
         mul on Ordinary: |[a, b]| a * b;
         div on Positive: |[a, b]| a / b;
         pow on Positive: |[a, b]| power(a, b);
-        rem on Ordinary: remainder;
+        rem on Positive: remainder;
         atan2 on Ordinary: angle;
         maximum on Few: |pair| Real::extreme(&pair, 1.0);
         minimum on Few: |pair| Real::extreme(&pair, -1.0);
@@ -146,6 +177,7 @@ fn operators<D: Device, E: Float + Sample>() -> Vec<Case> {
     let of_two = [
         case!(|a, b| a * b + a, Array::zip([a, b], &|[a, b]| a * b + a)),
         case!(|a, b| a / (a + b), Array::zip([a, b], &|[a, b]| a / (a + b))),
+        case!(|a, b| -a % b, Array::zip([a, b], &|[a, b]| remainder([a * -1.0, b]))),
         case!(|a, b| a.add(b.exp()), Array::zip([a, b], &|[a, b]| a + b.exp())),
     ];
     let of_one = of_one.into_iter().map(|case| case.of(Positive).on_each(&[&[35], &[]]));
