@@ -14,7 +14,7 @@ pub fn absolute_error(prediction: f32, target: f32) -> f32 {
     (prediction - target).abs()
 }
 
-#[device_fn(builtin, interpreted)]
+#[device_fn(builtin)]
 pub fn huber(prediction: f32, target: f32, delta: f32) -> f32 {
     let (error, delta) = (prediction - target, delta.detach());
     // The square is of the error itself: that of its size would have no curvature at 0.

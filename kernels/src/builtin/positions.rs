@@ -19,16 +19,9 @@ pub fn wrapped(position: i64, last: i64) -> i64 {
 }
 
 /// Each half counts from its own end, so both ends are exact.
-#[device_fn(builtin, interpreted, no_gradient)]
-pub fn linspace(position: f32, last: f32, start: f32, end: f32) -> f32 {
-    let step = (end - start) / last;
-    if position == 0.0 {
-        start
-    } else if 2.0 * position < last {
-        start + step * position
-    } else {
-        end - step * (last - position)
-    }
+#[device_fn(builtin, no_gradient)]
+pub fn linspace(position: f32, last: f32, start: f32, end: f32, step: f32) -> f32 {
+    if position + position <= last { start + step * position } else { end - step * (last - position) }
 }
 
 /// The pixel in which that at `position` starts, if it is `scale` times as wide.

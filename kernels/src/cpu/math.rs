@@ -290,3 +290,10 @@ pub(super) fn rem<S: Simd>(simd: S, a: S::F32s, b: S::F32s) -> S::F32s {
     let remainder = S::narrow([a0 - (a0 / b0).trunc() * b0, a1 - (a1 / b1).trunc() * b1]).copysign(a);
     a.abs().is_below(b.abs() * 16_777_216.0).select(remainder, splat(simd, f32::NAN))
 }
+
+/// It is NaN where one is NaN and the other infinite, too.
+#[inline(always)]
+pub(super) fn hypot<S: Simd>(a: S::F32s, b: S::F32s) -> S::F32s {
+    let ([a0, a1], [b0, b1]) = (S::widen(a), S::widen(b));
+    S::narrow([(a0 * a0 + b0 * b0).sqrt(), (a1 * a1 + b1 * b1).sqrt()])
+}

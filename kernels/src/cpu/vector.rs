@@ -112,6 +112,7 @@ impl Compute for f32 {
             RealFunction::Acos => return math::acos(simd, a),
             RealFunction::Atan => return math::atan2(simd, a, S::F32s::splat(simd, 1.0)),
             RealFunction::Atan2 => math::atan2(simd, a, b),
+            RealFunction::Hypot => math::hypot::<S>(a, b),
             RealFunction::Rem => math::rem(simd, a, b),
             RealFunction::Tan => up_to(simd, math::MAX_ANGLE, a, math::tan(simd, a)),
             RealFunction::Sinh => up_to(simd, math::MAX_HYPERBOLIC, a, math::sinh(simd, a)),

@@ -283,10 +283,14 @@ impl Raw {
 
     /// Where no later id along `axis` names the same element of a table of `shape`.
     fn are_last_of_their_kind(&self, axis: usize, shape: &[usize]) -> Result<Self> {
-        let along = Layout::contiguous(&resized(&vec![1; self.rank()], axis, self.shape()[axis]));
-        let numbers = Self::generated(self.place(), self.shape(), DType::I64, Arg::Offsets(&along))?;
+        let (place, count) = (self.place(), self.shape()[axis]);
+        // Floats are quicker to compare, and these tell all of them apart.
+        let dtype = if count < 1 << f32::MANTISSA_DIGITS { DType::F32 } else { DType::F64 };
+        let numbers =
+            Self::arange(place, count, dtype)?.reshape(&resized(&vec![1; self.rank()], axis, count))?;
+        let numbers = numbers.broadcast_to(self.shape())?;
         // Only the elements that are written are read again.
-        let last = Self::unset(self.place(), shape, DType::I64)?.overwritten_at(axis, self, &numbers)?;
+        let last = Self::unset(place, shape, dtype)?.overwritten_at(axis, self, &numbers)?;
         last.gathered(axis, self, true)?.compared(Comparison::Equal, &numbers)
     }
 }

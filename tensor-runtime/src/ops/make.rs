@@ -52,9 +52,11 @@ impl Raw {
 
     pub(crate) fn linspace(place: Place, [start, end]: [f64; 2], len: usize, dtype: DType) -> Result<Self> {
         checked_len(&[len])?;
-        let offsets = Layout::contiguous(&[len]);
-        let args = args![Arg::Offsets(&offsets), len as f64 - 1.0, start, end];
-        compute(positions::linspace::kernel(), place, Precision::Double, &args, DType::F64)?.cast(dtype)
+        let (offsets, last) = (Layout::contiguous(&[len]), len as f64 - 1.0);
+        let step = if len > 1 { (end - start) / last } else { 0.0 };
+        let args = args![Arg::Offsets(&offsets), last, start, end, step];
+        let float = if dtype.is_float() { dtype } else { DType::F64 };
+        compute(positions::linspace::kernel(), place, Precision::Double, &args, float)?.cast(dtype)
     }
 
     pub(crate) fn eye(place: Place, len: usize, dtype: DType) -> Result<Self> {

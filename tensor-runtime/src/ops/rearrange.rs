@@ -1,11 +1,13 @@
 //! Copies of the same elements in another order, or several times over.
 
-use situ_kernels::{DType, Dims, Layout};
+use situ_kernels::{Axis, DType, Dims, Layout};
 
 use super::{Binary, binary};
 use crate::autograd::Derivation;
 use crate::error::Result;
 use crate::raw::{Arg, Raw, checked_len, resized, spliced};
+
+const SHORT_RUN: usize = 16;
 
 impl Raw {
     pub(crate) fn flip(&self, axis: isize) -> Result<Self> {
@@ -51,8 +53,18 @@ impl Raw {
 
     pub(crate) fn repeat_interleave(&self, count: usize, axis: isize) -> Result<Self> {
         let (axis, shape) = (self.axis("repeat_interleave", axis)?, self.shape());
+        let repeated = resized(shape, axis, shape[axis].saturating_mul(count));
+        // The processor is slow to copy and to sum short runs, and quick to pick.
+        if self.place().is_host()
+            && checked_len(&repeated)? > 0
+            && count * Axis::of(shape, axis).inner < SHORT_RUN
+        {
+            let picks = Layout::strided(&[shape[axis], count], &[1, 0], 0);
+            let ids = Self::generated(self.place(), picks.shape(), DType::I64, Arg::Offsets(&picks))?;
+            return self.gathered(axis, &ids.reshape(&[ids.len()])?, false);
+        }
         let [once, often] = [1, count].map(|count| spliced(shape, axis + 1..axis + 1, &[count]));
-        self.repeated(&once, &often, &resized(shape, axis, shape[axis].saturating_mul(count)))
+        self.repeated(&once, &often, &repeated)
     }
 
     /// Takes the shape `once`, whose new axes have size 1, broadcasts those to `often`, and merges them into `shape`.

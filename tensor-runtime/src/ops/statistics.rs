@@ -6,7 +6,7 @@ use situ_kernels::{Dims, Reducer};
 use super::Binary;
 use crate::dispatch::{apply, map_rows};
 use crate::error::{Result, ensure};
-use crate::raw::{Raw, args, resolve_axis};
+use crate::raw::{Raw, args, resolve_axis, spliced};
 
 /// What can be taken over several axes.
 #[derive(Clone, Copy)]
@@ -39,26 +39,32 @@ impl Raw {
         let kept: Dims =
             (0..self.rank()).map(|axis| if is_reduced(&axis) { 1 } else { shape[axis] }).collect();
         let dropped: Dims = others.iter().map(|&axis| shape[axis]).collect();
-        let (first, len) =
-            (reduced.first().map_or(0, |&axis| axis), reduced.iter().map(|&axis| shape[axis]).product());
-        let lines = || {
+        let size = |x: &Self| reduced.iter().map(|&axis| x.shape()[axis]).product();
+        let len: usize = size(self);
+        let lines = |x: &Self| {
             let order: Vec<_> = others.iter().chain(&reduced).map(|&axis| axis.cast_signed()).collect();
-            self.permute(&order)?.reshape(&[&dropped[..], &[len]].concat())
+            x.permute(&order)?.reshape(&[&dropped[..], &[size(x)]].concat())
         };
+        // The last axes that lie side by side. Taking them first leaves little, and needs no copy.
+        let end = reduced.last().map_or(0, |&axis| axis + 1);
+        let run = end - reduced.iter().rev().zip((0..end).rev()).take_while(|&(&a, b)| a == b).count()..end;
+        let shrunk = spliced(shape, run.clone(), &kept[run.clone()]);
+        let sum = || self.sum_to(&shrunk)?.sum_to(&kept);
         let result = match statistic {
-            Statistic::Of(reducer) if reduced.iter().copied().eq(first..first + reduced.len()) => {
-                self.reduce_axes(name, reducer, first..first + reduced.len())?
-            }
-            // A sum may be taken in steps, which saves the copy that would put its axes side by side.
-            Statistic::Of(Reducer::Sum) => self.sum_to(&kept)?.cast(self.dtype())?,
-            Statistic::Of(Reducer::Mean) => {
-                self.sum_to(&kept)?.binary(Binary::Div, len as f64)?.cast(self.dtype())?
-            }
+            Statistic::Of(reducer) if run.len() == reduced.len() => self.reduce_axes(name, reducer, run)?,
+            Statistic::Of(Reducer::Sum) => sum()?.cast(self.dtype())?,
+            Statistic::Of(Reducer::Mean) => sum()?.binary(Binary::Div, len as f64)?.cast(self.dtype())?,
             Statistic::Of(reducer) => {
                 ensure!(len > 0, Shape, "{name} of no elements is not defined: the shape is {shape:?}");
-                lines()?.reduce(name, reducer, -1)?
+                // In steps, ties would not get equal shares of the gradient.
+                let rest = if self.is_tracked() {
+                    self.clone()
+                } else {
+                    self.reduce_axes(name, reducer, run)?.reshape(&shrunk)?
+                };
+                lines(&rest)?.reduce(name, reducer, -1)?
             }
-            Statistic::Variance => lines()?.var(-1)?,
+            Statistic::Variance => lines(self)?.var(-1)?,
         };
         result.reshape(if keeps_axes { &kept } else { &dropped })
     }

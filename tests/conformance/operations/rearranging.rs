@@ -51,7 +51,7 @@ fn repeats<D: Device, E: Sample>() -> Vec<Case> {
         .on_each(&[CUBE, EMPTY])
     };
     let tiles = [&[2, 3][..], &[2, 1, 1, 2], &[0], &[]].map(tile);
-    tiles.into_iter().chain([(2, 1), (3, -1), (0, 0)].map(interleave)).collect()
+    tiles.into_iter().chain([(2, 0), (2, 1), (3, -1), (0, 0)].map(interleave)).collect()
 }
 
 fn padded(x: &Array, widths: &[(usize, usize)], mode: Pad) -> Array {

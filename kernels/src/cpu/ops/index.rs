@@ -16,6 +16,11 @@ pub fn gather(table: View<'_>, ids: View<'_>, indexing: Indexing, to: Dense<'_>)
 fn pick<T: Copy + Send + Sync>(table: &[T], layout: &Layout, ids: &[i64], indexing: Indexing, to: &mut [T]) {
     let Indexing { table: Axis { inner, .. }, count, per_element, .. } = indexing;
     let ((origins, stride), per_task) = (indexing.origins(layout), threads::task_size(to.len(), 1));
+    if !per_element && inner == 1 && count > 1 && to.len() > count && origins.shape().last() == Some(&count) {
+        return pick_in_rows(table, &origins.select_axes(0..origins.rank() - 1).merged(), stride, ids, to);
+    }
+    // With a single row, an id for each slice is one for each element.
+    let per_element = per_element || to.len() == count;
     threads::for_each(to.chunks_mut(per_task).enumerate(), |(task, to)| {
         let start = task * per_task;
         if per_element {
@@ -25,14 +30,6 @@ fn pick<T: Copy + Send + Sync>(table: &[T], layout: &Layout, ids: &[i64], indexi
                     *out = table[at + i * step + id as usize * stride];
                 }
                 ids = &ids[to.len()..];
-            });
-        }
-        // Slices of one element, where a run is all of the ids or a part of them.
-        if inner == 1 && count > 1 && origins.shape().last() == Some(&count) {
-            let mut first = start % count;
-            return for_each_run(&origins, start, to, |at, _, to| {
-                let ids = &ids[std::mem::take(&mut first)..];
-                to.iter_mut().zip(ids).for_each(|(out, &id)| *out = table[at + id as usize * stride]);
             });
         }
         // The id of the current slice, and the elements that are left of it. A run may be more or less than one.
@@ -47,6 +44,26 @@ fn pick<T: Copy + Send + Sync>(table: &[T], layout: &Layout, ids: &[i64], indexi
                 (at, left) = (at + part.len() * step, left - part.len());
                 if left == 0 {
                     (pick, left) = (if pick + 1 == count { 0 } else { pick + 1 }, inner);
+                }
+            }
+        });
+    });
+}
+
+/// Picks the same `ids` in each of `rows`, whose elements are `stride` apart.
+fn pick_in_rows<T: Copy + Send + Sync>(table: &[T], rows: &Layout, stride: usize, ids: &[i64], to: &mut [T]) {
+    let (count, per_task) = (ids.len(), threads::task_size(rows.len(), ids.len()));
+    let is_flip = stride == 1 && ids.iter().rev().copied().eq(0..count as i64);
+    threads::for_each(to.chunks_mut(per_task * count).enumerate(), |(task, to)| {
+        // Runs of rows, since finding each row on its own would take longer than picking a few of its elements.
+        let (numbers, mut to) = (&mut vec![(); to.len() / count], to.chunks_exact_mut(count));
+        for_each_run(rows, task * per_task, numbers, |first, pitch, numbers| {
+            for (row, to) in (0..numbers.len()).zip(&mut to) {
+                let from = &table[first + row * pitch..];
+                if is_flip {
+                    to.iter_mut().zip(from[..count].iter().rev()).for_each(|(out, &value)| *out = value);
+                } else {
+                    to.iter_mut().zip(ids).for_each(|(out, &id)| *out = from[id as usize * stride]);
                 }
             }
         });
