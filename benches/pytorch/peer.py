@@ -94,7 +94,8 @@ def serve(device: torch.device, compiled: bool, answers: TextIO) -> None:
             if "prepare" in request:
                 name, *numbers = request["prepare"].split()
                 inputs = load_inputs(request["inputs"], device)
-                call = methods.prepare(name, *inputs) or getattr(Operations(compiled), name)(*map(int, numbers), *inputs)
+                call: Call | None = methods.prepare(name, *inputs)
+                call = call or getattr(Operations(compiled), name)(*map(int, numbers), *inputs)
                 save_results(call, request["calls"], request["results"])
                 answer = {}
             else:

@@ -96,9 +96,10 @@ pub use self::graph::Graph;
 pub use self::memory::Memory;
 pub use self::module::{Forward, Module, MoveTo, NamedParam, StateDict, ToDevice, recompute};
 pub use self::operand::{Of, On};
-pub use self::ops::{INFER, Pad, Resize, Slice, manual_seed, random_state, set_random_state};
+pub use self::ops::{Pad, Resize, Slice, manual_seed, random_state, set_random_state};
 pub use self::optim::Optimizer;
 pub use self::profile::{Operation, Profile, profile};
+pub use self::raw::INFER;
 pub use self::scope::{NoGrad, Scope, Transfer, detect_nan, no_grad, record_transfers, without_init};
 pub use self::tensor::{Buffer, Param, Pending, Tensor, autocast, mixed_precision};
 

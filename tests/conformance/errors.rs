@@ -165,6 +165,7 @@ fn slices_and_cuts_must_lie_inside_their_axes<D: Device>() -> Result<()> {
     assert_fails(x.reshape([4, INFER]), Shape, &["[2, 3]", "[4, INFER]", "4 does not divide 6"]);
     assert_fails(x.reshape([INFER, INFER]), Shape, &["only one"]);
     assert_fails(ones::<D>(&[0, 3]).reshape([0, INFER]), Shape, &["[0, INFER]"]);
+    assert_fails(x.broadcast_to([INFER, 3]), Shape, &["only `reshape`"]);
     assert_fails(x.split([1, 1], 1), Shape, &["[1, 1]", "add up to 2", "has 3"]);
     assert_fails(x.split([usize::MAX, 4], 1), Shape, &["has 3"]);
     assert_fails(ones::<D>(&[]).unbind(0), Shape, &["no axes"]);

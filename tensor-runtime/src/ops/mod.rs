@@ -41,5 +41,4 @@ pub use self::resize::Resize;
 pub use self::slice::Slice;
 pub(crate) use self::statistics::Statistic;
 pub(crate) use self::transfer::Moving;
-pub use self::view::INFER;
 pub(crate) use self::window::Sliding;

@@ -9,7 +9,7 @@ use crate::raw::{Raw, resized, spliced};
 
 impl Raw {
     /// Floats are multiplied in `f64`. A product in another order would otherwise overflow where this one does not.
-    fn times(&self, other: &Self) -> Result<Self> {
+    fn product_with(&self, other: &Self) -> Result<Self> {
         let dtype = if self.dtype().is_float() { DType::F64 } else { self.dtype() };
         binary(Binary::Mul, self.place(), dtype, self.into(), other.into())
     }
@@ -28,9 +28,11 @@ impl Raw {
             let (mut factors, mut left_over) = (x.clone(), Vec::new());
             while let len @ 2.. = factors.shape()[axis] {
                 left_over.extend((len % 2 == 1).then(|| factors.part(axis, len - 1, 1)));
-                factors = factors.part(axis, 0, len / 2).times(&factors.part(axis, len / 2, len / 2))?;
+                factors =
+                    factors.part(axis, 0, len / 2).product_with(&factors.part(axis, len / 2, len / 2))?;
             }
-            let product = left_over.iter().try_fold(factors, |product, factor| product.times(factor))?;
+            let product =
+                left_over.iter().try_fold(factors, |product, factor| product.product_with(factor))?;
             product.cast(x.dtype())?.reshape(&shape)
         })
     }
@@ -48,9 +50,9 @@ impl Raw {
         let every_second = |start, len| Region::along(shape, axis, Span::Range { start, len, step: 2 });
         let (first, odd, even) =
             (every_second(0, 1), every_second(1, len / 2), every_second(2, (len - 1) / 2));
-        let pairs = self.region(&every_second(0, len / 2)).times(&self.region(&odd))?;
+        let pairs = self.region(&every_second(0, len / 2)).product_with(&self.region(&odd))?;
         let at_odd = pairs.running_product(axis)?;
-        let at_even = at_odd.part(axis, 0, (len - 1) / 2).times(&self.region(&even))?;
+        let at_even = at_odd.part(axis, 0, (len - 1) / 2).product_with(&self.region(&even))?;
         let parts = [(first.clone(), self.region(&first)), (odd, at_odd), (even, at_even)];
         Self::unset(self.place(), shape, self.dtype())?.with_regions(&parts)
     }

@@ -5,11 +5,7 @@ use situ_kernels::Dims;
 use crate::autograd::{Derivation, Step};
 use crate::error::{Result, ensure, error};
 use crate::memory::vec_with_room;
-use crate::raw::{Raw, args, broadcasts_to, checked_len, resized, resolve_axis, spliced};
-
-/// In the shape given to [`reshape`](crate::Tensor::reshape), the one size that follows from the others. It is PyTorch's -1.
-// No size is this large, and unlike `usize::MAX` no subtraction that has wrapped is likely to give it.
-pub const INFER: usize = usize::MAX / 4 * 3;
+use crate::raw::{INFER, Raw, args, broadcasts_to, checked_len, resized, resolve_axis, spliced};
 
 impl Raw {
     /// `reshape`, where one size may be [`INFER`].

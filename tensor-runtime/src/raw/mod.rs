@@ -18,6 +18,7 @@ use triomphe::Arc;
 pub(crate) use self::arg::{Arg, args};
 pub(crate) use self::bounds::Bounds;
 use self::narrow::Copies;
+pub use self::shape::INFER;
 pub(crate) use self::shape::{broadcast, broadcasts_to, checked_len, resized, resolve_axis, spliced};
 use crate::autograd::Origin;
 use crate::backend::{Allocation, Backend, Dense, Owned, View};

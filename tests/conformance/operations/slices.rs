@@ -11,8 +11,10 @@ tables!(slices: elements, writes: elements, large_writes: [i32, u8], diagonals: 
 const CUBE: &[usize] = &[3, 5, 4];
 const EMPTY: &[usize] = &[0, 5, 4];
 
-/// Slices of [`CUBE`], each with the indices that it takes of each axis, and its shape.
-fn parts() -> Vec<(Vec<Slice>, [Vec<usize>; 3], Vec<usize>)> {
+/// A slice of [`CUBE`], the indices that it takes of each axis, and its shape.
+type Part = (Vec<Slice>, [Vec<usize>; 3], Vec<usize>);
+
+fn parts() -> Vec<Part> {
     let all = |size| Vec::from_iter(0..size);
     vec![
         (s![.., 1..-1, ..;2].into(), [all(3), vec![1, 2, 3], vec![0, 2]], vec![3, 3, 2]),
