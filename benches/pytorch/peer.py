@@ -94,8 +94,8 @@ def serve(device: torch.device, compiled: bool, answers: TextIO) -> None:
             if "prepare" in request:
                 name, *numbers = request["prepare"].split()
                 inputs = load_inputs(request["inputs"], device)
-                call: Call | None = methods.prepare(name, *inputs)
-                call = call or getattr(Operations(compiled), name)(*map(int, numbers), *inputs)
+                method = methods.prepare(name, *inputs)
+                call = method or getattr(Operations(compiled), name)(*map(int, numbers), *inputs)
                 save_results(call, request["calls"], request["results"])
                 answer = {}
             else:

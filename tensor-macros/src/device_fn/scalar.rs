@@ -118,6 +118,7 @@ impl Expansion<'_> {
         };
         let generics = quote!(<__L: #kernels::lanes::Lanes, const __N: ::core::primitive::usize>);
         quote! {
+            #[doc(hidden)]
             #[diagnostic::do_not_recommend]
             impl #kernels::program::Body for #name {
                 const NAME: &'static ::core::primitive::str = #text;
