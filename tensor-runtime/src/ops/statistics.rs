@@ -3,8 +3,8 @@
 use situ_kernels::builtin::{float, rows};
 use situ_kernels::{Dims, Reducer};
 
-use super::Binary;
-use crate::dispatch::{apply, map_rows};
+use super::{Binary, binary};
+use crate::dispatch::map_rows;
 use crate::error::{Result, ensure};
 use crate::raw::{Raw, args, resolve_axis, spliced};
 
@@ -81,7 +81,7 @@ impl Raw {
                 map_rows(rows::sum_of_squares::kernel(), place, wide.precision(), &args![x], wide)?
                     .swap_remove(0)
             } else {
-                apply(float::square::kernel(), place, wide, args![x])?.reduce(
+                binary(Binary::Pow, place, wide, x.into(), 2.into())?.reduce(
                     "norm",
                     Reducer::Sum,
                     axis.cast_signed(),

@@ -73,7 +73,8 @@ fn overwrites<D: Device, E: Sample>() -> Vec<Case> {
         .of(Special)
         .on(&[TABLE, shape])
     };
-    PER_ELEMENT.map(scatter).into()
+    // A GPU sorts so many ids first.
+    PER_ELEMENT.into_iter().chain([(1, &[3, 301, 4][..])]).map(scatter).collect()
 }
 
 fn added_slices<D: Device, E: Numeric + Sample>() -> Vec<Case> {

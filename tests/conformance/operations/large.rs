@@ -155,7 +155,7 @@ fn scatters<D: Device, E: Numeric + Sample>() -> Vec<Case> {
         let (end, axis) = (table[axis], axis.cast_signed());
         case!(
             |x, values| x.scatter_add(axis, Contiguous.tensor::<D, i64>(&ids(shape, end)), values),
-            x.scatter_add(axis, &ids(shape, end), values)
+            x.scatter(axis, &ids(shape, end), values, |old, new| old + new)
         )
         .on(&[table, shape])
         .only_in(&[Contiguous])
