@@ -1,10 +1,11 @@
 //! What doctests cannot check in the manual: its tables, its quote of the compiler, and its links.
 
+use std::collections::BTreeMap;
 use std::fs::read_to_string;
 use std::path::{Path, PathBuf};
 
 use situ::data::Loader;
-use situ::options::CrossEntropyOptions;
+use situ::options::{AdamWOptions, Conv2dOptions, CrossEntropyOptions, Pool2dOptions};
 use situ::prelude::*;
 use situ::{Buffer, INFER, Pad, Resize, bf16, f16, s};
 
@@ -141,6 +142,30 @@ mod pytorch_table {
         situ::record_transfers(step);
         Cuda::<0>::empty_cache()?;
         Cuda::<0>::set_memory_limit(Some(1 << 30))?;
+        Ok(())
+    }
+
+    #[derive(Module)]
+    struct Containers<D: Device, M: Module<D>>(Vec<M>, BTreeMap<String, M>, Param<D>);
+
+    fn models<D: Device>(
+        [x, h, c]: [Tensor<D>; 3],
+        mut w: Param<D>,
+        [first, second]: [nn::Linear<D>; 2],
+        (path, rate): (&str, f64),
+    ) -> Result<()> {
+        _ = (x.conv1d(&w)?, x.conv_transpose2d(&w)?, x.adaptive_avg_pool2d([1, 1])?);
+        x.max_pool2d_with(2, Pool2dOptions::new().ceil_mode(true))?;
+        _ = (x.rms_norm(&w, 1e-6)?, x.normalize(1)?);
+        nn::Conv2d::<D>::rectangular(3, 8, [1, 7], Conv2dOptions::new())?;
+        let (lstm, attention) = (nn::Lstm::<D>::new(8, 16, 2)?, nn::MultiheadAttention::<D>::new(16, 4)?);
+        _ = (lstm.forward_from(&x, (h, c))?, attention.forward(&x, &x, &x)?);
+        nn::init::truncated_normal(&mut w, 0.0, 0.02, -2.0..=2.0)?;
+        let mut model = (first, nn::Relu::new(), second);
+        model.set_trainable_if(|name| name.contains("lora"));
+        model.load_with(path, |name| Some(name.strip_prefix("model.")?.into()))?;
+        AdamWOptions::new().rate_factor(|name| if name.starts_with("head") { 10.0 } else { 1.0 });
+        _ = (optim::Schedule::linear(rate, 1000), optim::Schedule::step(rate, 30, 0.1));
         Ok(())
     }
 

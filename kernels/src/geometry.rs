@@ -99,6 +99,14 @@ impl Window {
         self.output[0] * self.output[1]
     }
 
+    /// Whether every tap of every window lies inside the image. Even without padding, the last may hang over its edge.
+    pub fn stays_inside(&self) -> bool {
+        let last = |axis: usize| {
+            (self.output[axis] - 1) * self.stride[axis] + (self.kernel[axis] - 1) * self.dilation[axis]
+        };
+        self.padding == [0, 0] && last(0) < self.image[0] && last(1) < self.image[1]
+    }
+
     /// Along `axis`, the windows whose tap number `tap` falls inside the image, and the pixel under the first.
     pub(crate) fn inside(&self, axis: usize, tap: usize) -> (std::ops::Range<usize>, usize) {
         let (reach, padding, stride) = (tap * self.dilation[axis], self.padding[axis], self.stride[axis]);

@@ -45,6 +45,9 @@
 //!
 //! `cuda-bindings` is on by default, and picks the version of cudarc's bindings for a program that uses cudarc too.
 //! Turn it off only to name your own. No build needs CUDA.
+//!
+//! Two more are off by default. `pytorch` lets [`io::Archive`] and every `load` read the files of `torch.save`.
+//! `ndarray` gives `TryFrom` both ways between a [`Tensor<Cpu>`] and the arrays of `ndarray` 0.17.
 #![warn(missing_debug_implementations)]
 
 // Lets the macros name this crate from inside it.

@@ -1,7 +1,9 @@
 //! Bad input to each method is an error of the right kind at the caller's line, and the next call works.
 
 use situ::ErrorKind::{IndexOutOfRange, InvalidArgument, Shape};
-use situ::options::{Conv2dOptions, CrossEntropyOptions, Pool2dOptions};
+use situ::options::{
+    Conv1dOptions, Conv2dOptions, ConvTranspose2dOptions, CrossEntropyOptions, Pool2dOptions,
+};
 use situ::{Device, Error, ErrorKind, INFER, Pad, Resize, Result, Tensor, nn, s};
 
 use crate::harness::assert_fails;
@@ -17,6 +19,7 @@ on_every_device!(
     scatters_searches_and_pair_losses_check_their_operands,
     products_and_losses_check_their_shapes,
     windows_check_their_shapes_and_options,
+    rarer_windows_and_norms_check_theirs,
     arguments_out_of_range_are_named,
     sizes_that_overflow_are_refused,
     an_operand_that_failed_keeps_its_own_line,
@@ -280,6 +283,47 @@ fn windows_check_their_shapes_and_options<D: Device>() -> Result<()> {
     assert_eq!(x.conv2d_with(&w, conv.stride(usize::MAX))?.to_vec()?, [18.0; 3]);
     assert_eq!(x.max_pool2d_with(2, pool.stride(usize::MAX))?.to_vec()?, [1.0; 2]);
     Ok(())
+}
+
+fn rarer_windows_and_norms_check_theirs<D: Device>() -> Result<()> {
+    let (x, w, options) = (ones::<D>(&[1, 2, 4]), ones::<D>(&[3, 2, 3]), Conv1dOptions::new());
+    assert_fails(x.conv1d(ones::<D>(&[3, 1, 3])), Shape, &["conv1d of [1, 2, 4]", "2 channels"]);
+    assert_fails(x.conv1d(ones::<D>(&[3, 2, 1, 3])), Shape, &["[3, 2, 1, 3]"]);
+    assert_fails(ones::<D>(&[1, 2, 1, 4]).conv1d(&w), Shape, &["[1, 2, 1, 4]"]);
+    assert_fails(x.conv1d_with(&w, options.dilation(2)), Shape, &["does not fit"]);
+    assert_fails(x.conv1d_with(&w, options.stride(0)), InvalidArgument, &["stride"]);
+
+    assert_fails(x.rms_norm(ones::<D>(&[2]), 1e-5), Shape, &["[2]", "[1, 2, 4]"]);
+    assert_fails(ones::<D>(&[]).rms_norm(1, 1e-5), Shape, &["[]"]);
+    assert_fails(x.rms_norm(1, f64::NAN), InvalidArgument, &["NaN"]);
+    assert_fails(x.normalize(3), Shape, &["normalize: axis 3"]);
+
+    let (x, w, options) = (ones::<D>(&[1, 2, 4, 4]), ones::<D>(&[2, 3, 3, 3]), ConvTranspose2dOptions::new());
+    for (options, kind, word) in [
+        (options.groups(0), InvalidArgument, "group"),
+        (options.groups(3), Shape, "3 groups"),
+        (options.stride(0), InvalidArgument, "stride [0, 0]"),
+        (options.stride(2).output_padding(2), InvalidArgument, "output padding"),
+        (options.padding(3), Shape, "no pixels"),
+        (options.padding(usize::MAX), Shape, "no pixels"),
+        (options.stride(usize::MAX), Shape, "too many"),
+        (options.dilation(1 << 40), Shape, "overflows"),
+    ] {
+        assert_fails(x.conv_transpose2d_with(&w, options), kind, &[word]);
+    }
+    assert_fails(x.conv_transpose2d(ones::<D>(&[3, 2, 3, 3])), Shape, &["2 channels"]);
+    assert_fails(x.conv_transpose2d(ones::<D>(&[2, 3, 3])), Shape, &["[2, 3, 3]"]);
+    assert_fails(ones::<D>(&[2, 0, 4]).conv_transpose2d(&w), Shape, &["[2, 0, 4]"]);
+
+    let pool = Pool2dOptions::new().ceil_mode(true);
+    assert_fails(x.max_pool2d_with(6, pool.stride(2)), Shape, &["[6, 6]", "[4, 4]"]);
+    assert_fails(x.avg_pool2d_with(usize::MAX, pool), Shape, &["[4, 4]"]);
+    assert_fails(x.avg_pool2d_with(0, pool), InvalidArgument, &["[0, 0]"]);
+    assert_eq!(x.avg_pool2d_with(2, pool.stride(usize::MAX))?.to_vec()?, [1.0; 2]);
+    assert_fails(ones::<D>(&[4, 4]).adaptive_avg_pool2d([1, 1]), Shape, &["[4, 4]"]);
+    assert_fails(ones::<D>(&[2, 0, 4]).adaptive_avg_pool2d([1, 1]), Shape, &["[2, 0, 4]"]);
+    assert_fails(x.adaptive_avg_pool2d([usize::MAX, 2]), Shape, &["overflows"]);
+    assert_still_works::<D>()
 }
 
 fn arguments_out_of_range_are_named<D: Device>() -> Result<()> {

@@ -83,10 +83,16 @@ fn a_missing_file_and_a_folder_are_io_errors() -> Result<()> {
 }
 
 #[test]
-fn a_pickle_is_refused_with_the_line_that_converts_it() -> Result<()> {
+#[cfg(not(feature = "optional"))]
+fn a_pickle_is_refused_with_the_feature_that_reads_it_and_the_line_that_converts_it() -> Result<()> {
     for path in ["zipped.pt", "legacy.pt", "protocol-0.pkl", "protocol-1.pkl", "protocol-5.pkl"].map(fixture)
     {
-        assert_refused(Archive::open(&path), Format, &path, &["pickle", "torch.load(", "save_file("]);
+        assert_refused(
+            Archive::open(&path),
+            Format,
+            &path,
+            &["pickle", "feature `pytorch`", "torch.load(", "save_file("],
+        );
     }
     let scratch = Scratch::new()?;
     let path = scratch.file("pytorch_model.bin", fs::read(fixture("zipped.pt"))?)?;
@@ -246,7 +252,7 @@ fn a_bad_index_names_the_shard_at_fault() -> Result<()> {
     for (shard, kind, cause) in [
         ("absent", Io, "absent"),
         ("sound", Format, "`bias` in sound"),
-        ("pickled", Format, "torch.load("),
+        ("pickled", Format, if cfg!(feature = "optional") { "`bias` in pickled" } else { "torch.load(" }),
         ("index.json", Format, "not safetensors"),
         ("../sound", Format, "no file in the index's folder"),
     ] {

@@ -261,3 +261,19 @@ fn threads_share_an_archive() -> Result<()> {
         threads.into_iter().try_for_each(|thread| thread.join().expect("the values are right"))
     })
 }
+
+#[test]
+fn a_hub_folder_stands_for_its_weights() -> Result<()> {
+    let index = Archive::open(fixture("hub/model.safetensors.index.json"))?;
+    assert_eq!(Archive::open(fixture("hub"))?.names(), index.names());
+
+    let scratch = Scratch::new()?;
+    std::fs::copy(fixture("zipped.pt"), scratch.path("pytorch_model.bin"))?;
+    nn::Linear::<Cpu>::new(1, 1)?.save(scratch.path("model.safetensors"))?;
+    assert_eq!(Archive::open(scratch.path(""))?.names(), ["bias", "weight"]);
+
+    // A damaged file is not passed over for the next.
+    let path = scratch.file("model.safetensors", "")?;
+    assert_refused(Archive::open(scratch.path("")), situ::ErrorKind::Format, &path, &["empty"]);
+    Ok(())
+}

@@ -8,9 +8,11 @@
 pub mod activation;
 pub mod batch_norm;
 pub mod float;
+pub mod group_norm;
 pub mod integer;
 pub mod loss;
 pub mod positions;
 pub mod random;
+pub mod recurrent;
 pub mod rows;
 pub mod update;

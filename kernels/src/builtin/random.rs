@@ -1,6 +1,6 @@
 //! Random numbers as a function of a key and a position, and so the same on every device and thread count.
 
-use std::f32::consts::TAU;
+use std::f32::consts::{FRAC_2_SQRT_PI, PI, SQRT_2, TAU};
 
 use situ_macros::device_fn;
 
@@ -26,6 +26,28 @@ pub fn uniform(key: u64, position: u64, digits: u32) -> f32 {
 pub fn normal(key: u64, position: u64, digits: u32) -> f32 {
     let radius = (-2.0 * (1.0 - uniform(key, 2 * position, digits)).ln()).sqrt();
     radius * (TAU * uniform(key, 2 * position + 1, digits)).cos()
+}
+
+/// A normal number from `low` to `high`, by inverting the distribution. In single precision the tails would be coarse.
+#[device_fn(builtin, no_gradient, interpreted)]
+pub fn truncated_normal(key: u64, position: u64, mean: f32, deviation: f32, low: f32, high: f32) -> f32 {
+    const DIGITS: u32 = 24;
+    // The middle of its interval: an end would give the bound itself, however many deviations away that is.
+    let share = uniform(key, position, DIGITS) + 0.5 / (1 << DIGITS) as f32;
+    let scale = SQRT_2 * deviation;
+    let (first, last) = (((low - mean) / scale).erf(), ((high - mean) / scale).erf());
+    (mean + scale * inverse_erf(first + share * (last - first))).clamp(low, high)
+}
+
+/// Winitzki's approximation, which is within 0.2%, and two steps of Newton's method.
+#[device_fn(builtin, callee)]
+fn inverse_erf(y: f32) -> f32 {
+    const A: f32 = 0.147;
+    let log = ((1.0 - y) * (1.0 + y)).max(f32::EPSILON * f32::EPSILON).ln();
+    let middle = 2.0 / (PI * A) + 0.5 * log;
+    let x = ((middle * middle - log / A).sqrt() - middle).max(0.0).sqrt() * y.signum();
+    let x = x - (x.erf() - y) * (x * x).exp() / FRAC_2_SQRT_PI;
+    x - (x.erf() - y) * (x * x).exp() / FRAC_2_SQRT_PI
 }
 
 /// `low + ⌊u * count⌋` for a `u` of 64 bits. No value is likelier than another by more than `count / 2⁶⁴`.

@@ -42,6 +42,11 @@ pub fn layer_norm(x: Row, weight: Row, bias: Row, eps: f32) -> Row {
     centred * (variance + eps.detach()).sqrt().recip() * weight + bias
 }
 
+#[device_fn(builtin)]
+pub fn rms_norm(x: Row, weight: Row, eps: f32) -> Row {
+    x * ((x * x).sum() / x.len() as f32 + eps.detach()).sqrt().recip() * weight
+}
+
 /// The sum of squared distances from the mean, over `divisor`.
 #[device_fn(builtin)]
 pub fn variance(x: Row, divisor: f32) -> f32 {

@@ -42,6 +42,20 @@ pub fn adamw(
     (weight * retained - step * mean / (square.sqrt() * correction + eps), mean, square)
 }
 
+/// Returns the weight and the mean gradient. `direction` was made from the same mean, and orthogonalised.
+#[device_fn(builtin, no_gradient)]
+pub fn muon(
+    weight: f32,
+    mean: f32,
+    gradient: f32,
+    direction: f32,
+    retained: f32,
+    mean_rate: f32,
+    step: f32,
+) -> (f32, f32) {
+    (weight * retained - step * direction, flush(mean + mean_rate * (gradient - mean)))
+}
+
 /// The moments of a weight that gets no gradient decay for ever, and subnormal numbers are very slow.
 #[device_fn(builtin, callee)]
 fn flush(moment: f32) -> f32 {

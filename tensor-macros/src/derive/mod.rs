@@ -2,6 +2,7 @@
 
 mod model;
 mod module;
+mod options;
 mod overlooked;
 mod to_device;
 

@@ -3,9 +3,10 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::ext::IdentExt;
-use syn::{Attribute, Data, DeriveInput, Fields, Ident, Member, Type};
+use syn::{Data, DeriveInput, Fields, Ident, Member, Type};
 
 use super::Derive;
+use super::options::{FieldOptions, has_no_move};
 use crate::errors::Errors;
 use crate::syntax::{concrete_device, dependent_parameters, device_parameters, find_ident, hidden, mentions};
 
@@ -30,7 +31,8 @@ pub struct Field<'a> {
     pub ty: &'a Type,
     /// The variable that `Variant::pattern` binds it to.
     pub binding: Ident,
-    /// Its part of a parameter's name, which is empty for the one field of a variant like `Relu(Layer<D>)`.
+    /// Its part of a parameter's name, which is empty if it is flattened, as the one field of a variant like
+    /// `Relu(Layer<D>)` is.
     pub name: String,
     pub is_on_device: bool,
     pub is_skipped: bool,
@@ -47,7 +49,7 @@ impl Variant<'_> {
 
 impl<'a> Model<'a> {
     pub fn parse(derive: Derive, input: &'a DeriveInput, errors: &mut Errors) -> Option<Self> {
-        let [no_move] = flags(&input.attrs, ["no_move"], errors);
+        let no_move = has_no_move(&input.attrs, errors);
         let name = &input.ident;
         let devices = device_parameters(&input.generics);
         if let Some(second) = devices.get(1) {
@@ -95,9 +97,10 @@ impl<'a> Model<'a> {
     ) {
         let device = self.device;
         let on_device: Vec<_> = self.modules.iter().copied().chain([device]).collect();
+        let mut names = Vec::new();
         let mut parse = |(i, (field, member)): (usize, (&'a syn::Field, Member))| {
-            let ([is_skipped, is_unsaved], ty) =
-                (flags(&field.attrs, ["skip", "unsaved"], errors), &field.ty);
+            let (FieldOptions { is_skipped, is_unsaved, name }, ty) =
+                (FieldOptions::parse(&field.attrs, errors), &field.ty);
             let is_on_device = mentions(ty, &on_device) || mentions(ty, &["Self"]);
             if let Some(concrete) = concrete_device(ty).filter(|_| !is_skipped) {
                 let message = format!(
@@ -111,11 +114,17 @@ impl<'a> Model<'a> {
                 errors.at(keyword, "a trait object cannot change its device: mark the type `#[module(no_move)]`, or write an enum");
                 self.is_movable = false;
             }
-            let name = match &member {
+            let name = name.unwrap_or_else(|| match &member {
                 _ if is_transparent => String::new(),
                 Member::Named(name) => name.unraw().to_string(),
                 Member::Unnamed(index) => index.index.to_string(),
-            };
+            });
+            if is_on_device && !is_skipped && !name.is_empty() {
+                if names.contains(&name) {
+                    errors.at(ty, format!("an earlier field is called `{name}` too: rename one of them"));
+                }
+                names.push(name.clone());
+            }
             Field {
                 member,
                 ty,
@@ -129,19 +138,4 @@ impl<'a> Model<'a> {
         let fields = fields.iter().zip(fields.members()).enumerate().map(&mut parse).collect();
         self.variants.push(Variant { path, fields });
     }
-}
-
-/// Which of the flags `known` stand in `#[module(..)]`.
-fn flags<const N: usize>(attrs: &[Attribute], known: [&str; N], errors: &mut Errors) -> [bool; N] {
-    let mut found = [false; N];
-    for attr in attrs.iter().filter(|attr| attr.path().is_ident("module")) {
-        errors.check(attr.parse_nested_meta(|meta| {
-            let position = known.iter().position(|flag| meta.path.is_ident(flag));
-            found[position.ok_or_else(|| {
-                meta.error(format!("unknown option here: write `{}`", known.join("` or `")))
-            })?] = true;
-            Ok(())
-        }));
-    }
-    found
 }

@@ -18,7 +18,7 @@ use crate::{Device, Element, Float, MoveTo, Tensor, dispatch};
     message = "`{Self}` cannot move to another device",
     label = "no `ToDevice`",
     note = "if it is your own type, give it a `D: Device` parameter and add `#[derive(ToDevice)]` or `#[derive(Module)]`",
-    note = "a map cannot move: keep tensors and layers in a `Vec`, or in such a type"
+    note = "of maps, only a `BTreeMap<String, _>` can move"
 )]
 pub trait Becomes<T: Device, M>: MoveTo<T, Moved = M> {
     fn moved(&self, mover: &mut Mover) -> Result<M> {

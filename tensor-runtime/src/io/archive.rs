@@ -6,16 +6,17 @@ use std::path::{Path, PathBuf};
 
 use situ_kernels::DType;
 
+use super::contents::{Contents, open_pickle};
 use super::format::Format;
 use super::npz::Npz;
-use super::safetensors::{self, Contents};
 use super::source::Opened;
-use super::{InFile, shards};
+use super::{InFile, folder, safetensors, shards};
 use crate::error::{AtCaller, Error, Result, error, listed};
 use crate::raw::Raw;
 use crate::{Cpu, Element, Tensor};
 
-/// Named tensors in a safetensors file, in the shards of a safetensors index, or in an npz file.
+/// Named tensors in a safetensors file, in the shards of an index, or in an npz file. With the feature `pytorch`, also in
+/// a file of `torch.save`, where the keys of nested dictionaries are joined by dots.
 ///
 /// Only the headers are read at first, and each tensor when it is asked for. The files stay open meanwhile.
 ///
@@ -37,7 +38,7 @@ pub struct Archive {
 }
 
 enum Tensors {
-    Safetensors(Contents),
+    Weights(Contents),
     Npz(Npz, BTreeMap<String, usize>),
 }
 
@@ -45,9 +46,13 @@ impl Tensors {
     fn open(path: &Path) -> Result<Self> {
         let opened = Opened::new(path)?;
         match opened.format {
-            Format::Safetensors => safetensors::open(opened).map(Self::Safetensors),
-            Format::Json => shards::open(opened, path).map(Self::Safetensors),
-            Format::Zip => Npz::open(opened, path).map(|(npz, members)| Self::Npz(npz, members)),
+            Format::Safetensors => safetensors::open(opened).map(Self::Weights),
+            Format::Json => shards::open(opened, path).map(Self::Weights),
+            Format::Pickle => open_pickle(path).map(Self::Weights),
+            Format::Zip => match Npz::open(opened)? {
+                Some((npz, members)) => Ok(Self::Npz(npz, members)),
+                None => open_pickle(path).map(Self::Weights),
+            },
             other => Err(other.instead_of("safetensors, an index of shards or npz")),
         }
     }
@@ -56,21 +61,26 @@ impl Tensors {
 impl Archive {
     /// Opens a file, whose format is recognised by its content.
     ///
+    /// A hub model's folder stands for its weights: `model.safetensors`, or else its shards, or the same of
+    /// `diffusion_pytorch_model.safetensors`, `adapter_model.safetensors` or `pytorch_model.bin`.
+    ///
     /// # Errors
-    /// See the [module](super#errors). A PyTorch pickle is refused, with the line of Python that converts it.
+    /// See the [module](super#errors). Without the feature, a PyTorch pickle is refused, with the line of Python that
+    /// converts it.
     #[track_caller]
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Self::open_unlocated(path.as_ref()).at_caller()
     }
 
     pub(super) fn open_unlocated(path: &Path) -> Result<Self> {
-        Ok(Self { path: path.to_owned(), tensors: Tensors::open(path).in_file(path)? })
+        let path = if path.is_dir() { folder::weights(path).in_file(path)? } else { path.to_owned() };
+        Ok(Self { tensors: Tensors::open(&path).in_file(&path)?, path })
     }
 
     /// The names of its tensors, sorted. Those of an npz file are without `.npy`.
     pub fn names(&self) -> Vec<String> {
         match &self.tensors {
-            Tensors::Safetensors(contents) => contents.entries.keys().cloned().collect(),
+            Tensors::Weights(contents) => contents.entries.keys().cloned().collect(),
             Tensors::Npz(_, members) => members.keys().cloned().collect(),
         }
     }
@@ -78,7 +88,7 @@ impl Archive {
     /// Whether it has a tensor of this name.
     pub fn contains(&self, name: &str) -> bool {
         match &self.tensors {
-            Tensors::Safetensors(contents) => contents.entries.contains_key(name),
+            Tensors::Weights(contents) => contents.entries.contains_key(name),
             Tensors::Npz(_, members) => members.contains_key(name),
         }
     }
@@ -90,7 +100,7 @@ impl Archive {
 
     pub(super) fn all_metadata(&self) -> impl Iterator<Item = (&str, &str)> {
         let metadata = match &self.tensors {
-            Tensors::Safetensors(contents) => Some(&contents.metadata),
+            Tensors::Weights(contents) => Some(&contents.metadata),
             Tensors::Npz(..) => None,
         };
         metadata.into_iter().flatten().map(|(key, text)| (key.as_str(), text.as_str()))
@@ -109,7 +119,7 @@ impl Archive {
     /// The tensor as `dtype`, or else as the type that is closest to its own.
     pub(super) fn read(&self, name: &str, dtype: Option<DType>) -> Result<Raw> {
         let tensor = match &self.tensors {
-            Tensors::Safetensors(contents) => contents.entries.get(name).map(|entry| entry.read(dtype)),
+            Tensors::Weights(contents) => contents.entries.get(name).map(|entry| entry.read(dtype)),
             Tensors::Npz(npz, members) => members.get(name).map(|&index| npz.read(index, dtype)),
         };
         let explained = |error: Error| match dtype {

@@ -29,6 +29,9 @@ pub(crate) struct Fingerprint {
 
 pub(crate) type Fingerprints = BTreeMap<String, Fingerprint>;
 
+/// The name that a tensor of a file is to have, unless it is to be left out.
+pub(crate) type Rename<'a> = dyn FnMut(&str) -> Option<String> + 'a;
+
 pub(crate) struct Checkpoint {
     pub tensors: Vec<(String, Raw)>,
     pub fingerprints: Fingerprints,
@@ -49,12 +52,13 @@ pub(crate) fn save(
     replace(path, |file| safetensors::write(file, &metadata, tensors, location)).in_file(path)
 }
 
-/// Every tensor of an archive, on `place`. One at a time passes through main memory.
+/// The tensors of an archive that `rename` keeps, on `place`. One at a time passes through main memory.
 ///
-/// Where it can be, a tensor is read as the `wanted` type of its name, and so never exists in both.
+/// Where it can be, a tensor is read as the `wanted` type of its new name, and so never exists in both.
 pub(crate) fn load(
     path: &Path,
     place: Place,
+    rename: &mut Rename<'_>,
     wanted: &dyn Fn(&str) -> Option<DType>,
     location: &'static Location<'static>,
 ) -> Result<Checkpoint> {
@@ -65,9 +69,9 @@ pub(crate) fn load(
             error!(Format, "it has format version {version:.20}, and this situ reads version {VERSION}");
         return Err(error.with_hint("update situ")).in_file(path);
     }
-    let load = |name: String| {
-        let converted = wanted(&name).and_then(|dtype| archive.read(&name, Some(dtype)).ok());
-        let tensor = converted.map_or_else(|| archive.read(&name, None), Ok)?;
+    let load = |(name, stored): (String, String)| {
+        let converted = wanted(&name).and_then(|dtype| archive.read(&stored, Some(dtype)).ok());
+        let tensor = converted.map_or_else(|| archive.read(&stored, None), Ok)?;
         Ok((name, tensor.to(place, location).in_file(path)?))
     };
     let fingerprint = |(key, text): (&str, &str)| {
@@ -78,7 +82,24 @@ pub(crate) fn load(
         ))
     };
     Ok(Checkpoint {
-        tensors: archive.names().into_iter().map(load).collect::<Result<_>>()?,
+        tensors: renamed(archive.names(), rename)
+            .in_file(path)?
+            .into_iter()
+            .map(load)
+            .collect::<Result<_>>()?,
         fingerprints: archive.all_metadata().filter_map(fingerprint).collect(),
     })
+}
+
+/// The stored name for each new one.
+fn renamed(names: Vec<String>, rename: &mut Rename<'_>) -> Result<BTreeMap<String, String>> {
+    let mut stored = BTreeMap::new();
+    for old in names {
+        let Some(new) = rename(&old) else { continue };
+        if let Some(other) = stored.get(&new) {
+            return Err(error!(InvalidArgument, "`{other}` and `{old}` are both renamed to `{new}`"));
+        }
+        stored.insert(new, old);
+    }
+    Ok(stored)
 }

@@ -1,7 +1,6 @@
 //! Recognising a file by its first bytes.
 
 use std::io::Read;
-use std::path::Path;
 
 use super::source::read_up_to;
 use super::{idx, impostor, json, npy};
@@ -11,6 +10,8 @@ use crate::error::{Error, Result, error};
 const HEAD_LEN: u64 = 256;
 /// Enough for the sentence that a server sends in place of a file.
 const SHOWN_LEN: usize = 80;
+/// How pickles of protocols 0 and 1 start a dictionary, a list, an array and an ordered dictionary.
+const OLD_PICKLES: &[&[u8]] = &[b"(dp", b"(lp", b"}q", b"]q", b"cnumpy", b"ccollections\n"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Format {
@@ -20,11 +21,12 @@ pub(super) enum Format {
     Npy,
     Idx,
     Gzip,
+    Pickle,
 }
 
 impl Format {
-    /// The format of what `reader` gives. `path` is for hints.
-    pub(super) fn recognise(reader: &mut dyn Read, path: &Path) -> Result<Self> {
+    /// The format of what `reader` gives.
+    pub(super) fn recognise(reader: &mut dyn Read) -> Result<Self> {
         let head = read_up_to(reader, HEAD_LEN)?;
         match head[..] {
             // First, because the length of its header may spell the signature of any other format.
@@ -36,7 +38,9 @@ impl Format {
             [] => Err(error!(Format, "it is empty")),
             _ if head.len() <= 8 => Err(error!(Format, "it has only {} bytes: it is cut off", head.len())),
             _ if json::without_preamble(&head).starts_with(b"{") => Ok(Self::Json),
-            _ => match impostor::recognise(&head, path) {
+            [0x80, 2..=5, ..] => Ok(Self::Pickle),
+            _ if OLD_PICKLES.iter().any(|start| head.starts_with(start)) => Ok(Self::Pickle),
+            _ => match impostor::recognise(&head) {
                 Some(error) => Err(error),
                 // The length is absurd, and its reader will say so.
                 None if head[8] == b'{' => Ok(Self::Safetensors),
@@ -55,7 +59,7 @@ impl Format {
     /// The error for a file of this format that was given to the reader of another.
     pub(super) fn instead_of(self, expected: &str) -> Error {
         error!(Format, "it is {}, not {expected}", self.name()).with_hint(match self {
-            Self::Safetensors | Self::Zip => "open it with `io::Archive::open`",
+            Self::Safetensors | Self::Zip | Self::Pickle => "open it with `io::Archive::open`",
             Self::Json => "if it is an index of shards, open it with `io::Archive::open`",
             Self::Npy => "read it with `io::read_npy`",
             Self::Idx => "read it with `io::read_idx`",
@@ -71,6 +75,7 @@ impl Format {
             Self::Npy => "npy",
             Self::Idx => "idx",
             Self::Gzip => "gzip",
+            Self::Pickle => "a Python pickle",
         }
     }
 }

@@ -27,15 +27,10 @@ const KNOWN: &[(&[u8], &str, &str)] = &[
     (b"\xfe\xff\0", "text in UTF-16", "save it as UTF-8"),
 ];
 
-/// How pickles of protocols 0 and 1 start a dictionary, a list, an array and an ordered dictionary.
-const OLD_PICKLES: &[&[u8]] = &[b"(dp", b"(lp", b"}q", b"]q", b"cnumpy", b"ccollections\n"];
-
 /// The error for a file that starts with `head`, if that tells what it is.
-pub(super) fn recognise(head: &[u8], path: &Path) -> Option<Error> {
+pub(super) fn recognise(head: &[u8]) -> Option<Error> {
     let text = without_preamble(head);
-    if matches!(head, [0x80, 2..=5, ..]) || OLD_PICKLES.iter().any(|start| head.starts_with(start)) {
-        Some(pickle(path))
-    } else if matches!(text, [b'<', b'!' | b'?' | b'a'..=b'z' | b'A'..=b'Z', ..]) {
+    if matches!(text, [b'<', b'!' | b'?' | b'a'..=b'z' | b'A'..=b'Z', ..]) {
         let error = error!(Format, "it is an HTML or XML page");
         Some(error.with_hint("a download may have saved an error page; check its address"))
     } else {
@@ -44,13 +39,23 @@ pub(super) fn recognise(head: &[u8], path: &Path) -> Option<Error> {
     }
 }
 
+#[cfg(not(feature = "pytorch"))]
 pub(super) fn pickle(path: &Path) -> Error {
+    error!(
+        Format,
+        "it is a Python pickle, as `torch.save` writes, and situ was built without its feature `pytorch`"
+    )
+    .with_hint(format!("run `cargo add situ --features pytorch`, or {}", conversion(path)))
+}
+
+/// How to turn a pickle into safetensors.
+pub(super) fn conversion(path: &Path) -> String {
     // These are the names that `transformers` looks for.
     let converted = if path.ends_with("pytorch_model.bin") { &path.with_file_name("model") } else { path };
     let [from, to] =
         [path, &converted.with_extension("safetensors")].map(|path| path.to_string_lossy().into_owned());
     // Nested names are joined by dots. The clone parts tied weights, which `save_file` refuses.
-    error!(Format, "it is a Python pickle, as `torch.save` writes, and reading one can run any code").with_hint(format!(
+    format!(
         "convert it in Python: import torch, safetensors.torch; \
          inside = lambda x: x.items() if isinstance(x, dict) else enumerate(x) if isinstance(x, (list, tuple)) else (); \
          flat = lambda x, name: {{name or \"tensor\": torch.as_tensor(x).detach().contiguous().clone()}} \
@@ -58,5 +63,5 @@ pub(super) fn pickle(path: &Path) -> Error {
          else {{n: t for k, v in inside(x) for n, t in flat(v, f\"{{name}}.{{k}}\" if name else str(k)).items()}}; \
          state = torch.load({from:?}, map_location=\"cpu\", weights_only=True); \
          safetensors.torch.save_file(flat(state, \"\"), {to:?})"
-    ))
+    )
 }

@@ -1,4 +1,5 @@
-//! Tensors in files: safetensors, sharded safetensors, NumPy's npy and npz, and MNIST's idx.
+//! Tensors in files: safetensors, sharded safetensors, NumPy's npy and npz, and MNIST's idx. With the feature
+//! `pytorch`, also the files of `torch.save`.
 //!
 //! Checkpoints are written by `save` of a [`Module`](crate::Module), a [`StateDict`](crate::StateDict) or an
 //! [`Optimizer`](crate::Optimizer).
@@ -25,13 +26,17 @@
 mod archive;
 mod array;
 pub(crate) mod checkpoint;
+mod contents;
 mod convert;
+mod folder;
 mod format;
 mod idx;
 mod impostor;
 mod json;
 mod npy;
 mod npz;
+#[cfg(feature = "pytorch")]
+mod pytorch;
 mod replace;
 mod safetensors;
 mod shards;

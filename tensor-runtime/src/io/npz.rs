@@ -3,15 +3,14 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufReader, Read, Seek, SeekFrom};
-use std::path::Path;
 use std::sync::Mutex;
 
 use situ_kernels::DType;
 use zip::result::ZipError;
 use zip::{CompressionMethod, ZipArchive};
 
+use super::npy;
 use super::source::{Opened, Source, read_array, read_error, read_up_to};
-use super::{impostor, npy};
 use crate::error::{Error, Result, ensure, error};
 use crate::raw::Raw;
 use crate::sync::lock;
@@ -28,8 +27,8 @@ pub(super) struct Npz {
 }
 
 impl Npz {
-    /// The archive, and the number of each array's member.
-    pub(super) fn open(mut opened: Opened, path: &Path) -> Result<(Self, BTreeMap<String, usize>)> {
+    /// The archive, and the number of each array's member. `None` for a zip archive of PyTorch's.
+    pub(super) fn open(mut opened: Opened) -> Result<Option<(Self, BTreeMap<String, usize>)>> {
         // The `zip` crate would search the whole file for an end, and take that of any archive among the data.
         let cut_off = "it is a zip archive without its directory: it is cut off or damaged";
         ensure!(has_end(&mut opened)?, Format, "{cut_off}");
@@ -38,13 +37,13 @@ impl Npz {
         let mut members = BTreeMap::new();
         for (index, name) in zip.file_names().enumerate() {
             if name.rsplit('/').next() == Some("data.pkl") {
-                return Err(impostor::pickle(path));
+                return Ok(None);
             }
             if !name.ends_with('/') {
                 members.insert(name.strip_suffix(".npy").unwrap_or(name).to_owned(), index);
             }
         }
-        Ok((Self { zip: Mutex::new(zip), file_len: opened.len }, members))
+        Ok(Some((Self { zip: Mutex::new(zip), file_len: opened.len }, members)))
     }
 
     pub(super) fn read(&self, index: usize, dtype: Option<DType>) -> Result<Raw> {

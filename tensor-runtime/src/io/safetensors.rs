@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex};
 use situ_kernels::DType;
 
 use super::array::{Array, write_elements};
+use super::contents::{self, Contents};
 use super::json::{self, Value};
 use super::source::{Opened, header_text, next_bytes};
 use super::stored::Stored;
@@ -21,12 +22,6 @@ use crate::sync::lock;
 const METADATA: &str = "__metadata__";
 /// The size of the header's length, which is also that of the largest element.
 const WORD: usize = size_of::<u64>();
-
-/// What the header of a file lists.
-pub(super) struct Contents {
-    pub metadata: BTreeMap<String, String>,
-    pub entries: BTreeMap<String, Entry>,
-}
 
 /// One tensor of an open file.
 pub(super) struct Entry {
@@ -55,7 +50,10 @@ pub(super) fn open(Opened { mut file, len, .. }: Opened) -> Result<Contents> {
     for (name, description) in header.iter().filter(|&(name, _)| name != METADATA) {
         let (array, span) = describe(description).map_err(|error| error.within(format_args!("`{name}`")))?;
         let start = data_start.saturating_add(span.start);
-        entries.insert(name.clone(), Entry { file: Arc::clone(&file), start, array });
+        entries.insert(
+            name.clone(),
+            contents::Entry::Safetensors(Entry { file: Arc::clone(&file), start, array }),
+        );
         spans.push((span, name.as_str()));
     }
     check_spans(spans, len.saturating_sub(data_start))?;

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, btree_map};
 use std::path::{Component, Path};
 
+use super::contents::{Contents, open_pickle};
 use super::format::Format;
-use super::safetensors::{self, Contents};
+use super::npz::Npz;
 use super::source::{Opened, read_up_to};
-use super::{InFile, json};
+use super::{InFile, json, safetensors};
 use crate::error::{Result, ensure, error};
 
 /// Opens every shard, so that one that is missing or cut off is found before any work is done.
@@ -46,7 +47,14 @@ fn stays_in_folder(file: &str) -> bool {
 }
 
 fn open_shard(path: &Path) -> Result<Contents> {
-    let open =
-        |shard: Opened| shard.format.must_be(Format::Safetensors).and_then(|()| safetensors::open(shard));
+    let open = |shard: Opened| match shard.format {
+        Format::Safetensors => safetensors::open(shard),
+        Format::Pickle => open_pickle(path),
+        Format::Zip => match Npz::open(shard)? {
+            Some(_) => Err(Format::Zip.instead_of("safetensors")),
+            None => open_pickle(path),
+        },
+        other => Err(other.instead_of("safetensors")),
+    };
     Opened::new(path).and_then(open).in_file(path)
 }

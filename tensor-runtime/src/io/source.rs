@@ -40,7 +40,7 @@ impl Opened {
         let kind = fs::metadata(path).map_err(Error::of_io)?;
         ensure!(kind.is_file(), Io, "it is {}", if kind.is_dir() { "a folder" } else { "no regular file" });
         let mut file = File::open(path).map_err(Error::of_io)?;
-        let format = Format::recognise(&mut file, path)?;
+        let format = Format::recognise(&mut file)?;
         file.rewind().map_err(Error::of_io)?;
         Ok(Self { len: file.metadata().map_err(Error::of_io)?.len(), file, format })
     }
@@ -59,7 +59,7 @@ impl Source for Opened {
 /// Reads the one array of a file that must be of `format`, gzipped or not.
 pub(super) fn read_file(path: &Path, format: Format, header: ReadHeader, dtype: DType) -> Result<Raw> {
     let read = |mut opened: Opened| {
-        Format::recognise(&mut opened.start()?.0, path)?.must_be(format)?;
+        Format::recognise(&mut opened.start()?.0)?.must_be(format)?;
         read_array(&mut opened, header, Some(dtype))
     };
     Opened::new(path).and_then(read).in_file(path)

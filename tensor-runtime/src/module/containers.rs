@@ -1,5 +1,6 @@
 //! Tensors, parameters, buffers, and Rust's containers of modules, as modules.
 
+use std::collections::BTreeMap;
 use std::marker::PhantomData;
 
 use super::{Leaf, Module, MoveTo, Mover, ToDevice, Visitor};
@@ -79,6 +80,21 @@ collections! {
     [] Option<M>: |_| String::new();
 }
 
+#[diagnostic::do_not_recommend]
+impl<D: Device, M: Module<D>> Module<D> for BTreeMap<String, M> {
+    fn visit(&self, visitor: &mut Visitor<'_>) {
+        for (key, member) in self {
+            visitor.field(key, true, |visitor| member.visit(visitor));
+        }
+    }
+
+    fn visit_mut(&mut self, visitor: &mut Visitor<'_>) {
+        for (key, member) in self {
+            visitor.field(key, true, |visitor| member.visit_mut(visitor));
+        }
+    }
+}
+
 macro_rules! pointers {
     ($($type:ty),*) => {$(
         #[diagnostic::do_not_recommend]
@@ -142,6 +158,9 @@ movable! {
         Ok(items[..].move_with(mover)?.try_into().unwrap_or_else(|_| unreachable!("each item has moved")))
     };
     [] Option<M> => Option<M::Moved>: |item, mover| item.as_ref().map(|item| item.move_with(mover)).transpose();
+    [] BTreeMap<String, M> => BTreeMap<String, M::Moved>: |items, mover| {
+        items.iter().map(|(key, item)| Ok((key.clone(), item.move_with(mover)?))).collect()
+    };
     [] Box<M> => Box<M::Moved>: |item, mover| (**item).move_with(mover).map(Box::new);
     [+ ?Sized] &M => M::Moved: |item, mover| (**item).move_with(mover);
 }
@@ -173,4 +192,7 @@ macro_rules! tuples {
 tuples! {
     (A 0) (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3) (A 0, B 1, C 2, D 3, E 4) (A 0, B 1, C 2, D 3, E 4, F 5)
     (A 0, B 1, C 2, D 3, E 4, F 5, G 6) (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7, I 8) (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7, I 8, J 9)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7, I 8, J 9, K 10)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7, I 8, J 9, K 10, L 11)
 }

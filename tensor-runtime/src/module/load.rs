@@ -7,13 +7,14 @@ use std::sync::Arc;
 
 use situ_kernels::{DType, Reducer};
 
-use super::state_dict::{Tensors, always_converts};
+use super::state_dict::{Tensors, always_converts, shared_name};
 use super::visitor::{Part, Visit, parts};
 use super::{Leaf, Module, Visitor};
 use crate::Device;
 use crate::device::Place;
 use crate::error::{Result, ensure, listed};
-use crate::io::{InFile, checkpoint};
+use crate::io::InFile;
+use crate::io::checkpoint::{self, Rename};
 use crate::ops::{Binary, Comparison};
 use crate::raw::Raw;
 
@@ -52,9 +53,13 @@ pub(super) fn load<D: Device>(
 }
 
 #[track_caller]
-pub(super) fn load_file<D: Device>(module: &mut impl Module<D>, path: &Path) -> Result<()> {
+pub(super) fn load_file<D: Device>(
+    module: &mut impl Module<D>,
+    path: &Path,
+    rename: &mut Rename<'_>,
+) -> Result<()> {
     let place = D::place()?;
-    let state = read_for(&mut |visitor| module.visit(visitor), path, place, Location::caller())?;
+    let state = read_for(&mut |visitor| module.visit(visitor), path, rename, place, Location::caller())?;
     load(module, &{ state }, true).in_file(path)?;
     // Nothing will want the blocks of the old weights again.
     [place, Place::CPU].into_iter().try_for_each(|place| place.backend().pool().empty_cache())
@@ -64,12 +69,13 @@ pub(super) fn load_file<D: Device>(module: &mut impl Module<D>, path: &Path) -> 
 fn read_for(
     visit: &mut Visit<'_>,
     path: &Path,
+    rename: &mut Rename<'_>,
     place: Place,
     location: &'static Location<'static>,
 ) -> Result<Tensors> {
     let types: HashMap<_, _> = parts(visit).into_iter().map(|part| (part.name, part.value.dtype())).collect();
     let wanted = |name: &str| types.get(name).copied().filter(|dtype| dtype.is_float());
-    Ok(checkpoint::load(path, place, &wanted, location)?.tensors.into())
+    Ok(checkpoint::load(path, place, rename, &wanted, location)?.tensors.into())
 }
 
 /// Gives parameters and buffers their new values, and returns those of the plain tensors.
@@ -106,6 +112,7 @@ fn plan(
 ) -> Result<Vec<(Part, Raw)>> {
     let known: HashSet<_> = parts.iter().map(|part| part.name.clone()).collect();
     let groups = tied_groups(parts);
+    check_names_differ(&groups)?;
     let is_given = |part: &Part| state.get(&part.name).is_some();
     let is_optional = |part: &Part| !part.is_parameter && part.name.rsplit('.').next() == Some(OPTIONAL);
     let missing: Vec<_> = groups
@@ -143,6 +150,17 @@ fn plan(
         values.push((first, value));
     }
     Ok(values)
+}
+
+/// Renamed and flattened fields, and the keys of a map, can spell one name for parts that are not tied.
+fn check_names_differ(groups: &[Vec<Part>]) -> Result<()> {
+    let mut owners = HashMap::new();
+    for (number, group) in groups.iter().enumerate() {
+        if let Some(part) = group.iter().find(|part| *owners.entry(&part.name).or_insert(number) != number) {
+            return Err(shared_name(&part.name));
+        }
+    }
+    Ok(())
 }
 
 /// `given` in the shape and the type of the part. Any type will do, as in PyTorch, but no integer may be lost.

@@ -8,6 +8,7 @@ mod named_param;
 #[doc(hidden)]
 pub mod overlooked;
 mod recompute;
+mod sequential;
 mod state_dict;
 mod to_device;
 mod visitor;
@@ -44,7 +45,7 @@ use crate::{Device, Tensor};
     message = "`{Self}` is not a module on `{D}`",
     label = "not a module on `{D}`",
     note = "a list from `parameters()` is no module: freeze the others with `set_trainable(false)`, or collect `param.typed::<f32>()` in a `Vec`",
-    note = "nor is a map: keep layers in a `Vec`, or in a type of your own, which needs `#[derive(Module)]`",
+    note = "of maps, only a `BTreeMap<String, _>` is one; a type of your own needs `#[derive(Module)]`",
     note = "if it is a module on another device, move it with `.to::<{D}>()?`"
 )]
 pub trait Module<D: Device> {
@@ -77,6 +78,23 @@ pub trait Module<D: Device> {
     /// Freezes all its parameters, or thaws them. A frozen parameter gets no gradient, and no step changes it.
     fn set_trainable(&mut self, trainable: bool) {
         self.parameters().iter().for_each(|param| param.slot.set_trainable(trainable));
+    }
+
+    /// Thaws the parameters whose names pass `test`, and freezes all others. A tied one goes by its first name.
+    ///
+    /// ```
+    /// use situ::prelude::*;
+    ///
+    /// let mut layer = nn::Linear::<Cpu>::new(4, 2)?;
+    /// layer.set_trainable_if(|name| name.ends_with("bias"));
+    /// assert!(!layer.weight.is_trainable());
+    /// # Ok::<(), situ::Error>(())
+    /// ```
+    fn set_trainable_if(&mut self, mut test: impl FnMut(&str) -> bool)
+    where
+        Self: Sized,
+    {
+        self.parameters().iter().for_each(|param| param.slot.set_trainable(test(param.name())));
     }
 
     /// Its parameters, buffers and tensors by name. They share storage with it, but do not follow its changes.
@@ -121,7 +139,7 @@ pub trait Module<D: Device> {
         self.state_dict().save(path)
     }
 
-    /// Takes all its values from a file that was saved on any device.
+    /// Takes all its values from a file that was saved on any device, or from the weights in a hub model's folder.
     ///
     /// The device holds the old values and the new ones until all of those have been read and checked; the old
     /// ones of a model built [`without_init`](crate::without_init) take no room. Then its cache is emptied. For a
@@ -134,11 +152,43 @@ pub trait Module<D: Device> {
     where
         Self: Sized,
     {
-        load::load_file(self, path.as_ref()).at_caller()
+        load::load_file(self, path.as_ref(), &mut |name| Some(name.to_owned())).at_caller()
+    }
+
+    /// [`load`](Self::load) for a file with other names. `rename` gives the model's name for each of the file's, or
+    /// `None` for a tensor that is not to be read.
+    ///
+    /// ```
+    /// use situ::prelude::*;
+    ///
+    /// let folder = tempfile::tempdir()?;
+    /// let path = folder.path().join("model.safetensors");
+    /// nn::Linear::<Cpu>::new(4, 3)?.save(&path)?;
+    ///
+    /// let mut model = [nn::Linear::<Cpu>::new(4, 3)?];
+    /// model.load_with(&path, |name| Some(format!("0.{name}")))?;
+    /// # Ok::<(), situ::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Also [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if two tensors get the same name.
+    #[track_caller]
+    fn load_with(
+        &mut self,
+        path: impl AsRef<Path>,
+        mut rename: impl FnMut(&str) -> Option<String>,
+    ) -> Result<()>
+    where
+        Self: Sized,
+    {
+        load::load_file(self, path.as_ref(), &mut rename).at_caller()
     }
 }
 
 /// A model that takes one tensor and gives one.
+///
+/// So is a tuple of up to 12 of them, an array or a `Vec`, whose members run in order, as in PyTorch's `Sequential`.
+/// Only a tuple's first member may change the element type.
 ///
 /// ```
 /// use situ::prelude::*;

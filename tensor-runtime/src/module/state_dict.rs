@@ -8,7 +8,7 @@ use std::path::Path;
 
 use situ_kernels::DType;
 
-use crate::error::{AtCaller, Result, ensure, error};
+use crate::error::{AtCaller, Error, Result, ensure, error};
 use crate::io::checkpoint::{self, Checkpoint, Fingerprints};
 use crate::raw::Raw;
 use crate::{Device, Element, Tensor};
@@ -44,6 +44,8 @@ pub struct StateDict<D> {
 pub(super) struct Tensors {
     by_name: HashMap<String, (u64, Raw)>,
     inserted: u64,
+    /// A name that a model gave to two tensors, of which only one is here.
+    shared_name: Option<String>,
 }
 
 impl Tensors {
@@ -61,6 +63,21 @@ impl Tensors {
         let mut all: Vec<_> = self.by_name.iter().collect();
         all.sort_unstable_by_key(|(_, (number, _))| number);
         all.into_iter().map(|(name, (_, tensor))| (name.as_str(), tensor)).collect()
+    }
+
+    /// Renames all that `new_name` has a name for, or changes nothing. Says whether there were any.
+    fn rename(&mut self, new_name: &dyn Fn(&str) -> Option<String>) -> Result<bool> {
+        let names = self.in_order().into_iter().map(|(name, _)| name);
+        let changes: Vec<_> = names.filter_map(|name| Some((name.to_owned(), new_name(name)?))).collect();
+        for (old, new) in &changes {
+            let is_taken = self.by_name.contains_key(new) && new_name(new).is_none();
+            ensure!(!is_taken, InvalidArgument, "cannot rename `{old}` to `{new}`, which exists");
+        }
+        let moved: Vec<_> =
+            changes.into_iter().filter_map(|(old, new)| Some((new, self.by_name.remove(&old)?))).collect();
+        let has_changed = !moved.is_empty();
+        self.by_name.extend(moved);
+        Ok(has_changed)
     }
 
     /// The tensor as `dtype`, if that changes no more than the rounding of any value of its type.
@@ -82,9 +99,35 @@ impl Tensors {
 impl From<Vec<(String, Raw)>> for Tensors {
     fn from(list: Vec<(String, Raw)>) -> Self {
         let mut tensors = Self::default();
-        list.into_iter().for_each(|(name, tensor)| tensors.insert(name, tensor));
+        for (name, tensor) in list {
+            if tensors.get(&name).is_some() {
+                tensors.shared_name = Some(name.clone());
+            }
+            tensors.insert(name, tensor);
+        }
         tensors
     }
+}
+
+pub(super) fn shared_name(name: &str) -> Error {
+    error!(InvalidArgument, "the model has two tensors that are both called `{name}`")
+        .with_hint("rename a field or a key, or flatten fewer fields")
+}
+
+fn rename(tensors: &mut Tensors, fingerprints: &mut Fingerprints, from: &str, to: &str) -> Result<()> {
+    let is_one = tensors.get(from).is_some();
+    let [old, new] = [from, to].map(|path| match path.trim_end_matches('.') {
+        "" => String::new(),
+        path => format!("{path}."),
+    });
+    let new_name = |name: &str| match name.strip_prefix(&old) {
+        _ if name == from => Some(to.to_owned()),
+        rest => rest.filter(|_| !is_one).map(|rest| format!("{new}{rest}")),
+    };
+    ensure!(tensors.rename(&new_name)?, Format, "this state has no tensor `{from}`, and none under it");
+    let renamed = |(name, fingerprint): (String, _)| (new_name(&name).unwrap_or(name), fingerprint);
+    *fingerprints = std::mem::take(fingerprints).into_iter().map(renamed).collect();
+    Ok(())
 }
 
 /// Whether a cast changes no more than the rounding of floats, whatever the values.
@@ -159,14 +202,29 @@ impl<D: Device> StateDict<D> {
         self.tensors.by_name.remove(name).is_some()
     }
 
+    /// Renames the tensor `from`. If there is none, it renames all under that path: from `bert` to `encoder`,
+    /// `bert.norm.weight` becomes `encoder.norm.weight`. The empty path is the root. The order stays.
+    ///
+    /// # Errors
+    /// [`Format`](crate::ErrorKind::Format) if that is no tensor at all, and
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if a new name is taken. Then nothing has changed.
+    #[track_caller]
+    pub fn rename(&mut self, from: impl AsRef<str>, to: impl AsRef<str>) -> Result<()> {
+        rename(&mut self.tensors, &mut self.fingerprints, from.as_ref(), to.as_ref()).at_caller()
+    }
+
     /// Writes a checkpoint: a safetensors file that names no device, and whose bytes depend only on names and values.
     ///
     /// The new file takes the place of an old one only once all of it is on the disk.
     ///
     /// # Errors
     /// [`Io`](crate::ErrorKind::Io) if the file cannot be written. The old one is then still whole.
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if it is of a model that has one name for two tensors.
     #[track_caller]
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        if let Some(name) = &self.tensors.shared_name {
+            return Err(shared_name(name)).at_caller();
+        }
         checkpoint::save(path.as_ref(), self.entries(), &self.fingerprints, Location::caller()).at_caller()
     }
 
@@ -178,8 +236,9 @@ impl<D: Device> StateDict<D> {
     #[track_caller]
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let location = Location::caller();
+        let keep = &mut |name: &str| Some(name.to_owned());
         let tensors =
-            D::place().and_then(|place| checkpoint::load(path.as_ref(), place, &|_| None, location));
+            D::place().and_then(|place| checkpoint::load(path.as_ref(), place, keep, &|_| None, location));
         tensors.map(Self::of).at_caller()
     }
 }

@@ -7,7 +7,7 @@ use crate::{Device, Result};
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot move to another device",
     note = "if it is your own type, give it a `D: Device` parameter and add `#[derive(ToDevice)]` or `#[derive(Module)]`",
-    note = "a map cannot move: keep tensors and layers in a `Vec`, or in such a type"
+    note = "of maps, only a `BTreeMap<String, _>` can move"
 )]
 pub trait ToDevice {
     /// An independent copy on device `T`. Its parameters are new ones, and tied to each other as these are.
@@ -28,7 +28,7 @@ pub trait ToDevice {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot move to another device",
     note = "if it is your own type, give it a `D: Device` parameter and add `#[derive(ToDevice)]` or `#[derive(Module)]`",
-    note = "a map cannot move: keep tensors and layers in a `Vec`, or in such a type"
+    note = "of maps, only a `BTreeMap<String, _>` can move"
 )]
 pub trait MoveTo<T: Device>: ToDevice {
     /// The same type with `T` for its device.

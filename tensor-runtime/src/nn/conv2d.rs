@@ -10,7 +10,7 @@ use crate::{Device, Float, Forward, Module, Of, On, Param, Tensor};
 /// A convolution and a bias, from `[batch, inputs, height, width]` to `[batch, outputs, .., ..]`.
 #[derive(Debug, Module)]
 pub struct Conv2d<D: Device, E: Float = f32> {
-    /// `[outputs, inputs / groups, kernel, kernel]`.
+    /// `[outputs, inputs / groups, height, width]`.
     pub weight: Param<D, E>,
     /// `[outputs]`.
     pub bias: Option<Param<D, E>>,
@@ -33,7 +33,18 @@ impl<D: Device, E: Float> Conv2d<D, E> {
     /// Also if the stride or the dilation is 0, or the groups do not divide `inputs` and `outputs`.
     #[track_caller]
     pub fn with(inputs: usize, outputs: usize, kernel: usize, options: Conv2dOptions) -> Result<Self> {
-        let shape = weight_shape(inputs, outputs, kernel, options).at_caller()?;
+        Self::rectangular(inputs, outputs, [kernel; 2], options)
+    }
+
+    /// [`with`](Self::with) for a kernel of `[height, width]`.
+    #[track_caller]
+    pub fn rectangular(
+        inputs: usize,
+        outputs: usize,
+        kernel: [usize; 2],
+        options: Conv2dOptions,
+    ) -> Result<Self> {
+        let shape = weight_shape("conv2d", [inputs, outputs], kernel, options).at_caller()?;
         let fan_in = shape[1..].iter().product();
         let weight = uniform(&shape, fan_in)?;
         let bias = if options.bias { Some(uniform(&[outputs], fan_in)?) } else { None };
@@ -61,14 +72,19 @@ impl<D: Device, E: Float> Forward<D, E, E> for Conv2d<D, E> {
     }
 }
 
-fn weight_shape(inputs: usize, outputs: usize, kernel: usize, options: Conv2dOptions) -> Result<[usize; 4]> {
+pub(super) fn weight_shape(
+    layer: &str,
+    [inputs, outputs]: [usize; 2],
+    kernel: [usize; 2],
+    options: Conv2dOptions,
+) -> Result<[usize; 4]> {
     let Conv2dOptions { sliding, groups, .. } = options;
-    sliding.check("conv2d", [kernel; 2])?;
+    sliding.check(layer, kernel)?;
     ensure!(
         groups > 0 && inputs.is_multiple_of(groups) && outputs.is_multiple_of(groups),
         InvalidArgument,
-        "conv2d: {inputs} inputs and {outputs} outputs do not split into {groups} groups"
+        "{layer}: {inputs} inputs and {outputs} outputs do not split into {groups} groups"
     );
-    let shape = [outputs, inputs / groups, kernel, kernel];
+    let shape = [outputs, inputs / groups, kernel[0], kernel[1]];
     checked_len(&shape).map(|_| shape)
 }

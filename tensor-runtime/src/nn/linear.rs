@@ -76,7 +76,7 @@ fn check_parts(weight: &[usize], bias: Option<&[usize]>) -> Result<()> {
     Ok(())
 }
 
-fn linear(x: &Raw, weight: &Raw, bias: Option<&Raw>) -> Result<Raw> {
+pub(super) fn linear(x: &Raw, weight: &Raw, bias: Option<&Raw>) -> Result<Raw> {
     // The fields are public, so they may have been replaced.
     check_parts(weight.shape(), bias.map(Raw::shape))?;
     let (shape, inputs) = (x.shape(), weight.shape()[1]);

@@ -1,6 +1,6 @@
 //! Layers. Their weights are laid out and initialised as in PyTorch.
 //!
-//! Activations, pooling, attention and losses have no parameters, and are methods of [`Tensor`](crate::Tensor).
+//! Activations, pooling and losses have no parameters, and are methods of [`Tensor`](crate::Tensor).
 //!
 //! ```
 //! use situ::prelude::*;
@@ -12,22 +12,36 @@
 //! # Ok::<(), situ::Error>(())
 //! ```
 
+mod attention;
 mod batch_norm;
+mod conv1d;
 mod conv2d;
+mod conv_transpose2d;
 mod dropout;
 mod embedding;
-mod init;
+mod group_norm;
+pub mod init;
 mod layer_norm;
 mod linear;
 mod mode;
+mod recurrent;
+mod rms_norm;
+mod stateless;
 
-pub use self::batch_norm::BatchNorm2d;
+pub use self::attention::MultiheadAttention;
+pub use self::batch_norm::{BatchNorm1d, BatchNorm2d};
+pub use self::conv_transpose2d::ConvTranspose2d;
+pub use self::conv1d::Conv1d;
 pub use self::conv2d::Conv2d;
 pub use self::dropout::Dropout;
 pub use self::embedding::Embedding;
+pub use self::group_norm::GroupNorm;
 pub use self::layer_norm::LayerNorm;
 pub use self::linear::Linear;
 pub use self::mode::Mode;
+pub use self::recurrent::{Gru, Lstm};
+pub use self::rms_norm::RmsNorm;
+pub use self::stateless::{Flatten, Gelu, Relu, Silu};
 use crate::error::{Result, ensure};
 
 fn check_eps(layer: &str, eps: f64) -> Result<()> {

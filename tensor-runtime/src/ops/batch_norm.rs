@@ -113,7 +113,7 @@ fn normalized(
 }
 
 /// The results of `kernel` for each channel. It takes the two rows of `Backend::channel_sums`, and then `rest`.
-fn of_channels<const N: usize>(
+pub(super) fn of_channels<const N: usize>(
     kernel: &'static RowKernel,
     x: &Raw,
     centres: &Raw,

@@ -1,11 +1,13 @@
 //! Every operation, with its checks and its gradient, compiled once. A family has a file here and one in `tensor`.
 
+mod adaptive_pooling;
 mod attention;
 mod batch_norm;
 mod cast;
 mod convolution;
 mod einsum;
 mod elementwise;
+mod group_norm;
 mod index;
 mod join;
 mod loss;
@@ -17,6 +19,7 @@ mod pooling;
 mod product;
 mod random;
 mod rearrange;
+mod recurrent;
 mod reduce;
 mod region;
 mod resize;
@@ -35,8 +38,10 @@ pub(crate) use self::elementwise::{Binary, Comparison, binary, compare, select};
 pub use self::loss::Reduction;
 pub(crate) use self::loss::{CrossEntropy, PairLoss};
 pub use self::pad::Pad;
+pub(crate) use self::pooling::Pooling;
 pub(crate) use self::random::{Generator, check_dropout, with_generator};
 pub use self::random::{manual_seed, random_state, set_random_state};
+pub(crate) use self::recurrent::{Cell, Recurrent};
 pub use self::resize::Resize;
 pub use self::slice::Slice;
 pub(crate) use self::statistics::Statistic;

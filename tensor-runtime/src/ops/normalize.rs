@@ -1,9 +1,10 @@
-//! Softmax and layer norm, which are row functions.
+//! Softmax and the norms of each example by itself, which are row functions.
 
-use situ_kernels::builtin::rows;
+use situ_kernels::builtin::{float, rows};
 use situ_kernels::program::RowKernel;
 
-use crate::dispatch::map_rows_as;
+use super::Binary;
+use crate::dispatch::{map_rows, map_rows_as};
 use crate::error::{Result, ensure};
 use crate::raw::{Arg, Raw, args, spliced};
 use crate::scope::without_narrowing;
@@ -51,8 +52,48 @@ impl Raw {
             flat_bias.as_ref().map_or(bias, Arg::Tensor),
             eps
         ];
-        let (precision, stored) = (x.dtype().precision(), Some(x.activation_type()));
-        map_rows_as(rows::layer_norm::kernel(), x.place(), precision, &args, x.dtype(), stored)?[0]
-            .reshape(shape)
+        x.normed(rows::layer_norm::kernel(), &args)?.reshape(shape)
+    }
+
+    /// `apply_to_rows`, stored as an activation.
+    fn normed(&self, kernel: &'static RowKernel, args: &[Arg<'_>]) -> Result<Self> {
+        let (precision, stored) = (self.dtype().precision(), Some(self.activation_type()));
+        Ok(map_rows_as(kernel, self.place(), precision, args, self.dtype(), stored)?.swap_remove(0))
+    }
+
+    /// Normalises over as many last axes as `weight` has, or over one if it is a number.
+    pub(crate) fn rms_norm(&self, weight: Arg<'_>, eps: f64) -> Result<Self> {
+        ensure!(eps >= 0.0, InvalidArgument, "rms_norm: eps must not be negative, but is {eps}");
+        let (shape, given) = (self.shape(), weight.shape());
+        ensure!(
+            !shape.is_empty() && shape.ends_with(given),
+            Shape,
+            "rms_norm: the weight {given:?} must match the last axes of {shape:?}"
+        );
+        match weight {
+            Arg::Tensor(weight) if given.len() > 1 => {
+                let rows = self.flatten(-given.len().cast_signed(), -1)?;
+                rows.rms_norm((&weight.flatten(0, -1)?).into(), eps)?.reshape(shape)
+            }
+            _ => self.normed(rows::rms_norm::kernel(), &args![self, weight, eps]),
+        }
+    }
+
+    /// Divides by the Euclidean norm along `axis`.
+    pub(crate) fn normalize(&self, axis: isize) -> Result<Self> {
+        const LEAST_NORM: f64 = 1e-12;
+        self.along("normalize", axis, |x, axis| {
+            if x.is_empty() {
+                return Ok(x.clone());
+            }
+            let (last, wide) = (x.rank() - 1, x.wide_type());
+            let rows = x.swap_axes(axis, last);
+            let squares =
+                map_rows(rows::sum_of_squares::kernel(), x.place(), wide.precision(), &args![&rows], wide)?;
+            // The floor comes before the root, whose slope at 0 is infinite.
+            let norms =
+                squares[0].binary(Binary::Maximum, LEAST_NORM * LEAST_NORM)?.unary(float::sqrt::kernel())?;
+            x.apply(float::div::kernel(), args![x, &norms.unsqueeze(-1)?.swap_axes(axis, last)])
+        })
     }
 }

@@ -2,15 +2,36 @@
 
 use situ_kernels::{DType, Dims, Reducer, Window};
 
-use super::Sliding;
+use super::{Binary, Sliding};
 use crate::autograd::Derivation;
 use crate::error::{Result, ensure};
 use crate::raw::{Raw, spliced};
 
+/// The windows of a pooling operation.
+#[derive(Clone, Copy)]
+pub(crate) struct Pooling {
+    pub size: [usize; 2],
+    pub sliding: Sliding,
+    /// Whether a last window that does not fit is cut short, and not left out.
+    pub rounds_up: bool,
+    /// Whether a mean counts the padding as zeros.
+    pub counts_padding: bool,
+}
+
 impl Raw {
     /// The windows, and the shape of the result.
-    fn pooling(&self, operation: &str, size: [usize; 2], sliding: Sliding) -> Result<(Window, Dims)> {
-        let (window, padding) = (sliding.over(operation, self.shape(), size)?, sliding.padding);
+    fn pooling(
+        &self,
+        operation: &str,
+        Pooling { size, sliding, rounds_up, .. }: Pooling,
+    ) -> Result<(Window, Dims)> {
+        let padding = sliding.padding;
+        // Less than a stride, and so little that the last window still starts on a pixel.
+        let overhang = |side: usize| {
+            sliding.stride[side].min(size[side].saturating_sub(padding[side])).saturating_sub(1)
+        };
+        let overhang = if rounds_up { [0, 1].map(overhang) } else { [0; 2] };
+        let window = sliding.overhanging(operation, self.shape(), size, overhang)?;
         // Otherwise a window could lie wholly in the padding.
         let is_narrow = padding[0] <= size[0] / 2 && padding[1] <= size[1] / 2;
         ensure!(
@@ -21,8 +42,8 @@ impl Raw {
         Ok((window, spliced(self.shape(), self.rank() - 2..self.rank(), &window.output)))
     }
 
-    pub(crate) fn max_pool2d(&self, size: [usize; 2], sliding: Sliding) -> Result<Self> {
-        let (window, shape) = self.pooling("max_pool2d", size, sliding)?;
+    pub(crate) fn max_pool2d(&self, pooling: Pooling) -> Result<Self> {
+        let (window, shape) = self.pooling("max_pool2d", pooling)?;
         if self.is_empty() {
             return self.reshape(&shape);
         }
@@ -49,9 +70,30 @@ impl Raw {
         values?.scattered(&[count, window.pixels()], 1, &pixels?, true)?.reshape(&shape)
     }
 
-    /// As in PyTorch, the padding counts as zeros.
-    pub(crate) fn avg_pool2d(&self, size: [usize; 2], sliding: Sliding) -> Result<Self> {
-        let (window, shape) = self.pooling("avg_pool2d", size, sliding)?;
-        self.unfold(window)?.reduce("avg_pool2d", Reducer::Mean, 1)?.reshape(&shape)
+    pub(crate) fn avg_pool2d(&self, pooling: Pooling) -> Result<Self> {
+        let (window, shape) = self.pooling("avg_pool2d", pooling)?;
+        // What counts towards a mean, as an image of its own.
+        let counted = match pooling.counts_padding {
+            true => {
+                let image = [0, 1].map(|side| window.image[side] + 2 * window.padding[side]);
+                Window { image, padding: [0; 2], ..window }
+            }
+            false => window,
+        };
+        if counted.stays_inside() || self.is_empty() {
+            return self.window_means(window)?.reshape(&shape);
+        }
+        let wide = self.wide_type();
+        let shares = Self::full(self.place(), &counted.image, wide, 1.0)?.window_means(counted)?;
+        self.cast(wide)?
+            .window_means(window)?
+            .binary(Binary::Div, &shares)?
+            .cast(self.dtype())?
+            .reshape(&shape)
+    }
+
+    /// `[images, windows]`, where every tap outside the image counts as a zero.
+    fn window_means(&self, window: Window) -> Result<Self> {
+        self.unfold(window)?.reduce("avg_pool2d", Reducer::Mean, 1)
     }
 }

@@ -159,6 +159,19 @@ impl Raw {
         )
     }
 
+    /// Normal numbers of `f32`, as if each were drawn again until it lies in `range`.
+    pub(crate) fn truncated_normal(
+        place: Place,
+        shape: &[usize],
+        [mean, deviation]: [f64; 2],
+        range: RangeInclusive<f64>,
+    ) -> Result<Self> {
+        checked_len(shape)?;
+        let (positions, (low, high)) = (Layout::contiguous(shape), range.into_inner());
+        let args = args![next_key(), Arg::Offsets(&positions), mean, deviation, low, high];
+        compute(random::truncated_normal::kernel(), place, Precision::Double, &args, DType::F32)
+    }
+
     pub(crate) fn randint(
         place: Place,
         range: RangeInclusive<i128>,

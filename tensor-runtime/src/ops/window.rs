@@ -29,6 +29,17 @@ impl Sliding {
 
     /// The windows of size `kernel` on images of `shape`.
     pub(super) fn over(self, operation: &str, shape: &[usize], kernel: [usize; 2]) -> Result<Window> {
+        self.overhanging(operation, shape, kernel, [0; 2])
+    }
+
+    /// `over`, where the last windows may reach this far beyond the padding.
+    pub(super) fn overhanging(
+        self,
+        operation: &str,
+        shape: &[usize],
+        kernel: [usize; 2],
+        overhang: [usize; 2],
+    ) -> Result<Window> {
         self.check(operation, kernel)?;
         let Self { stride, padding, dilation } = self;
         let image = match *shape {
@@ -43,7 +54,8 @@ impl Sliding {
         let count = |side: usize| {
             let padded = padding[side]
                 .checked_mul(2)?
-                .checked_add(image[side])
+                .checked_add(image[side])?
+                .checked_add(overhang[side])
                 .filter(|&padded| padded <= isize::MAX as usize)?;
             let extent = (kernel[side] - 1).checked_mul(dilation[side])?.checked_add(1)?;
             Some(padded.checked_sub(extent)? / stride[side] + 1)

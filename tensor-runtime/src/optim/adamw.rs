@@ -7,7 +7,7 @@ use situ_kernels::program::ElementKernel;
 
 use super::engine::{Engine, Formula, optimizer};
 use crate::Device;
-use crate::options::AdamWOptions;
+use crate::options::{AdamWOptions, Common};
 use crate::raw::{Arg, args};
 
 /// Adam with decoupled weight decay. It keeps two numbers for each weight, in `f32` if the weights are halves.
@@ -35,6 +35,10 @@ impl<D: Device> AdamW<D> {
 optimizer!(AdamW);
 
 impl Formula for AdamWOptions {
+    fn common(&self) -> &Common {
+        &self.common
+    }
+
     fn moments(&self) -> &'static [&'static str] {
         &["exp_avg", "exp_avg_sq"]
     }

@@ -5,19 +5,26 @@ use std::sync::Arc;
 use situ_kernels::program::ElementKernel;
 
 use super::ledger::{Ledger, Parameter};
+use super::master;
 use crate::Gradients;
 use crate::dispatch::Update;
 use crate::error::{Result, ensure, error};
+use crate::options::Common;
 use crate::raw::{Arg, Raw};
 use crate::tensor::{Call, Slot};
 
 /// The formula of an optimizer.
 pub(super) trait Formula {
+    fn common(&self) -> &Common;
     /// The names of the tensors that it keeps for each parameter, in the order in which its kernel takes them.
     fn moments(&self) -> &'static [&'static str];
     /// Each option, with its name and the bound that it must stay below.
     fn options(&self) -> Vec<(&'static str, f64, f64)>;
-    /// The kernel of step number `step`, from 1, and its arguments after the weight, moments and gradient.
+    /// What its kernel takes after the gradient, if an element's update depends on the other elements.
+    fn direction(&self, _name: &str, _gradient: &Raw, _moments: &[Raw]) -> Result<Option<Raw>> {
+        Ok(None)
+    }
+    /// The kernel of step number `step`, from 1, and the numbers that are its last arguments.
     fn update(
         &self,
         rate: f64,
@@ -25,6 +32,11 @@ pub(super) trait Formula {
         shape: &[usize],
         step: u64,
     ) -> (&'static ElementKernel, Vec<Arg<'static>>);
+
+    /// Whether a history that went to the wrong parameter could change a result.
+    fn keeps_tensors(&self) -> bool {
+        !self.moments().is_empty() || self.common().has_masters
+    }
 }
 
 #[derive(Debug)]
@@ -38,6 +50,13 @@ pub(super) struct Engine {
 pub(super) struct History {
     pub steps: u64,
     pub moments: Vec<Raw>,
+    pub master: Option<Raw>,
+}
+
+impl History {
+    pub(super) fn tensors(&self) -> impl Iterator<Item = &Raw> {
+        self.moments.iter().chain(&self.master)
+    }
 }
 
 /// One parameter's part of a step.
@@ -46,6 +65,7 @@ struct Job<'a> {
     position: usize,
     slot: &'a Slot,
     gradient: Raw,
+    direction: Option<Raw>,
     kernel: &'static ElementKernel,
     args: Vec<Arg<'static>>,
     /// The ledger's entry that has its history, unless that is `first`.
@@ -78,8 +98,7 @@ impl Engine {
                 error.with_hint("is the loss from another copy of the model, or are all parameters frozen?")
             );
         }
-        // Without moments, a history in the wrong place changes no result.
-        let claims = self.ledger.find(&parameters, !formula.moments().is_empty())?;
+        let claims = self.ledger.find(&parameters, formula.keeps_tensors())?;
         let mut jobs = Vec::new();
         for (position, (parameter, claim)) in parameters.iter().zip(&claims).enumerate() {
             if let Some(gradient) = gradients.of(&parameter.slot.get())? {
@@ -94,7 +113,7 @@ impl Engine {
         }
         // Threads that step models with tied parameters then take their locks in the same order.
         jobs.sort_by_key(|job| std::ptr::from_ref(job.slot));
-        self.update(&mut jobs)?;
+        self.update(&mut jobs, formula.common().has_masters)?;
         let mut firsts = vec![None; parameters.len()];
         jobs.into_iter().for_each(|job| firsts[job.position] = Some(job.first));
         self.ledger.commit(&parameters, &claims, |position, history| {
@@ -118,7 +137,7 @@ impl Engine {
         Ok(())
     }
 
-    /// No parameter may be locked meanwhile, since the formula may call the user's `decay_if`.
+    /// No parameter may be locked meanwhile, since the formula may call the user's `decay_if` and `rate_factor`.
     fn plan<'a>(
         &self,
         formula: &dyn Formula,
@@ -128,7 +147,7 @@ impl Engine {
         gradient: Raw,
     ) -> Result<Job<'a>> {
         let (shape, history) = (slot.shape(), entry.and_then(|entry| self.ledger.history(entry)));
-        for moment in history.iter().flat_map(|history| &history.moments) {
+        for moment in history.iter().flat_map(|history| history.tensors()) {
             let stored = moment.shape();
             ensure!(
                 stored == shape,
@@ -142,29 +161,52 @@ impl Engine {
             None => Some(History {
                 steps: 0,
                 moments: formula.moments().iter().map(zeros).collect::<Result<_>>()?,
+                master: None,
             }),
         };
+        let factor = formula.common().rate_factor(name);
+        ensure!(
+            (0.0..f64::INFINITY).contains(&factor),
+            InvalidArgument,
+            "the rate factor must be finite and not negative, but is {factor} for `{name}`"
+        );
+        let moments = history.or(first.as_ref()).map_or(&[][..], |history| &history.moments);
+        let direction = formula.direction(name, &gradient, moments)?;
         let (kernel, args) =
-            formula.update(self.rate, name, shape, history.map_or(0, |history| history.steps) + 1);
-        Ok(Job { position, slot, gradient, kernel, args, entry, first })
+            formula.update(self.rate * factor, name, shape, history.map_or(0, |history| history.steps) + 1);
+        Ok(Job { position, slot, gradient, direction, kernel, args, entry, first })
     }
 
-    fn update(&mut self, jobs: &mut [Job<'_>]) -> Result<()> {
+    fn update(&mut self, jobs: &mut [Job<'_>], has_masters: bool) -> Result<()> {
         let slots: Vec<_> = jobs.iter().map(|job| job.slot).collect();
         let (mut weights, mut histories): (Vec<_>, Vec<_>) =
             (slots.iter().map(|slot| slot.lock()).collect(), self.ledger.histories_mut().collect());
         let (recipes, mut updates): (Vec<_>, _) =
             (weights.iter().map(|weight| weight.recipe()).collect(), Vec::new());
+        let mut followers = Vec::new();
         for (job, weight) in jobs.iter_mut().zip(&mut weights) {
             let history = job.first.as_mut().or_else(|| histories[job.entry?].take());
-            let moments = history.into_iter().flat_map(|history| &mut history.moments);
+            let History { moments, master, .. } = history.expect("a job has its first history or an entry");
+            let stepped = if has_masters && weight.dtype() != weight.wide_type() {
+                // All memory is found before any value changes.
+                weight.make_writable()?;
+                let next = master::following(weight, master.as_ref())?;
+                followers.push((updates.len(), &mut **weight));
+                master.insert(next)
+            } else {
+                &mut **weight
+            };
+            let tensors = [&job.gradient].into_iter().chain(&job.direction).map(Arg::from);
             updates.push(Update {
                 kernel: job.kernel,
-                targets: [&mut **weight].into_iter().chain(moments).collect(),
-                args: [Arg::from(&job.gradient)].into_iter().chain(job.args.iter().copied()).collect(),
+                targets: [stepped].into_iter().chain(moments).collect(),
+                args: tensors.chain(job.args.iter().copied()).collect(),
             });
         }
         Update::run_checked(&mut updates)?;
+        for (update, weight) in followers {
+            master::round_into(weight, updates[update].targets[0])?;
+        }
         drop(updates);
         slots.iter().for_each(|slot| slot.mark_written());
         let rounded: Vec<_> =

@@ -19,6 +19,8 @@ mod engine;
 mod fingerprint;
 mod ledger;
 mod loss_scaler;
+mod master;
+mod muon;
 mod schedule;
 mod search;
 mod sgd;
@@ -28,6 +30,7 @@ use std::path::Path;
 
 pub use self::adamw::AdamW;
 pub use self::loss_scaler::LossScaler;
+pub use self::muon::Muon;
 pub use self::schedule::Schedule;
 pub use self::sgd::Sgd;
 use crate::io::InFile;

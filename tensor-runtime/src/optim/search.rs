@@ -76,7 +76,7 @@ impl<'a> Search<'a> {
     }
 
     fn fits(&self, parameter: usize, entry: usize) -> bool {
-        let moments = self.entries[entry].history.iter().flat_map(|history| &history.moments);
+        let moments = self.entries[entry].history.iter().flat_map(|history| history.tensors());
         moments.map(|moment| moment.shape()).all(|shape| shape == self.parameters[parameter].slot.shape())
     }
 

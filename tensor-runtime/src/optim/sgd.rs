@@ -7,7 +7,7 @@ use situ_kernels::program::ElementKernel;
 
 use super::engine::{Engine, Formula, optimizer};
 use crate::Device;
-use crate::options::SgdOptions;
+use crate::options::{Common, SgdOptions};
 use crate::raw::{Arg, args};
 
 /// Stochastic gradient descent, with momentum and weight decay as options.
@@ -43,6 +43,10 @@ impl<D: Device> Sgd<D> {
 optimizer!(Sgd);
 
 impl Formula for SgdOptions {
+    fn common(&self) -> &Common {
+        &self.common
+    }
+
     fn moments(&self) -> &'static [&'static str] {
         if self.momentum == 0.0 { &[] } else { &["momentum_buffer"] }
     }

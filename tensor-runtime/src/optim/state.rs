@@ -7,6 +7,7 @@ use situ_kernels::DType;
 
 use super::engine::{Engine, Formula, History};
 use super::ledger::{Ledger, Record};
+use super::master;
 use crate::device::Place;
 use crate::error::{AtCaller, Result, ensure, error};
 use crate::io::checkpoint::{Checkpoint, Fingerprints};
@@ -35,13 +36,14 @@ impl Engine {
         location: &'static Location<'static>,
     ) -> Result<Checkpoint> {
         let mut tensors = vec![(LEARNING_RATE.to_owned(), Raw::full(place, &[], DType::F64, self.rate)?)];
-        let mut records = self.ledger.records(!formula.moments().is_empty(), location)?;
+        let mut records = self.ledger.records(formula.keeps_tensors(), location)?;
         records.sort_by_cached_key(key);
         let mut fingerprints = Fingerprints::new();
         for record in records {
-            let (key, History { steps, moments }) = (key(&record), record.history);
+            let (key, History { steps, moments, master }) = (key(&record), record.history);
             tensors.push((format!("{key}.{STEP}"), Raw::full(place, &[], DType::I64, steps as i64)?));
             tensors.extend(formula.moments().iter().map(|name| format!("{key}.{name}")).zip(moments));
+            tensors.extend(master.map(|master| (format!("{key}.{}", master::NAME), master)));
             fingerprints.extend(record.fingerprint.map(|fingerprint| (key, fingerprint)));
         }
         Ok(Checkpoint { tensors, fingerprints })
@@ -65,9 +67,13 @@ impl Engine {
                 state.raw(&name, stored.map_or(DType::F32, |moment| moment.dtype().precision().dtype()))
             };
             let moments = formula.moments().iter().map(moment).collect::<Result<_>>()?;
+            // It is made from the parameter if the state has none.
+            let master = format!("{key}.{}", master::NAME);
+            let has_master = formula.common().has_masters && unused.remove(master.as_str()).is_some();
+            let master = has_master.then(|| state.raw(&master, DType::F32)).transpose()?;
             let ((name, namesake), fingerprint) =
                 (name_and_namesake(key), state.fingerprints.get(key).copied());
-            let history = History { steps: steps.unsigned_abs(), moments };
+            let history = History { steps: steps.unsigned_abs(), moments, master };
             records.push(Record { name: name.to_owned(), namesake, fingerprint, history });
         }
         if let Some(stray) = unused.into_keys().filter(|&name| name != LEARNING_RATE).min() {
@@ -81,10 +87,11 @@ impl Engine {
     }
 
     pub(super) fn move_with<T: Device>(&self, formula: &dyn Formula, mover: &mut Mover) -> Result<Self> {
-        let mut records =
-            self.ledger.records(!formula.moments().is_empty(), mover.location).at(mover.location)?;
-        for moment in records.iter_mut().flat_map(|record| &mut record.history.moments) {
-            *moment = mover.tensor::<T>(moment)?;
+        let mut records = self.ledger.records(formula.keeps_tensors(), mover.location).at(mover.location)?;
+        for History { moments, master, .. } in records.iter_mut().map(|record| &mut record.history) {
+            for tensor in moments.iter_mut().chain(master) {
+                *tensor = mover.tensor::<T>(tensor)?;
+            }
         }
         Ok(Self { rate: self.rate, ledger: Ledger::waiting(records) })
     }

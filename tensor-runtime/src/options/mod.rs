@@ -19,10 +19,12 @@ mod window;
 
 pub use self::attention::AttentionOptions;
 pub use self::layer::{
-    BatchNorm2dOptions, DropoutOptions, EmbeddingOptions, LayerNormOptions, LinearOptions,
+    BatchNorm1dOptions, BatchNorm2dOptions, DropoutOptions, EmbeddingOptions, GroupNormOptions, GruOptions,
+    KaimingOptions, LayerNormOptions, LinearOptions, LstmOptions, MultiheadAttentionOptions, RmsNormOptions,
 };
 pub use self::loss::CrossEntropyOptions;
-pub use self::optimizer::{AdamWOptions, LossScalerOptions, SgdOptions};
+pub(crate) use self::optimizer::Common;
+pub use self::optimizer::{AdamWOptions, LossScalerOptions, MuonOptions, SgdOptions};
 pub use self::sampling::MultinomialOptions;
-pub use self::window::{Conv2dOptions, Pool2dOptions};
+pub use self::window::{Conv1dOptions, Conv2dOptions, ConvTranspose2dOptions, Pool2dOptions};
 pub use crate::ops::Reduction;

@@ -24,6 +24,52 @@ impl fmt::Debug for Decay {
     }
 }
 
+type Factor = dyn Fn(&str) -> f64 + Send + Sync;
+
+/// What every optimizer's options have.
+#[derive(Clone, Default)]
+pub(crate) struct Common {
+    factor: Option<Arc<Factor>>,
+    pub has_masters: bool,
+}
+
+impl Common {
+    pub(crate) fn rate_factor(&self, name: &str) -> f64 {
+        self.factor.as_ref().map_or(1.0, |factor| factor(name))
+    }
+}
+
+impl fmt::Debug for Common {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Common");
+        fields
+            .field("rate_factor", &self.factor.is_some())
+            .field("master_weights", &self.has_masters)
+            .finish()
+    }
+}
+
+macro_rules! common_options {
+    ($($type:ident),*) => {$(
+        impl $type {
+            /// Multiplies the learning rate of each parameter by `factor` of its name, as PyTorch's parameter groups
+            /// do. A tied parameter goes by its first name.
+            pub fn rate_factor(mut self, factor: impl Fn(&str) -> f64 + Send + Sync + 'static) -> Self {
+                self.common.factor = Some(Arc::new(factor));
+                self
+            }
+
+            /// Whether to step an `f32` copy of each parameter of halves, and round that into the parameter. Updates
+            /// that are too small for a half then add up. The copies are part of the optimizer's state.
+            pub fn master_weights(mut self, master_weights: bool) -> Self {
+                self.common.has_masters = master_weights;
+                self
+            }
+        }
+    )*};
+}
+common_options!(SgdOptions, AdamWOptions, MuonOptions);
+
 /// For [`Sgd::with`](crate::optim::Sgd::with).
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -32,6 +78,7 @@ pub struct SgdOptions {
     pub(crate) momentum: f64,
     pub(crate) nesterov: bool,
     pub(crate) decay: Decay,
+    pub(crate) common: Common,
 }
 
 impl SgdOptions {
@@ -71,12 +118,18 @@ pub struct AdamWOptions {
     pub(crate) betas: (f64, f64),
     pub(crate) eps: f64,
     pub(crate) decay: Decay,
+    pub(crate) common: Common,
 }
 
 impl AdamWOptions {
     /// Betas of 0.9 and 0.999, an eps of 1e-8, and a weight decay of 0.01 for all parameters.
     pub fn new() -> Self {
-        Self { betas: (0.9, 0.999), eps: 1e-8, decay: Decay { rate: 0.01, applies: None } }
+        Self {
+            betas: (0.9, 0.999),
+            eps: 1e-8,
+            decay: Decay { rate: 0.01, applies: None },
+            common: Common::default(),
+        }
     }
 
     /// The shares of the running mean of the gradient, and of its square, that each step keeps.
@@ -108,6 +161,66 @@ impl AdamWOptions {
 }
 
 impl Default for AdamWOptions {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// For [`Muon::with`](crate::optim::Muon::with).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+#[must_use]
+pub struct MuonOptions {
+    pub(crate) momentum: f64,
+    pub(crate) nesterov: bool,
+    pub(crate) iterations: usize,
+    pub(crate) matches_adamw: bool,
+    pub(crate) decay: Decay,
+    pub(crate) common: Common,
+}
+
+impl MuonOptions {
+    /// Nesterov's momentum of 0.95, five iterations, and a weight decay of 0.1 for all parameters.
+    pub fn new() -> Self {
+        let (decay, common) = (Decay { rate: 0.1, applies: None }, Common::default());
+        Self { momentum: 0.95, nesterov: true, iterations: 5, matches_adamw: false, decay, common }
+    }
+
+    /// The share of the running mean of the gradient that each step keeps.
+    pub fn momentum(self, momentum: f64) -> Self {
+        Self { momentum, ..self }
+    }
+
+    /// Whether to look ahead along that mean, by Nesterov's method.
+    pub fn nesterov(self, nesterov: bool) -> Self {
+        Self { nesterov, ..self }
+    }
+
+    /// The number of Newton-Schulz iterations, below 100.
+    pub fn ns_steps(self, steps: usize) -> Self {
+        Self { iterations: steps, ..self }
+    }
+
+    /// Whether to scale updates to the size of AdamW's, so that its learning rate can be kept: by
+    /// 0.2 · √max(rows, columns), in place of √max(1, rows / columns).
+    pub fn match_rms_adamw(self, matches: bool) -> Self {
+        Self { matches_adamw: matches, ..self }
+    }
+
+    /// Each step shrinks a weight by this times the learning rate.
+    pub fn weight_decay(mut self, rate: f64) -> Self {
+        self.decay.rate = rate;
+        self
+    }
+
+    /// Lets only those parameters decay whose name and shape pass `test`.
+    pub fn decay_if(mut self, test: impl Fn(&str, &[usize]) -> bool + Send + Sync + 'static) -> Self {
+        self.decay.applies = Some(Arc::new(test));
+        self
+    }
+}
+
+impl Default for MuonOptions {
     fn default() -> Self {
         Self::new()
     }

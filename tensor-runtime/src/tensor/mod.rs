@@ -14,6 +14,8 @@ mod join;
 mod loss;
 mod make;
 mod matmul;
+#[cfg(feature = "ndarray")]
+mod ndarray;
 mod normalize;
 mod operators;
 mod pad;

@@ -29,7 +29,7 @@ impl<D: Device, E: Element> Tensor<D, E> {
         E: Numeric,
     {
         let x = &*self.raw();
-        Call::start("max_pool2d").computes(&args![x], x.max_pool2d([size; 2], options.sliding(size)))
+        Call::start("max_pool2d").computes(&args![x], x.max_pool2d(options.pooling(size)))
     }
 
     /// The mean of each square of `size`.
@@ -51,6 +51,17 @@ impl<D: Device, E: Element> Tensor<D, E> {
         E: Float,
     {
         let x = &*self.raw();
-        Call::start("avg_pool2d").computes(&args![x], x.avg_pool2d([size; 2], options.sliding(size)))
+        Call::start("avg_pool2d").computes(&args![x], x.avg_pool2d(options.pooling(size)))
+    }
+
+    /// The means of windows that cover the image evenly, so that the result has the `size` `[height, width]`. Where
+    /// that does not divide the image's, they overlap as PyTorch's do.
+    #[track_caller]
+    pub fn adaptive_avg_pool2d(&self, size: [usize; 2]) -> Result<Self>
+    where
+        E: Float,
+    {
+        let x = &*self.raw();
+        Call::start("adaptive_avg_pool2d").computes(&args![x], x.adaptive_avg_pool2d(size))
     }
 }

@@ -1,11 +1,11 @@
-//! A map is no module.
+//! A hash map is no module.
 
 use situ::prelude::*;
 
 fn main() -> Result<()> {
     let layer = nn::Linear::<Cpu>::new(4, 2)?;
     let gradients = layer.weight.sum_all()?.backward()?;
-    let mut layers = vec![layer];
+    let mut layers = std::collections::BTreeMap::from([("first".to_owned(), layer)]);
     optim::Sgd::<Cpu>::new(0.1).step(&mut layers, &gradients)?;
     Ok(())
 }

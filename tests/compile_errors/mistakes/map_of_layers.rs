@@ -1,4 +1,4 @@
-//! A map is no module.
+//! A hash map is no module.
 
 use situ::prelude::*;
 

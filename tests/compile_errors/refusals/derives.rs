@@ -57,4 +57,15 @@ struct HoldsWhatCannotBeCloned<D: Device> {
     log: std::fs::File, // refused
 }
 
+#[derive(Module)]
+struct Misnamed<D: Device> {
+    first: Param<D>,
+    #[module(rename = "first")]
+    second: Param<D>, // refused
+    #[module(rename = "")] // refused
+    third: Param<D>,
+    #[module(flatten, rename = "inner")] // refused
+    fourth: nn::Linear<D>,
+}
+
 fn main() {}

@@ -17,3 +17,4 @@ mod slices;
 mod sorting;
 mod statistics;
 mod views;
+mod windows;

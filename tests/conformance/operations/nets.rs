@@ -8,7 +8,7 @@ use crate::harness::{Case, Layout, Sample, case, ids, tables};
 use crate::reference::Array;
 use crate::reference::nets::{self, Sliding};
 
-tables!(products: numbers, norms: floats, convolutions: floats, max_pools: numbers, mean_pools: floats, attentions: floats);
+tables!(products: numbers, norms: floats, lengths: floats, convolutions: floats, max_pools: numbers, mean_pools: floats, attentions: floats);
 
 fn products<D: Device, E: Numeric + Sample>() -> Vec<Case> {
     let product = || case!(|a, b| a.matmul(b), nets::matmul(a, b));
@@ -61,6 +61,30 @@ fn norms<D: Device, E: Float + Sample>() -> Vec<Case> {
             .on(&[CUBE]),
     ];
     [0, -1].into_iter().flat_map(along).chain(layer_norms).collect()
+}
+
+fn lengths<D: Device, E: Float + Sample>() -> Vec<Case> {
+    const CUBE: &[usize] = &[3, 5, 7];
+    let along = |axis: isize| {
+        case!(|x| x.normalize(axis), x.map_lines(axis, &nets::normalize)).given(&axis).on_each(&[
+            CUBE,
+            &[0, 3],
+            &[3, 0],
+        ])
+    };
+    vec![
+        case!(|x, weight| x.rms_norm(weight, 0.01), nets::rms_norm(x, weight, 0.01))
+            .on(&[CUBE, &[7]])
+            .on(&[CUBE, &[5, 7]])
+            .on(&[&[67], &[]])
+            .on(&[&[0, 3], &[3]]),
+        case!(|x| x.rms_norm(2.0, 0.01), nets::rms_norm(x, &Array::constant(&[], &[2.0]), 0.01))
+            .on_each(&[CUBE, &[3, 0]])
+            .of(RarelySpecial)
+            .on(&[CUBE]),
+        along(0),
+        along(-1).on(&[&[2, 67]]),
+    ]
 }
 
 fn convolutions<D: Device, E: Float + Sample>() -> Vec<Case> {

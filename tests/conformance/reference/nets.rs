@@ -39,6 +39,26 @@ pub fn layer_norm(x: &Array, weight: &Array, bias: &Array, eps: f64) -> Array {
     Array::zip([&normal.reshape(&x.shape), weight, bias], &|[x, weight, bias]| x * weight + bias)
 }
 
+/// Normalises over as many last axes as `weight` has, and at least one.
+pub fn rms_norm(x: &Array, weight: &Array, eps: f64) -> Array {
+    let (leading, last) = x.shape.split_at(x.rank() - weight.rank().max(1));
+    let normal = x.reshape(&[leading.iter().product(), last.iter().product()]).map_lines(-1, &|line| {
+        let root = (sum_of_squares(line) / line.len() as f64 + eps).sqrt();
+        line.iter().map(|&x| x / root).collect()
+    });
+    Array::zip([&normal.reshape(&x.shape), weight], &|[x, weight]| x * weight)
+}
+
+pub fn normalize(line: &[Real]) -> Vec<Real> {
+    let squares = sum_of_squares(line);
+    let norm = if squares.value < 1e-24 { Real::constant(1e-12) } else { squares.sqrt() };
+    line.iter().map(|&x| x / norm).collect()
+}
+
+fn sum_of_squares(line: &[Real]) -> Real {
+    line.iter().fold(Real::ZERO, |sum, &x| sum + x * x)
+}
+
 pub struct Attending<'a> {
     /// It takes the index of a score. A query that sees nothing gives zeros.
     pub sees: &'a dyn Fn(&[usize]) -> bool,
@@ -131,8 +151,86 @@ pub fn conv2d(images: &Array, weight: &Array, sliding: Sliding, groups: usize) -
     })
 }
 
+pub fn conv1d(
+    signals: &Array,
+    weight: &Array,
+    [stride, padding, dilation]: [usize; 3],
+    groups: usize,
+) -> Array {
+    let sliding = Sliding { stride: [stride, 1], padding: [padding, 0], dilation: [dilation, 1] };
+    conv2d(&signals.unsqueeze(-1), &weight.unsqueeze(-1), sliding, groups).squeeze(-1)
+}
+
+/// Each pixel adds its multiple of the filters onto a window of the result.
+pub fn conv_transpose2d(
+    images: &Array,
+    weight: &Array,
+    sliding: Sliding,
+    extra: [usize; 2],
+    groups: usize,
+) -> Array {
+    if images.rank() == 3 {
+        return conv_transpose2d(&images.unsqueeze(0), weight, sliding, extra, groups).squeeze(0);
+    }
+    let [inputs, outputs, height, width] = weight.shape[..] else { panic!("a weight has four axes") };
+    let Sliding { stride, padding, dilation } = sliding;
+    let size = |side: usize| {
+        (images.shape[2 + side] - 1) * stride[side]
+            + (weight.shape[2 + side] - 1) * dilation[side]
+            + extra[side]
+            + 1
+            - 2 * padding[side]
+    };
+    Array::from_fn(&[images.shape[0], outputs * groups, size(0), size(1)], &|index| {
+        let source = |side: usize, tap: usize| {
+            let corner = (index[2 + side] + padding[side]).checked_sub(tap * dilation[side])?;
+            Some(corner / stride[side]).filter(|&i| i * stride[side] == corner && i < images.shape[2 + side])
+        };
+        let (first, taps) = (index[1] / outputs * (inputs / groups), height * width);
+        let term = |number: usize| {
+            let (channel, row, column) = (first + number / taps, number % taps / width, number % width);
+            let pixel = images.at(&[index[0], channel, source(0, row)?, source(1, column)?]);
+            Some(pixel * weight.at(&[channel, index[1] % outputs, row, column]))
+        };
+        Real::sum(&(0..inputs / groups * taps).filter_map(term).collect::<Vec<_>>())
+    })
+}
+
+/// `function` of the pixels of each window of PyTorch's `ceil_mode`, and of how many it has with the padding.
+pub fn pool_rounding_up(
+    images: &Array,
+    size: usize,
+    sliding: Sliding,
+    function: &dyn Fn(&[Real], usize) -> Real,
+) -> Array {
+    let (first, stride, padding) = (images.rank() - 2, sliding.stride[0], sliding.padding[0]);
+    let count = |len: usize| {
+        let count = (len + 2 * padding + stride - 1 - size) / stride + 1;
+        count - usize::from((count - 1) * stride >= len + padding)
+    };
+    let shape =
+        [&images.shape[..first], &[count(images.shape[first]), count(images.shape[first + 1])]].concat();
+    Array::from_fn(&shape, &|index| {
+        let padded = |axis: usize| size.min(images.shape[axis] + 2 * padding - index[axis] * stride);
+        let pixels: Vec<_> = sliding.pixels(images, [size; 2], index).into_iter().flatten().collect();
+        function(&pixels, padded(first) * padded(first + 1))
+    })
+}
+
+pub fn adaptive_avg_pool2d(images: &Array, size: [usize; 2]) -> Array {
+    let first = images.rank() - 2;
+    Array::from_fn(&[&images.shape[..first], &size].concat(), &|index| {
+        let span = |side: usize| {
+            let (i, len) = (index[first + side], images.shape[first + side]);
+            i * len / size[side]..((i + 1) * len).div_ceil(size[side])
+        };
+        let row = |y| span(1).map(move |x| images.at(&[&index[..first], &[y, x]].concat()));
+        Real::mean(&span(0).flat_map(row).collect::<Vec<_>>())
+    })
+}
+
 /// `function` of the pixels of each window, without the padding.
-fn pool(images: &Array, size: usize, sliding: Sliding, function: &dyn Fn(&[Real]) -> Real) -> Array {
+pub fn pool(images: &Array, size: usize, sliding: Sliding, function: &dyn Fn(&[Real]) -> Real) -> Array {
     Array::from_fn(&sliding.windows(images, [size; 2]), &|index| {
         function(&sliding.pixels(images, [size; 2], index).into_iter().flatten().collect::<Vec<_>>())
     })

@@ -40,7 +40,7 @@ pub fn unfold(images: View<'_>, window: &Window, to: Dense<'_>) {
 fn spread<T: Pod + Send + Sync>(images: &[T], window: &Window, to: &mut [T]) {
     threads::for_each_part(to, window.taps() * window.positions(), |image, to| {
         let image = &images[image * window.pixels()..];
-        if window.padding != [0, 0] {
+        if !window.stays_inside() {
             to.fill(T::zeroed());
         }
         for_each_run(window, |tap, windows, pixel| {
@@ -89,7 +89,7 @@ fn largest<T: Native>(images: &[T], window: &Window, values: &mut [T], pixels: &
         let start = corner.saturating_sub(window.padding[axis]);
         (start, end - start)
     };
-    let is_halving = (window.kernel, window.stride[1], window.padding) == ([2, 2], 2, [0, 0]);
+    let is_halving = (window.kernel, window.stride[1]) == ([2, 2], 2) && window.stays_inside();
     let per_task = threads::task_size(values.len() / positions, positions * window.taps());
     let tasks = values.chunks_mut(per_task * positions).zip(pixels.chunks_mut(per_task * positions));
     threads::for_each(tasks.enumerate(), |(task, (values, pixels))| {

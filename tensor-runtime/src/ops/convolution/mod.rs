@@ -1,5 +1,7 @@
 //! Convolution: its checks, and the choice between a device's own kernels and the primitives.
 
+mod signals;
+mod transposed;
 mod unfolded;
 
 use situ_kernels::{Convolution, DType};

@@ -20,7 +20,7 @@ const ACCIDENTAL_TRAITS: [&str; 5] = ["Freeze", "Unpin", "UnsafeUnpin", "UnwindS
 /// One line for each public item.
 fn public_items() -> Vec<String> {
     let status = Command::new(env!("CARGO"))
-        .args(["rustdoc", "--quiet", "--locked", "--package=situ", "--"])
+        .args(["rustdoc", "--quiet", "--locked", "--package=situ", "--all-features", "--"])
         .args(["-Zunstable-options", "--output-format=json"])
         .env("RUSTDOC", in_repository("tests/interface/rustdoc"))
         .current_dir(in_repository(""))
