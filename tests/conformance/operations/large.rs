@@ -129,6 +129,8 @@ fn channels<D: Device, E: Float + Sample>() -> Vec<Case> {
             &[3, 2, 40, 44],
             &[5, 3, 3, 7],
             &[9, 70, 1, 1],
+            &[3, 131, 1, 1],
+            &[4, 2, 1, 5],
         ]),
         case!(|x| normalize(&x.permute([0, 3, 1, 2])?), nets::batch_norm(&x.permute(&[0, 3, 1, 2]), 1e-5))
             .on_each(&[&[2, 9, 11, 64], &[3, 31, 29, 3]]),
