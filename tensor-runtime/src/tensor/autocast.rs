@@ -28,7 +28,7 @@ pub fn autocast<H: Float, R>(work: impl FnOnce() -> R) -> R {
 /// | Stored as `H` | Kept in `f32` |
 /// |---|---|
 /// | The results of matmul, convolution, attention, layer norm and batch norm | Sums, means and the statistics of norms |
-/// | Those of element and row functions whose `f32` operands of full size are all stored so | Losses, `softmax`, `log_softmax`, `exp`, `ln`, `pow` and `recip` |
+/// | Those of element and row functions whose `f32` operands of full size are all stored so | Losses, `softmax`, `log_softmax`, `exp`, `ln`, `pow` and `recip`, and the other functions that PyTorch keeps so, such as `rsqrt` and `softplus` |
 /// | The gradients of these | Parameters, buffers and their gradients |
 ///
 /// Such a tensor is an `f32` tensor in every way, inside `work` and after it. It is widened when it is read, moved, saved

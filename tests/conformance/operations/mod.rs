@@ -1,5 +1,6 @@
 //! The tables: every operation against its reference, in values and gradients.
 
+mod after_convolution;
 mod attention;
 mod blocks;
 mod einsum;

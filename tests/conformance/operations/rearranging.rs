@@ -54,7 +54,7 @@ fn repeats<D: Device, E: Sample>() -> Vec<Case> {
     tiles.into_iter().chain([(2, 0), (2, 1), (3, -1), (0, 0)].map(interleave)).collect()
 }
 
-fn padded(x: &Array, widths: &[(usize, usize)], mode: Pad) -> Array {
+pub fn padded(x: &Array, widths: &[(usize, usize)], mode: Pad) -> Array {
     (x.rank() - widths.len()..).zip(widths).fold(x.clone(), |x, (axis, &(before, after))| {
         x.remake_lines(axis, before + x.shape[axis] + after, &|line| {
             let len = line.len();

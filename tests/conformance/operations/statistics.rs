@@ -13,7 +13,7 @@ on_every_device!(no_step_overflows_where_the_result_does_not, a_length_of_zero_h
 
 const BLOCK: &[usize] = &[2, 3, 4, 5];
 
-fn over(x: &Array, axes: &[isize], keeps_axes: bool, function: &dyn Fn(&[Real]) -> Real) -> Array {
+pub fn over(x: &Array, axes: &[isize], keeps_axes: bool, function: &dyn Fn(&[Real]) -> Real) -> Array {
     let is_reduced =
         |axis: &usize| axes.is_empty() || axes.iter().any(|&named| resolve(named, x.rank()) == *axis);
     let (reduced, others): (Vec<_>, Vec<_>) = (0..x.rank()).partition(is_reduced);
