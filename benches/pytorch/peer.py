@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 from typing import Any, TextIO
 
+import layers
 import methods
 import torch
 from operations import Call, Operations
@@ -94,8 +95,8 @@ def serve(device: torch.device, compiled: bool, answers: TextIO) -> None:
             if "prepare" in request:
                 name, *numbers = request["prepare"].split()
                 inputs = load_inputs(request["inputs"], device)
-                method = methods.prepare(name, *inputs)
-                call = method or getattr(Operations(compiled), name)(*map(int, numbers), *inputs)
+                single = methods.prepare(name, *inputs) or layers.prepare(name, *inputs)
+                call = single or getattr(Operations(compiled), name)(*map(int, numbers), *inputs)
                 save_results(call, request["calls"], request["results"])
                 answer = {}
             else:

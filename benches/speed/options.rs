@@ -22,8 +22,8 @@ const THREADS: &str = "RAYON_NUM_THREADS";
 /// Times situ beside PyTorch and candle, and prints Markdown tables.
 #[derive(Parser)]
 pub struct Options {
-    /// Workloads, or sets of them: main, rows, pinn, general, large and gpt2. Without any, all sets but large, which is
-    /// meant for a GPU, and gpt2, which downloads its model.
+    /// Workloads, or sets of them: main, rows, pinn, general, methods, layers, large and gpt2. Without any, all sets but
+    /// large, which is meant for a GPU, and gpt2, which downloads its model.
     names: Vec<String>,
     /// cpu, cuda or cuda:N.
     #[arg(long, default_value = "cpu")]
@@ -83,7 +83,7 @@ impl Options {
         match &self.names[..] {
             [] if self.scaling => vec!["main"],
             [] if self.counts || self.meter => vec!["main", "large"],
-            [] => vec!["main", "rows", "pinn", "general"],
+            [] => vec!["main", "rows", "pinn", "general", "methods", "layers"],
             names => names.iter().map(String::as_str).collect(),
         }
     }

@@ -1,5 +1,6 @@
 //! Single methods on about a million elements: alone, and then with the gradient of their first operand.
 
+use situ::options::Pool2dOptions;
 use situ::prelude::*;
 use situ::{Pad, Resize, s};
 
@@ -53,7 +54,7 @@ fn operands(first: First) -> Result<(Inputs, Tensor<Auto>, Others)> {
 }
 
 /// There is no formula here: the peer must give the same results, and the conformance suite has the references.
-fn are_finite(_: &Inputs, results: &[Array]) -> Result<()> {
+pub fn are_finite(_: &Inputs, results: &[Array]) -> Result<()> {
     match results[0].values.iter().position(|value| !value.is_finite()) {
         Some(position) => Err(wrong(format!("situ's value at position {position} is not finite"))),
         None => Ok(()),
@@ -77,7 +78,7 @@ fn written(whole: &Tensor<Auto>, values: Tensor<Auto>) -> Result<Tensor<Auto>> {
     whole.slice_assign(s![..-2, 2..], values).map(|()| whole)
 }
 
-const fn workload(name: &'static str, build: fn() -> Result<Case>) -> Workload {
+pub const fn workload(name: &'static str, build: fn() -> Result<Case>) -> Workload {
     Workload::new(name, Build::Fixed(build)).on_cpu(0.67, EAGER)
 }
 
@@ -94,8 +95,7 @@ macro_rules! workloads {
 }
 
 pub const SET: Set = Set {
-    // A table of its own, in the same set.
-    name: "general",
+    name: "methods",
     title: "Single methods",
     unit: Unit::Milliseconds,
     peers: EAGER,
@@ -129,6 +129,10 @@ pub const SET: Set = Set {
             std of Matrix: |x, _| x.std(1);
             norm of Matrix: |x, _| x.norm(1);
             logsumexp of Matrix: |x, _| x.logsumexp(1);
+            normalize of Matrix: |x, _| x.normalize(1);
+            sort of Matrix: |x, _| Ok(x.sort(1)?.0);
+            adaptive_pool of Images: |x, _| x.adaptive_avg_pool2d([7, 7]);
+            ceil_pool of Images: |x, _| x.avg_pool2d_with(3, Pool2dOptions::new().stride(2).ceil_mode(true));
             rem of Matrix: |x, _| x % 0.75;
             rsqrt of Shares: |x, _| x.rsqrt();
             tan of Shares: |x, _| x.tan();

@@ -4,6 +4,7 @@ mod formulas;
 mod general;
 pub mod gpt2;
 mod large;
+mod layers;
 mod methods;
 mod models;
 mod operations;
@@ -144,8 +145,16 @@ const SECOND_ORDER: Set = Set {
     ],
 };
 
-const SETS: [&Set; 7] =
-    [&MAIN, &ROW_FUNCTIONS, &SECOND_ORDER, &general::SET, &methods::SET, &large::SET, &gpt2::SET];
+const SETS: [&Set; 8] = [
+    &MAIN,
+    &ROW_FUNCTIONS,
+    &SECOND_ORDER,
+    &general::SET,
+    &methods::SET,
+    &layers::SET,
+    &large::SET,
+    &gpt2::SET,
+];
 
 /// The chosen workloads of one set.
 pub struct Selection {

@@ -7,6 +7,7 @@
 
 mod draw;
 mod networks;
+mod rearranging;
 mod sequence;
 mod tensors;
 mod training;
@@ -36,7 +37,7 @@ fn every_call_returns_on_the_cpu() -> Result<()> {
     if is_child() {
         return play_all();
     }
-    transcripts("cpu", seeds_or(0..800));
+    transcripts("cpu", seeds_or(0..1200));
     Ok(())
 }
 

@@ -1,6 +1,9 @@
 //! Steps with the operations that networks are made of.
 
-use situ::options::{Conv2dOptions, CrossEntropyOptions, Pool2dOptions, Reduction};
+use situ::options::{
+    AttentionOptions, Conv1dOptions, Conv2dOptions, ConvTranspose2dOptions, CrossEntropyOptions,
+    Pool2dOptions, Reduction,
+};
 use situ::{Element, Float, Integer, Numeric, Result};
 
 use super::draw::{Draw, VAST};
@@ -22,10 +25,23 @@ impl Draw {
             .groups(self.size_or(groups))
     }
 
+    pub fn convolution_1d(&mut self, groups: usize) -> Conv1dOptions {
+        let [stride, padding, dilation] = [3, 3, 2].map(|most| self.size_up_to(most));
+        let options = Conv1dOptions::new().stride(stride).padding(padding.wrapping_sub(1));
+        options.dilation(dilation).groups(self.size_or(groups))
+    }
+
+    pub fn transposed_convolution(&mut self, groups: usize) -> ConvTranspose2dOptions {
+        let [stride, padding, dilation, extra] = [3, 2, 2, 2].map(|most| self.size_up_to(most));
+        let options = ConvTranspose2dOptions::new().stride(stride).padding(padding.wrapping_sub(1));
+        options.dilation(dilation).output_padding(extra.wrapping_sub(1)).groups(self.size_or(groups))
+    }
+
     fn pooling(&mut self) -> (usize, Pool2dOptions) {
         let (size, stride) = (self.size_up_to(4), self.size_up_to(3));
         let padding = self.one_of(&[0, size / 2]);
         let options = Pool2dOptions::new().padding(self.size_or(padding));
+        let options = options.ceil_mode(self.one_in(3)).count_include_pad(self.one_in(2));
         (size, if self.one_in(2) { options } else { options.stride(stride) })
     }
 }
@@ -78,6 +94,24 @@ impl Sequence {
         self.keep_float(result)
     }
 
+    pub fn convolve_otherwise<F: Float>(&mut self) -> Result<()> {
+        let (groups, kernel) = (self.draw.one_of(&[1, 1, 1, 2, 3]), self.draw.size_up_to(3));
+        let [inputs, outputs, count, length] = self.draw.sizes(4)[..] else { unreachable!() };
+        let channels = inputs.saturating_mul(groups);
+        let result = if self.draw.one_in(2) {
+            let signals = readable(self.operand::<F>(&[count, channels, length])?)?;
+            let weight = readable(self.operand::<F>(&[outputs.saturating_mul(groups), inputs, kernel])?)?;
+            let options = self.draw.convolution_1d(groups);
+            call!(self, signals.conv1d_with(weight, options))
+        } else {
+            let images = self.images::<F>(channels)?;
+            let weight = readable(self.operand::<F>(&[channels, outputs, kernel, kernel])?)?;
+            let options = self.draw.transposed_convolution(groups);
+            call!(self, images.conv_transpose2d_with(weight, options))
+        };
+        self.keep_float(result?)
+    }
+
     pub fn max_pool<E: Numeric>(&mut self) -> Result<()> {
         let (channels, (size, options)) = (self.draw.size(), self.draw.pooling());
         let images = self.images::<E>(channels)?;
@@ -108,6 +142,13 @@ impl Sequence {
                 let mask = self.operand::<bool>(&shape)?;
                 call!(self, queries.masked_attention(keys, values, mask))
             },
+            {
+                let shape = self.draw.within(&[leading, &[count, len]].concat());
+                let options = AttentionOptions::new().bias(self.operand::<F>(&shape)?);
+                let options = options.causal(self.draw.one_in(2)).scale(self.draw.fraction());
+                let options = if self.draw.one_in(2) { options.dropout(self.draw.fraction()) } else { options };
+                call!(self, queries.attention_with(keys, values, options))
+            },
         );
         self.keep_float(result?)
     }
@@ -122,6 +163,7 @@ impl Sequence {
             call!(self, x.log_softmax(axis)),
             call!(self, x.layer_norm(weight, bias, eps)),
             call!(self, x.layer_norm(weight, number, eps)),
+            call!(self, x.rms_norm(weight, eps)),
         );
         self.keep_float(result?)
     }
@@ -130,7 +172,14 @@ impl Sequence {
         let x = readable(self.subject::<F>()?)?;
         if self.draw.one_in(3) {
             let target = self.operand::<F>(x.shape())?;
-            let loss = one_of!(self; call!(self, x.mse(target)), call!(self, x.bce_with_logits(target)));
+            let delta = self.draw.fraction();
+            let loss = one_of!(self;
+                call!(self, x.mse(target)),
+                call!(self, x.bce_with_logits(target)),
+                call!(self, x.l1(target)),
+                call!(self, x.huber(target, delta)),
+                call!(self, x.kl_div(target)),
+            );
             return self.keep_float(loss?);
         }
         let last = x.rank().saturating_sub(1);
@@ -147,7 +196,11 @@ impl Sequence {
         if self.draw.one_in(3) {
             options = options.class_weights(&self.operand(&[classes])?);
         }
-        let loss = call!(self, x.cross_entropy_with(labels, options))?;
-        self.keep_float(loss)
+        if self.draw.one_in(6) {
+            options = options.class_axis(self.draw.axis(x.rank()).0);
+        }
+        let loss =
+            one_of!(self; call!(self, x.cross_entropy_with(labels, options)), call!(self, x.nll(labels)));
+        self.keep_float(loss?)
     }
 }

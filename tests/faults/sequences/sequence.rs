@@ -70,6 +70,7 @@ impl Sequence {
             let outcome = match sequence.draw.below(20) {
                 0 => situ::no_grad(|| step(&mut sequence)),
                 1 => situ::autocast::<bf16, _>(|| step(&mut sequence)),
+                2 => situ::mixed_precision::<bf16, _>(|| step(&mut sequence)),
                 _ => step(&mut sequence),
             };
             if let Err(error) = outcome {
@@ -80,7 +81,7 @@ impl Sequence {
     }
 
     fn step<F: Float, I: Integer>(&mut self) -> Result<()> {
-        match self.draw.below(32) {
+        match self.draw.below(44) {
             0 => self.make::<F, I>(),
             1..4 => self.view::<F>(),
             4 => one_of!(self; self.view::<I>(), self.view::<bool>()),
@@ -99,6 +100,14 @@ impl Sequence {
             24 | 25 => self.attend::<F>(),
             26 | 27 => one_of!(self; self.normalize::<F>(), self.loss::<F, I>()),
             28 | 29 => self.layer::<F, I>(),
+            30 | 31 => one_of!(self; self.cut::<F>(), self.cut::<F>(), self.cut::<I>()),
+            32 | 33 => one_of!(self; self.rearrange::<F>(), self.rearrange::<F>(), self.rearrange::<I>()),
+            34 => self.resample::<F>(),
+            35 | 36 => self.reduce_over::<F>(),
+            37 => one_of!(self; self.search::<F, I>(), self.search::<I, I>()),
+            38 => self.einsum::<F>(),
+            39 => self.convolve_otherwise::<F>(),
+            40 | 41 => self.sequence_layer::<F>(),
             _ => self.differentiate::<F>(),
         }
     }

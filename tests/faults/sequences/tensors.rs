@@ -41,6 +41,10 @@ impl Sequence {
             call!(self, Array::<F>::rand: shape),
             call!(self, Array::<F>::randn: shape),
             call!(self, Array::<F>::arange: size),
+            {
+                let (start, end) = (self.draw.fraction(), self.draw.fraction());
+                call!(self, Array::<F>::linspace: start, end, size)
+            },
             call!(self, Array::<F>::eye: size),
             call!(self, Array::<F>::from_vec: values, shape),
         );
@@ -150,6 +154,7 @@ impl Sequence {
             call!(self, x.sub(y)),
             call!(self, x.mul(y)),
             call!(self, x.div(y)),
+            call!(self, x.rem(y)),
             call!(self, x.pow(y)),
             call!(self, x.maximum(y)),
             call!(self, x.minimum(y)),
@@ -197,8 +202,10 @@ impl Sequence {
                 one_of!(self; call!(self, x.dropout(number)), call!(self, x.pow(number)), $(call!(self, x.$name())),*)
             };
         }
-        let result =
-            one_curve_of!(sqrt recip exp ln sin cos tanh erf floor ceil round sigmoid silu gelu gelu_tanh);
+        let result = one_curve_of! {
+            sqrt recip exp ln sin cos tanh erf floor ceil round sigmoid silu gelu gelu_tanh
+            rsqrt tan asin acos atan sinh cosh exp_m1 ln_1p log2 softplus
+        };
         self.keep_float(result?)
     }
 
@@ -266,7 +273,15 @@ impl Sequence {
             },
             {
                 let (ids, values) = (self.ids::<I>(&shape, end)?, self.operand::<E>(&shape)?);
-                call!(self, x.scatter_add(axis, ids, values))
+                one_of!(self;
+                    call!(self, x.scatter_add(axis, ids, values)),
+                    call!(self, x.scatter(axis, ids, values)),
+                )
+            },
+            {
+                let ids = self.ids::<I>(&[count], end)?;
+                let values = self.operand::<E>(&resized(x.shape(), index, count))?;
+                call!(self, x.index_add(axis, ids, values))
             },
         );
         self.keep_any(result?)

@@ -2,7 +2,7 @@
 
 use situ::options::{
     AdamWOptions, BatchNorm2dOptions, DropoutOptions, EmbeddingOptions, LayerNormOptions, LinearOptions,
-    SgdOptions,
+    LstmOptions, MuonOptions, SgdOptions,
 };
 use situ::prelude::*;
 use situ::{Element, Float, Gradients, Integer};
@@ -84,12 +84,56 @@ impl Sequence {
                 self.train(layer, x)
             },
             {
+                let (x, kernel) = (self.images::<F>(inputs)?, self.draw.size_up_to(3));
+                let options = self.draw.transposed_convolution(1).bias(flag);
+                let layer = call!(self, nn::ConvTranspose2d::with: inputs, outputs, kernel, options)?;
+                self.train(layer, x)
+            },
+            {
+                let (x, groups) = (self.images::<F>(inputs)?, self.draw.size_up_to(2));
+                let layer = call!(self, nn::GroupNorm::new: groups, inputs)?;
+                self.train(layer, x)
+            },
+            {
+                let x = rows(self)?;
+                let layer = call!(self, nn::RmsNorm::new: inputs)?;
+                self.train(layer, x)
+            },
+            {
                 let (ids, options) = (self.ids::<I>(&leading, inputs)?, EmbeddingOptions::new());
                 let options = if flag { options } else { options.padding_idx(self.draw.size_or(0)) };
                 let layer = call!(self, nn::Embedding::<Auto, F>::with: inputs, outputs, options)?;
                 self.train(layer, ids)
             },
         )
+    }
+
+    pub fn sequence_layer<F: Float>(&mut self) -> Result<()> {
+        let [batch, length, width, hidden] = self.draw.sizes(4)[..] else { unreachable!() };
+        let (x, count) = (readable(self.operand::<F>(&[batch, length, width])?)?, self.draw.size_up_to(2));
+        let options = LstmOptions::new().bidirectional(self.draw.one_in(3)).bias(self.draw.one_in(2));
+        let options = if self.draw.one_in(3) { options.dropout(self.draw.fraction()) } else { options };
+        let result = one_of!(self;
+            {
+                let options = self.draw.convolution_1d(1);
+                let layer = call!(self, nn::Conv1d::with: length, hidden, count, options)?;
+                return self.train(layer, x);
+            },
+            {
+                let layer = call!(self, nn::BatchNorm1d::new: length)?;
+                return self.train(layer, x);
+            },
+            {
+                let keys = readable(self.operand::<F>(&[batch, hidden, width])?)?;
+                call!(self, nn::MultiheadAttention::<Auto, F>::new: width, count)?.forward(&x, &keys, &keys)?
+            },
+            call!(self, nn::Lstm::<Auto, F>::with: width, hidden, count, options)?.forward(&x)?.0,
+            {
+                let state = self.operand::<F>(&[count, batch, hidden])?;
+                call!(self, nn::Gru::<Auto, F>::with: width, hidden, count, options)?.forward_from(&x, state)?.1
+            },
+        );
+        self.keep_float(result)
     }
 
     /// A forward pass, a backward pass and two steps of an optimizer.
@@ -105,8 +149,12 @@ impl Sequence {
         let gradients = self.gradients_of(result)?;
 
         let [rate, first, second, decay] = [(); 4].map(|()| self.draw.fraction());
-        let mut optimizer: Box<dyn Optimizer<Auto>> = if self.draw.one_in(2) {
+        let mut optimizer: Box<dyn Optimizer<Auto>> = if self.draw.one_in(6) {
+            let options = MuonOptions::new().momentum(first).weight_decay(decay);
+            Box::new(call!(self, optim::Muon::with: rate, options))
+        } else if self.draw.one_in(2) {
             let options = AdamWOptions::new().betas(first, second).weight_decay(decay);
+            let options = options.master_weights(self.draw.one_in(2));
             Box::new(call!(self, optim::AdamW::with: rate, options))
         } else {
             let options = SgdOptions::new().momentum(first).nesterov(second < 0.5).weight_decay(decay);
