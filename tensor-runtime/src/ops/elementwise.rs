@@ -7,7 +7,7 @@ use smallvec::smallvec;
 
 use crate::autograd::Derivation;
 use crate::device::Place;
-use crate::dispatch::{Update, apply, compute, compute_as};
+use crate::dispatch::{Update, apply, compute};
 use crate::error::Result;
 use crate::raw::{Arg, Bounds, Raw, args};
 use crate::scope::without_narrowing;
@@ -169,7 +169,7 @@ impl Raw {
     /// The gradient of a factor of `len` elements. It is stored as `stored`, unless it is yet to be summed.
     fn times(&self, other: Arg<'_>, len: usize, stored: DType) -> Result<Self> {
         match stored.size() < self.dtype().size() && len == self.len() {
-            true => compute_as(float::mul::kernel(), self, &args![self, other], stored),
+            true => self.apply_as(float::mul::kernel(), &args![self, other], stored),
             false => self.binary(Binary::Mul, other),
         }
     }

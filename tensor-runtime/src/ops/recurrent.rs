@@ -95,22 +95,24 @@ impl Recurrent<'_> {
         };
         let mut states = (0..self.cell.states()).map(by_sweep).collect::<Result<Vec<_>>>()?;
 
+        // An empty batch takes no memory at any length, and one step gives its shapes and gradients.
+        let steps = if batch == 0 { 1 } else { length };
         // The rows of one step lie together.
-        let mut rows = x.reshape(&[batch, length, inputs])?.swap_axes(0, 1).flatten(0, 1)?;
+        let mut rows = x.reshape(&[batch, steps, inputs])?.swap_axes(0, 1).flatten(0, 1)?;
         for first in (0..sweeps).step_by(self.directions) {
             let input = if first == 0 { rows } else { rows.dropout(self.dropout)? };
             let mut outputs = Vec::new();
             for sweep in first..first + self.directions {
                 let before = states.iter().map(|part| part[sweep].clone()).collect();
                 let (output, after) =
-                    self.sweep(self.weights[sweep], &input, length, sweep > first, before)?;
+                    self.sweep(self.weights[sweep], &input, steps, sweep > first, before)?;
                 states.iter_mut().zip(after).for_each(|(part, after)| part[sweep] = after);
                 outputs.push(output);
             }
             rows = joined(&outputs, 1)?;
         }
         let width = self.directions * hidden;
-        let outputs = rows.reshape(&[length, batch, width])?.swap_axes(0, 1);
+        let outputs = rows.reshape(&[steps, batch, width])?.swap_axes(0, 1);
         let states =
             states.iter().map(|part| joined(part, 0)?.reshape(&state_shape)).collect::<Result<_>>()?;
         Ok((outputs.reshape(&spliced(&[length, width], 0..0, batch_axes))?, states))
