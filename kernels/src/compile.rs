@@ -7,7 +7,8 @@ use crate::cpu::row::run_block;
 use crate::program::element::{Backward, Forward};
 use crate::program::row::{Cotangent, Gradients, Reduce, Results};
 use crate::program::{
-    Body, ElementCode, ElementKernel, List, Pass, PassCode, Program, RowKernel, RowProgram, Trace, has_float,
+    Body, ElementCode, ElementKernel, FieldKernel, List, Pass, PassCode, Program, RowKernel, RowProgram,
+    Trace, has_float,
 };
 
 impl ElementCode {
@@ -41,6 +42,18 @@ impl ElementKernel {
     /// Compiles only the forward pass.
     pub const fn without_gradient<B: Body>() -> Self {
         Self { forward: ElementCode::of::<B, Forward<B>>(), backward: None }
+    }
+}
+
+impl FieldKernel {
+    /// Compiles only the tracing of a body.
+    pub const fn new<B: Body>() -> Self {
+        Self {
+            name: B::NAME,
+            inputs: B::INPUTS,
+            outputs: B::OUTPUTS,
+            trace: Trace::of_program::<Forward<B>>(),
+        }
     }
 }
 

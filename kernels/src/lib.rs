@@ -14,6 +14,7 @@ mod compile;
 pub mod cpu;
 pub mod cuda;
 mod dtype;
+mod field;
 mod geometry;
 mod ir;
 pub mod lanes;
@@ -22,6 +23,7 @@ mod operand;
 pub mod program;
 
 pub use self::dtype::{DType, Precision, Scalar};
+pub use self::field::{Edge, Field};
 pub use self::geometry::{Axis, Convolution, Indexing, Reducer, Window};
 pub use self::layout::{Dims, Layout, Offsets};
 pub use self::operand::{Attention, Dense, Dropout, Input, Reduced, RowOutput, RowShape, Summing, View};

@@ -60,6 +60,14 @@ pub enum Input<'a, M> {
 }
 
 impl<'a, M> Input<'a, M> {
+    /// Its own shape, before it is broadcast.
+    pub fn shape(&self) -> &'a [usize] {
+        match *self {
+            Self::View(View { layout, .. }) | Self::Offsets(layout) => layout.shape(),
+            Self::Number(_) | Self::Output(_) => &[],
+        }
+    }
+
     /// The same input in another kind of memory.
     #[inline]
     pub fn with_memory<N>(self, convert: impl FnOnce(M) -> N) -> Input<'a, N> {

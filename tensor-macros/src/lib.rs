@@ -3,6 +3,7 @@
 mod derive;
 mod device_fn;
 mod errors;
+mod fuse;
 mod syntax;
 
 use proc_macro::TokenStream;
@@ -11,6 +12,12 @@ use proc_macro::TokenStream;
 #[proc_macro_attribute]
 pub fn device_fn(options: TokenStream, item: TokenStream) -> TokenStream {
     device_fn::expand(options.into(), item.into()).into()
+}
+
+#[allow(missing_docs, reason = "documented where `situ` re-exports it")]
+#[proc_macro]
+pub fn fuse(closure: TokenStream) -> TokenStream {
+    fuse::expand(closure.into()).into()
 }
 
 #[allow(missing_docs, reason = "documented where `situ` re-exports it")]

@@ -5,7 +5,7 @@ use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
-use syn::{GenericParam, Generics, Ident, Token, Type, TypeParamBound, WherePredicate, parse_quote};
+use syn::{Expr, GenericParam, Generics, Ident, Token, Type, TypeParamBound, WherePredicate, parse_quote};
 
 /// The path of the `situ` crate, under the name that the user's manifest gives it.
 pub fn situ() -> TokenStream {
@@ -22,6 +22,11 @@ pub fn situ() -> TokenStream {
 pub fn hidden(name: &str) -> Ident {
     // Hygiene does not keep a pattern from matching a constant of the same name; the prefix does.
     Ident::new(&format!("__{name}"), Span::mixed_site())
+}
+
+/// A macro cannot resolve names, so it goes by Rust's convention.
+pub fn is_constant_name(name: &Ident) -> bool {
+    name.to_string().starts_with(char::is_uppercase)
 }
 
 /// `tokens` with the same meaning, but with errors about them shown at `span`.
@@ -64,6 +69,15 @@ pub fn ungroup(ty: &Type) -> &Type {
     }
 }
 
+/// The same for an expression.
+pub fn bare(expr: &Expr) -> &Expr {
+    match expr {
+        Expr::Group(group) => bare(&group.expr),
+        Expr::Paren(paren) => bare(&paren.expr),
+        _ => expr,
+    }
+}
+
 /// The last name in the path of `ty`, and the first type in its angle brackets.
 pub fn named(ty: &Type) -> Option<(&Ident, Option<&Type>)> {
     let Type::Path(path) = ungroup(ty) else { return None };
@@ -76,6 +90,11 @@ pub fn named(ty: &Type) -> Option<(&Ident, Option<&Type>)> {
         _ => None,
     });
     Some((&last.ident, first_type))
+}
+
+/// The value in `ty`, if that is a `Result`.
+pub fn success_type(ty: &Type) -> Option<&Type> {
+    named(ty).and_then(|(name, first)| first.filter(|_| name.to_string().ends_with("Result")))
 }
 
 /// The parameters of a function, other than `self`.

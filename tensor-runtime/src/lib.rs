@@ -38,7 +38,7 @@
 //! | Finding faults | [`profile`], [`detect_nan`], [`record_transfers`] |
 //! | Models | [`trait@Module`], [`Param`], [`nn`] |
 //! | Training | [`optim`], [`data`], [`mixed_precision`], [`Graph`], [`Scope`] for threads |
-//! | Kernels of your own | [`macro@device_fn`], [`Row`], [`math`], [`activation`], [`gradcheck`] |
+//! | Kernels of your own | [`macro@device_fn`], [`fuse!`], [`Row`], [`Near`], [`Grid`], [`math`], [`activation`], [`gradcheck`] |
 //! | Files | [`StateDict`], [`io`], [`without_init`], [`random_state`] |
 //!
 //! # Features
@@ -88,12 +88,14 @@ pub use situ_macros::Module;
 pub use situ_macros::ToDevice;
 #[doc = include_str!("function/device_fn.md")]
 pub use situ_macros::device_fn;
+#[doc = include_str!("function/fuse.md")]
+pub use situ_macros::fuse;
 
 pub use self::device::{Auto, Cpu, Cuda, Device, DeviceId};
 pub use self::diagnosis::diagnose;
 pub use self::element::{Element, Float, Integer, Numeric};
 pub use self::error::{Error, ErrorKind, Result};
-pub use self::function::{Row, gradcheck};
+pub use self::function::{Grid, Near, Row, gradcheck};
 pub use self::gradients::Gradients;
 pub use self::graph::Graph;
 pub use self::memory::Memory;
@@ -120,8 +122,8 @@ pub mod prelude {
 pub mod __private {
     pub use situ_kernels as kernels;
 
-    pub use crate::function::probe;
-    pub use crate::function::support::{Becomes, dtype, map_elements, map_rows, typed};
+    pub use crate::function::support::{Becomes, dtype, map_elements, map_fields, map_rows, typed};
+    pub use crate::function::{contract, probe};
     pub use crate::module::{Mover, Visitor, overlooked};
     pub use crate::scope::Resident;
 }

@@ -54,6 +54,11 @@ mod sealed {
         type Home;
 
         fn untyped(&self) -> crate::Result<super::Operand<'_>>;
+
+        /// Its shape, for which a parameter's slot need not be read. A number has no axes.
+        fn own_shape(&self) -> crate::Result<&[usize]> {
+            Ok(&[])
+        }
     }
 
     /// The home of a tensor.
@@ -138,6 +143,11 @@ impl<D: Device, E: Element> Located for Tensor<D, E> {
             State::Live(slot) => Held::Snapshot(Box::new(slot.get())),
         }))
     }
+
+    #[inline]
+    fn own_shape(&self) -> Result<&[usize]> {
+        Ok(self.shape())
+    }
 }
 
 impl<D: Device, E: Float> Located for Param<D, E> {
@@ -145,6 +155,11 @@ impl<D: Device, E: Float> Located for Param<D, E> {
 
     fn untyped(&self) -> Result<Operand<'_>> {
         (**self).untyped()
+    }
+
+    #[inline]
+    fn own_shape(&self) -> Result<&[usize]> {
+        Ok(self.shape())
     }
 }
 
@@ -155,6 +170,11 @@ impl<D: Device, E: Element> Located for Result<Tensor<D, E>> {
     fn untyped(&self) -> Result<Operand<'_>> {
         self.as_ref().map_err(Clone::clone)?.untyped()
     }
+
+    #[inline]
+    fn own_shape(&self) -> Result<&[usize]> {
+        self.as_ref().map(Tensor::shape).map_err(Clone::clone)
+    }
 }
 
 impl<T: Located + ?Sized> Located for &T {
@@ -164,6 +184,11 @@ impl<T: Located + ?Sized> Located for &T {
     fn untyped(&self) -> Result<Operand<'_>> {
         (**self).untyped()
     }
+
+    #[inline]
+    fn own_shape(&self) -> Result<&[usize]> {
+        (**self).own_shape()
+    }
 }
 
 impl<T: Located + ?Sized> Located for &mut T {
@@ -172,6 +197,11 @@ impl<T: Located + ?Sized> Located for &mut T {
     #[inline]
     fn untyped(&self) -> Result<Operand<'_>> {
         (**self).untyped()
+    }
+
+    #[inline]
+    fn own_shape(&self) -> Result<&[usize]> {
+        (**self).own_shape()
     }
 }
 

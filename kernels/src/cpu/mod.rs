@@ -3,6 +3,7 @@
 //! They expect sizes and indices that the runtime has checked, and results that are not empty.
 
 pub(crate) mod element;
+mod field;
 mod halves;
 mod interpreter;
 mod machine;
@@ -16,6 +17,7 @@ pub(crate) mod row;
 mod vector;
 
 pub use self::element::{map, map_pair, reserve_for_map};
+pub use self::field::FieldMap;
 pub use self::machine::isa::instruction_set;
 pub use self::machine::scratch::Shortage;
 use self::machine::take_front;

@@ -5,7 +5,7 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::machine::simd::MAX_LANES;
-use super::native::{Working, with_native};
+use super::native::{Native, Working, with_native};
 use super::padding::pad;
 use super::{Input, View};
 use crate::{DType, Layout, Offsets, Scalar};
@@ -32,6 +32,16 @@ pub(super) fn for_each_run<T>(
     }
 }
 
+/// Fills `out` with elements that are `stride` apart, from the first of `stored`.
+#[inline]
+pub(super) fn read_run<T: Native, W: Working>(stored: &[T], stride: usize, out: &mut [W]) {
+    match stride {
+        0 => out.fill(W::load(stored[0])),
+        1 => W::load_run(&stored[..out.len()], out),
+        _ => out.iter_mut().enumerate().for_each(|(i, out)| *out = W::load(stored[i * stride])),
+    }
+}
+
 /// The elements of an input, broadcast to a shape and numbered in row-major order.
 pub(super) enum Reader<'a> {
     Contiguous { memory: &'a [u8], dtype: DType },
@@ -48,7 +58,7 @@ impl<'a> Reader<'a> {
         match *input {
             Input::View(view) => Self::of_view(view, shape),
             Input::Number(number) => Self::Number(number),
-            Input::Offsets(layout) => Self::Offsets(cycle(layout, shape)),
+            Input::Offsets(layout) => Self::of_offsets(layout, shape),
             Input::Output(_) => unreachable!("only element functions update in place"),
         }
     }
@@ -60,6 +70,10 @@ impl<'a> Reader<'a> {
         } else {
             Self::Strided { memory, dtype, layout: cycle(layout, shape) }
         }
+    }
+
+    pub(super) fn of_offsets(layout: &Layout, shape: &[usize]) -> Self {
+        Self::Offsets(cycle(layout, shape))
     }
 
     /// The number of elements after which the values repeat.
@@ -101,14 +115,14 @@ impl<'a> Reader<'a> {
             }
             Self::Strided { memory, dtype, ref layout } => with_native!(dtype, T => {
                 let stored: &[T] = cast_slice(memory);
-                for_each_run(layout, start, out, |at, stride, out| match stride {
-                    0 => out.fill(W::load(stored[at])),
-                    1 => W::load_run(&stored[at..][..out.len()], out),
-                    _ => out.iter_mut().enumerate().for_each(|(i, out)| *out = W::load(stored[at + i * stride])),
-                });
+                for_each_run(layout, start, out, |at, stride, out| read_run(&stored[at..], stride, out));
             }),
-            Self::Offsets(ref layout) => for_each_run(layout, start, out, |at, stride, out| {
-                out.iter_mut().enumerate().for_each(|(i, out)| *out = W::from_i64((at + i * stride) as i64));
+            Self::Offsets(ref layout) => for_each_run(layout, start, out, |at, stride, out| match stride {
+                0 => out.fill(W::from_i64(at as i64)),
+                _ => out
+                    .iter_mut()
+                    .enumerate()
+                    .for_each(|(i, out)| *out = W::from_i64((at + i * stride) as i64)),
             }),
             Self::Number(number) => out.fill(W::from_scalar(number)),
         }

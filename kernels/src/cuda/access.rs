@@ -169,7 +169,12 @@ impl Walk {
             width > 1 && (rank == 1 || width.is_multiple_of(widest) || may_be_ragged && width > 4 * widest);
         let pack =
             if fits && self.operands.iter().all(|operand| operand.allows_pack(widest)) { widest } else { 1 };
+        self.finish_with(pack)
+    }
 
+    /// `finish`, with packs of this size.
+    pub(super) fn finish_with(self, pack: usize) -> (Pattern, Arguments) {
+        let (rank, width) = (self.shape.len(), self.shape[self.shape.len() - 1]);
         let mut arguments: Arguments = self.shape.iter().map(|&size| size as u64).collect();
         let mut reach = self.shape.iter().product::<usize>();
         let mut operands = SmallVec::new();

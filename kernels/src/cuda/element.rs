@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::access::{Operand, Pattern, Walk};
 use super::print::statements;
+use super::taps::Taps;
 use super::tile::{self, Tile};
 use super::{BLOCK, Dense, Input, Kernel, Launch, c_type, emit, indent, index_type};
 use crate::program::{ElementCode, Kind};
@@ -19,9 +20,11 @@ pub(super) struct Variant {
 }
 
 /// What a thread takes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Share {
     Pack,
+    /// One element of a field function's results, or of the gradient that these taps add to.
+    Single(Option<Box<Taps>>),
     /// A pack of each row of a group, over which it adds up these [`Summing::outputs`].
     Column {
         summed: u32,
@@ -92,13 +95,32 @@ fn launch(
     Launch::new(super::Variant::Element(Variant { function, pattern, share }), threads, arguments)
 }
 
+/// Runs a lowered field function. Its reads are not aligned, and a pack of them would take many registers.
+pub(super) fn launch_singly(
+    code: &'static ElementCode,
+    precision: Precision,
+    shape: &[usize],
+    operands: &[Operand],
+    taps: Option<Taps>,
+) -> Launch {
+    let kept = taps.as_ref().map_or(0, |taps| taps.field.rank());
+    let (pattern, arguments) = Walk::new(shape, kept, operands).finish_with(1);
+    let variant =
+        Variant { function: Some((code, precision)), pattern, share: Share::Single(taps.map(Box::new)) };
+    Launch::new(super::Variant::Element(variant), shape.iter().product(), arguments)
+}
+
+pub(super) fn typical_type(kind: Kind) -> DType {
+    match kind {
+        Kind::Int => DType::I32,
+        Kind::Bool => DType::Bool,
+        Kind::Real | Kind::Row | Kind::Field(_) => DType::F32,
+    }
+}
+
 /// The kernel that `code` becomes for contiguous `f32`, `i32` and `bool` tensors.
 pub fn element_source(code: &'static ElementCode) -> String {
-    let dtypes = code.inputs.iter().chain(code.outputs).map(|kind| match kind {
-        Kind::Int => (DType::I32, false),
-        Kind::Bool => (DType::Bool, false),
-        Kind::Real | Kind::Row => (DType::F32, false),
-    });
+    let dtypes = code.inputs.iter().chain(code.outputs).map(|&kind| (typical_type(kind), false));
     let variant = Variant {
         function: Some((code, Precision::Single)),
         pattern: Pattern::typical(dtypes, 0),
@@ -129,6 +151,7 @@ impl Variant {
         let pattern = &self.pattern;
         let inputs = self.function.map_or(1, |(code, _)| code.inputs.len());
         let (mut loads, elements): (String, Vec<_>) = (0..inputs).map(|k| pattern.load(k, "count")).unzip();
+        let of_inputs = loads.clone();
         let [mut stores, mut sums, mut stores_of_sums] = <[String; 3]>::default();
         for k in inputs..pattern.operands.len() {
             match pattern.stored_type(k) {
@@ -166,8 +189,15 @@ for (int j = 0; j < PACK; j++) {{
             "index start = ((index){block} * blockDim.x + threadIdx.x) * PACK, total = {};",
             sizes.join(" * ")
         );
-        let (more_parameters, body) = match self.share {
-            Share::Pack => {
+        let (more_parameters, body) = match &self.share {
+            Share::Single(Some(taps)) => (
+                "",
+                format!(
+                    "{start}\n{}",
+                    taps.body(pattern, &(of_inputs + &compute), definitions.lines().count())
+                ),
+            ),
+            Share::Pack | Share::Single(None) => {
                 ("", format!("{start}\nindex first = start;\nif (first >= total) return;\n{at_first}"))
             }
             Share::Column { .. } => (
@@ -182,14 +212,15 @@ if (top >= total) return;
                     indent(&at_first, 1)
                 ),
             ),
-            Share::Tile { is_square } => (
+            &Share::Tile { is_square } => (
                 ",\n    u64 tile_rows, u64 tile_columns",
                 tile::body(pattern, is_square, &format!("(index){block}"), &one_pack),
             ),
         };
         let (index, pack) = (index_type(pattern.is_wide), pattern.pack);
+        let edges = if let Share::Single(_) = self.share { include_str!("source/edges.cu") } else { "" };
         Source {
-            definitions: format!("typedef {index} index;\n#define PACK {pack}\n{definitions}"),
+            definitions: format!("{edges}typedef {index} index;\n#define PACK {pack}\n{definitions}"),
             parameters: pattern.parameters() + more_parameters,
             body,
         }

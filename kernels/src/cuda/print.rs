@@ -53,6 +53,10 @@ fn template(op: &Op) -> String {
         Op::Read(Source::Width) => "width",
         Op::Read(Source::Position) => "position",
         Op::Write(i) => &format!("y{i} = $0;"),
+        Op::Load { input, dtype } => &format!("widen(((const {}*)x{input})[$0])", super::c_type(dtype)),
+        Op::Fetch(_) | Op::Deposit(_) | Op::Size { .. } | Op::Coordinate(_) => {
+            unreachable!("fields have been lowered")
+        }
 
         Op::Real(bits) => &real_literal(f64::from_bits(bits)),
         Op::Add => "$0 + $1",

@@ -1,60 +1,136 @@
 //! The gradient of a function, as another function.
 //!
-//! It is run again on numbers with a tangent, once for each input, and traced. So the derivatives are those of
-//! [`lanes`](crate::lanes), to any order, and what the runs have in common is merged afterwards.
+//! It is run again on numbers with a tangent, once for each input or read of a field, and traced. So the derivatives are
+//! those of [`lanes`](crate::lanes), to any order, and what the runs have in common is merged afterwards.
 
-use super::{Function, Instruction, Op, Operands, Source, Tracer, Type, trace};
-use crate::lanes::{Bool, Plain, Real, RealFunction, Value};
+use smallvec::SmallVec;
+
+use super::{Function, Instruction, Op, Operands, Source, Tracer, Type, Var, trace};
+use crate::lanes::{Bool, Lanes, Plain, Real, RealFunction, Value};
 
 /// Integers and masks are carried in it too, and have no tangent.
 type Dual<'a> = Real<Tracer<'a>, 1>;
 
+/// Gives the tangent of the instruction with this number and these operands, if it is where one starts.
+type Seed<'s, 'a> = dyn FnMut(usize, &[Dual<'a>]) -> Option<Var> + 's;
+
 impl Function {
-    /// A function that gives the gradients of those `inputs` on which anything depends, and a list of these.
+    /// A function that gives the gradients of those `inputs` on which anything depends, and a list of these. It leaves out
+    /// what reaches a field through reads in loops.
     ///
     /// It reads the parameters of this one, and from number `first` on the gradient of each of `outputs`.
     pub(crate) fn gradients(&self, inputs: &[usize], outputs: &[usize], first: usize) -> (Self, Vec<usize>) {
-        let mut found = Vec::new();
+        let (mut found, are_in_loops) = (Vec::new(), self.are_in_loops());
         let function = trace(&mut |tracer| {
+            let pull_back = |is_seed: &dyn Fn(usize) -> bool| {
+                let values =
+                    self.with_tangents(tracer, &mut |number, _| is_seed(number).then(|| tracer.real(1.0)));
+                Some((self.pulled_back(tracer, &values, outputs, first)?, values))
+            };
             for &input in inputs {
-                let mut sum = Dual::splat(tracer, 0.0);
-                for (output, value) in self.results(tracer, input) {
-                    if let Some(number) = outputs.iter().position(|&given| given == output) {
-                        let upstream = tracer.emit(Op::Read(Source::Input(first + number)), &[]);
-                        sum = sum.pulling_back(value, Plain::new(tracer, upstream));
+                let (output, read) = (found.len(), Op::Read(Source::Input(input)));
+                let mut is_found = false;
+                if self.0.iter().any(|instruction| instruction.op == read)
+                    && let Some((gradient, _)) = pull_back(&|number| self.0[number].op == read)
+                {
+                    tracer.emit(Op::Write(output), &[gradient]);
+                    is_found = true;
+                }
+                for (fetch, Instruction { op, operands }) in self.0.iter().enumerate() {
+                    if (op, are_in_loops[fetch]) == (&Op::Fetch(input), false)
+                        && let Some((gradient, values)) = pull_back(&|number| number == fetch)
+                    {
+                        let index = operands[1..].iter().map(|var| values[var.0].raw());
+                        tracer.emit(
+                            Op::Deposit(output),
+                            &Operands::from_iter([gradient].into_iter().chain(index)),
+                        );
+                        is_found = true;
                     }
                 }
-                if let Some(gradient) = sum.tangent(0) {
-                    tracer.emit(Op::Write(found.len()), &[gradient.raw()]);
-                    found.push(input);
-                }
+                found.extend(is_found.then_some(input));
             }
         });
         (function, found)
     }
 
-    /// The number and the value of each output, with its derivative by `input`.
-    fn results<'a>(&self, tracer: Tracer<'a>, input: usize) -> Vec<(usize, Dual<'a>)> {
-        let (mut values, mut results) = (Vec::<Dual<'a>>::new(), Vec::new());
-        for Instruction { op, operands } in &self.0 {
-            let given: Vec<_> = operands.iter().map(|var| values[var.0]).collect();
-            let value = match (op, &given[..]) {
-                (&Op::Read(Source::Input(number)), _) if number == input => {
-                    Dual::input(tracer, tracer.emit(op.clone(), &[]), 0)
+    /// For the reads that loops make of the field `input`, of `rank` axes: a function that counts them, and one that gives the
+    /// gradient through one of them. That has the parameters of `gradients`, and then the number of the read.
+    pub(crate) fn gradient_of_turn(
+        &self,
+        input: usize,
+        rank: usize,
+        outputs: &[usize],
+        first: usize,
+    ) -> [Self; 2] {
+        let are_in_loops = self.are_in_loops();
+        let both = trace(&mut |tracer| {
+            let (turn, variable) =
+                (tracer.emit(Op::ReadInt(first + outputs.len()), &[]), || tracer.int_copy(tracer.int(0)));
+            let (mut count, mut index) =
+                (variable(), Vec::from_iter(std::iter::repeat_with(variable).take(rank)));
+            let values = self.with_tangents(tracer, &mut |number, operands| {
+                if self.0[number].op != Op::Fetch(input) || !are_in_loops[number] {
+                    return None;
                 }
-                (&Op::Write(output), &[value]) => {
-                    results.push((output, value));
-                    value
+                let active = operands[0].raw();
+                let is_due = tracer.and(active, tracer.int_eq(count, turn));
+                for (kept, given) in index.iter_mut().zip(&operands[1..]) {
+                    tracer.int_store(kept, tracer.int_select(is_due, given.raw(), *kept));
                 }
+                let counted = tracer.int_select(active, tracer.int_add(count, tracer.int(1)), count);
+                tracer.int_store(&mut count, counted);
+                Some(tracer.select(is_due, tracer.real(1.0), tracer.real(0.0)))
+            });
+            let gradient =
+                self.pulled_back(tracer, &values, outputs, first).unwrap_or_else(|| tracer.real(0.0));
+            tracer.emit(Op::Write(0), &[count]);
+            tracer.emit(Op::Deposit(0), &[&[gradient], &index[..]].concat());
+        });
+        [Op::Deposit(0), Op::Write(0)]
+            .map(|dropped| both.rewritten(&mut |_, op, operands| (*op == dropped).then(|| operands[0])))
+    }
+
+    /// The value of each instruction, with its derivative by what is seeded. No output is handed over.
+    fn with_tangents<'a>(&self, tracer: Tracer<'a>, seed: &mut Seed<'_, 'a>) -> Vec<Dual<'a>> {
+        let mut values = Vec::<Dual<'a>>::with_capacity(self.0.len());
+        for (number, Instruction { op, operands }) in self.0.iter().enumerate() {
+            let given: SmallVec<[_; 4]> = operands.iter().map(|var| values[var.0]).collect();
+            let mut value = match (op, &given[..]) {
+                (Op::Write(_) | Op::Deposit(_), &[value, ..]) => value,
                 (Op::Store(Type::Real), &[mut variable, value]) => {
                     variable.store(value);
                     variable
                 }
                 _ => evaluate(tracer, op, &given),
             };
+            if let Some(tangent) = seed(number, &given) {
+                value.add_tangent(0, Plain::new(tracer, tangent));
+            }
             values.push(value);
         }
-        results
+        values
+    }
+
+    /// The sum of the derivatives of `outputs` times their gradients, unless none has a derivative.
+    fn pulled_back<'a>(
+        &self,
+        tracer: Tracer<'a>,
+        values: &[Dual<'a>],
+        outputs: &[usize],
+        first: usize,
+    ) -> Option<Var> {
+        let mut sum = Dual::splat(tracer, 0.0);
+        for (Instruction { op, operands }, &value) in self.0.iter().zip(values) {
+            let (Op::Write(output) | Op::Deposit(output)) = op else { continue };
+            let Some(number) = outputs.iter().position(|given| given == output) else { continue };
+            let upstream = match Vec::from_iter(operands[1..].iter().map(|var| values[var.0].raw()))[..] {
+                [] => tracer.emit(Op::Read(Source::Input(first + number)), &[]),
+                ref index => tracer.fetch(first + number, tracer.mask(true), index),
+            };
+            sum = sum.pulling_back(value, Plain::new(tracer, upstream));
+        }
+        sum.tangent(0).map(Plain::raw)
     }
 }
 

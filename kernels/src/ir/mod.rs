@@ -3,16 +3,19 @@
 //! A function can be differentiated into another, to any order, and given registers for an interpreter.
 
 mod differentiate;
+mod fold;
 mod schedule;
 mod simplify;
 mod tracer;
+mod unroll;
 
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-pub(crate) use self::schedule::{Port, Schedule, Step};
+pub(crate) use self::schedule::{Link, Port, Schedule, Step};
 pub(crate) use self::tracer::{Tracer, trace};
+use crate::DType;
 use crate::lanes::{IntFunction, Lanes, RealFunction};
 
 /// A value that a function can read. [`RowPorts`](crate::program::RowPorts) says what each is.
@@ -45,6 +48,21 @@ pub(crate) enum Op {
     ReadInt(usize),
     /// Hands its operand over as the output of this number.
     Write(usize),
+
+    /// Of whether the lane is active, and the indices.
+    Fetch(usize),
+    /// Of a term and the indices: adds it to that element of the output of this number. It is the transpose of `Fetch`.
+    Deposit(usize),
+    Size {
+        input: usize,
+        axis: usize,
+    },
+    Coordinate(usize),
+    /// The element at a place in all the memory of an input. Back ends get this for a `Fetch`.
+    Load {
+        input: usize,
+        dtype: DType,
+    },
 
     Real(u64),
     Add,
@@ -132,12 +150,14 @@ impl Op {
     pub(crate) fn result(&self) -> Option<Type> {
         use Op::*;
         match self {
-            Write(_) | Store(_) | OpenLoop | StayInLoop | CloseLoop => None,
+            Write(_) | Deposit(_) | Store(_) | OpenLoop | StayInLoop | CloseLoop => None,
             Copy(of) => Some(*of),
             Mask(_) | Lt | Le | Eq | IsNormal | And | Or | Xor | Not | IntLt { .. } | IntEq => {
                 Some(Type::Mask)
             }
             ReadInt(_)
+            | Size { .. }
+            | Coordinate(_)
             | Int(_)
             | IntAdd
             | IntSub
@@ -153,6 +173,8 @@ impl Op {
             | RealToInt { .. }
             | IntLookUp(_) => Some(Type::Int),
             Read(_)
+            | Fetch(_)
+            | Load { .. }
             | Real(_)
             | Add
             | Sub
@@ -203,11 +225,11 @@ pub(crate) struct Instruction {
 pub(crate) struct Function(pub Vec<Instruction>);
 
 /// Gives what stands in place of an instruction, if anything does.
-type Replace<'a> = dyn Fn(Tracer<'_>, &Op, &[Var]) -> Option<Var> + 'a;
+type Replace<'a> = dyn FnMut(Tracer<'_>, &Op, &[Var]) -> Option<Var> + 'a;
 
 impl Function {
     /// This function with what `replace` gives in place of some instructions. It sees operands as they now are.
-    fn rewritten(&self, replace: &Replace<'_>) -> Self {
+    pub(crate) fn rewritten(&self, replace: &mut Replace<'_>) -> Self {
         trace(&mut |tracer| {
             let mut renamed = Vec::new();
             for Instruction { op, operands } in &self.0 {
@@ -219,9 +241,26 @@ impl Function {
         })
     }
 
+    /// Whether each instruction lies in a loop.
+    pub(crate) fn are_in_loops(&self) -> Vec<bool> {
+        let depths = self.0.iter().scan(0, |depth, Instruction { op, .. }| {
+            *depth += i32::from(*op == Op::OpenLoop) - i32::from(*op == Op::CloseLoop);
+            Some(*depth)
+        });
+        depths.map(|depth| depth > 0).collect()
+    }
+
+    /// The parameter of each `Fetch` that lies in a loop.
+    pub(crate) fn fetched_in_loops(&self) -> impl Iterator<Item = usize> {
+        self.0.iter().zip(self.are_in_loops()).filter_map(|pair| match pair {
+            (&Instruction { op: Op::Fetch(input), .. }, true) => Some(input),
+            _ => None,
+        })
+    }
+
     /// Only what the outputs need whose bits are set in `wanted`.
     pub(crate) fn with_outputs(&self, wanted: u32) -> Self {
-        self.rewritten(&|_, op, operands| match *op {
+        self.rewritten(&mut |_, op, operands| match *op {
             Op::Write(output) if wanted >> output & 1 == 0 => Some(operands[0]),
             _ => None,
         })
@@ -229,7 +268,7 @@ impl Function {
 
     /// Only its arithmetic, which is what a back end runs. If it `is_hasty`, that has no guards.
     pub(crate) fn executable(&self, is_hasty: bool) -> Self {
-        self.rewritten(&|tracer, op, operands| match (op, operands) {
+        self.rewritten(&mut |tracer, op, operands| match (op, operands) {
             (Op::Guard, &[is_zero, _, x]) if !is_hasty => Some(tracer.select(is_zero, tracer.real(0.0), x)),
             (Op::Guard | Op::Detach | Op::WithSlope, _) => operands.last().copied(),
             _ => None,
@@ -238,7 +277,7 @@ impl Function {
 
     /// The same function, which reads each source from the parameter that `number` gives.
     pub(crate) fn reading_inputs(&self, number: &dyn Fn(Source) -> usize) -> Self {
-        self.rewritten(&|tracer, op, _| match *op {
+        self.rewritten(&mut |tracer, op, _| match *op {
             Op::Read(source) => Some(tracer.emit(Op::Read(Source::Input(number(source))), &[])),
             _ => None,
         })

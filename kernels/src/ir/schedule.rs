@@ -9,6 +9,31 @@ pub(crate) struct Step {
     /// A register, or for the ends of a loop the number of the step to jump to.
     pub to: usize,
     pub from: [usize; 3],
+    /// For sums, differences and products of which each feeds only the next: what is done to the first operand, and with which
+    /// register. Nothing between them has to be stored.
+    pub links: Vec<(Link, usize)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Link {
+    Add,
+    Sub,
+    /// The register, less the value so far.
+    SubFrom,
+    Mul,
+}
+
+impl Link {
+    /// What `op` does to its operand of this number.
+    fn of(op: &Op, operand: usize) -> Option<Self> {
+        match (op, operand) {
+            (Op::Add, _) => Some(Self::Add),
+            (Op::Mul, _) => Some(Self::Mul),
+            (Op::Sub, 0) => Some(Self::Sub),
+            (Op::Sub, _) => Some(Self::SubFrom),
+            _ => None,
+        }
+    }
 }
 
 /// A register that is filled before the steps run, or read after them.
@@ -20,7 +45,7 @@ pub(crate) struct Port<Name> {
 }
 
 /// Registers are used again as soon as they are free, so that all stay in the cache. Those of constants, inputs and
-/// what is the same along a row are never written by a step.
+/// what is the same along a row are never written by a step, and no step writes one that it reads.
 #[derive(Debug, Default)]
 pub(crate) struct Schedule {
     /// How many there are of each type.
@@ -39,30 +64,48 @@ impl Schedule {
     pub(crate) fn new(Function(instructions): &Function, is_of_a_row: &dyn Fn(Source) -> bool) -> Self {
         let (mut schedule, mut free) = (Self::default(), <[Vec<usize>; 3]>::default());
         let (mut registers, mut loops) = (Vec::<Port<()>>::new(), Vec::<(usize, Vec<usize>)>::new());
-        let is_uniform = same_along_a_row(instructions, is_of_a_row);
-        for (number, ending) in endings(instructions, &is_uniform).into_iter().enumerate() {
-            let Instruction { op, operands } = &instructions[number];
-            for var in operands.iter().filter(|var| is_uniform[var.0] && !is_uniform[number]) {
+        let variations = variations(instructions, is_of_a_row);
+        let is_kept = Vec::from_iter(variations.iter().map(|&variation| variation != Variation::Element));
+        let mut uses = vec![0; instructions.len()];
+        instructions.iter().flat_map(|instruction| &instruction.operands).for_each(|var| uses[var.0] += 1);
+        // The result of the last step, while another may be linked to that.
+        let mut open_end = None;
+        for (number, mut ending) in endings(instructions, &is_kept).into_iter().enumerate() {
+            let (Instruction { op, operands }, variation) = (&instructions[number], variations[number]);
+            for var in operands.iter().filter(|var| variations[var.0] == Variation::Row && !is_kept[number]) {
                 let Port { of, register, .. } = registers[var.0];
                 if !schedule.same_along_a_row.contains(&(of, register)) {
                     schedule.same_along_a_row.push((of, register));
                 }
             }
             let from = std::array::from_fn(|i| operands.get(i).map_or(0, |var| registers[var.0].register));
-            for Port { of, register, .. } in ending.into_iter().map(|number| registers[number]) {
-                free[of as usize].push(register);
+            let linked = operands.iter().position(|&var| Some(var) == open_end);
+            let linked = linked.and_then(|operand| Some((operand, Link::of(op, operand)?)));
+            let is_step = !is_kept[number] && !matches!(op, Op::Read(_) | Op::ReadInt(_));
+            if is_step {
+                open_end = (Link::of(op, 0).is_some() && uses[number] == 1).then_some(Var(number));
             }
             let (of, mut to) = (op.result().unwrap_or(Type::Mask), 0);
-            if op.result().is_some() {
+            if let Some((operand, _)) = linked {
+                to = from[operand];
+                ending.retain(|&ended| ended != operands[operand].0);
+            } else if op.result().is_some() {
                 let count = &mut schedule.registers[of as usize];
-                let used_before =
-                    if operands.is_empty() || is_uniform[number] { None } else { free[of as usize].pop() };
+                let used_before = if is_step { free[of as usize].pop() } else { None };
                 to = used_before.unwrap_or_else(|| std::mem::replace(count, *count + 1));
             }
             registers.push(Port { name: (), of, register: to });
-            let (step, next) = (Step { op: op.clone(), to, from }, schedule.steps.len());
+            for Port { of, register, .. } in ending.into_iter().map(|number| registers[number]) {
+                free[of as usize].push(register);
+            }
+            if let Some(((operand, link), last)) = linked.zip(schedule.steps.last_mut()) {
+                last.links.push((link, from[1 - operand]));
+                continue;
+            }
+            let links = Vec::from_iter(Link::of(op, 0).map(|link| (link, from[1])));
+            let (step, next) = (Step { op: op.clone(), to, from, links }, schedule.steps.len());
             match *op {
-                Op::Real(_) | Op::Int(_) | Op::Mask(_) => schedule.constants.push(step),
+                _ if variation == Variation::None => schedule.constants.push(step),
                 Op::Read(name) => schedule.inputs.push(Port { name, of, register: to }),
                 Op::ReadInt(number) => {
                     schedule.inputs.push(Port { name: Source::Input(number), of, register: to })
@@ -71,7 +114,7 @@ impl Schedule {
                     schedule.outputs.push(Port { name, of: registers[operands[0].0].of, register: from[0] })
                 }
                 Op::Store(of) => {
-                    schedule.steps.push(Step { op: Op::Copy(of), to: from[0], from: [from[1], 0, 0] })
+                    schedule.steps.push(Step { op: Op::Copy(of), to: from[0], from: [from[1], 0, 0], ..step })
                 }
                 Op::OpenLoop => loops.push((next, Vec::new())),
                 Op::StayInLoop => {
@@ -83,7 +126,7 @@ impl Schedule {
                     exits.into_iter().for_each(|exit| schedule.steps[exit].to = next + 1);
                     schedule.steps.push(Step { to: start, ..step });
                 }
-                _ if is_uniform[number] => schedule.once_for_a_row.push(step),
+                _ if variation == Variation::Row => schedule.once_for_a_row.push(step),
                 _ => schedule.steps.push(step),
             }
         }
@@ -91,24 +134,28 @@ impl Schedule {
     }
 }
 
-/// Whether each instruction depends on the numbers of a row, and otherwise only on constants.
-fn same_along_a_row(instructions: &[Instruction], is_of_a_row: &dyn Fn(Source) -> bool) -> Vec<bool> {
-    let mut is_uniform = Vec::<bool>::new();
+/// What a result differs by.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Variation {
+    None,
+    Row,
+    Element,
+}
+
+fn variations(instructions: &[Instruction], is_of_a_row: &dyn Fn(Source) -> bool) -> Vec<Variation> {
+    let of_source = |source| if is_of_a_row(source) { Variation::Row } else { Variation::Element };
+    let mut variations = Vec::<Variation>::new();
     for Instruction { op, operands } in instructions {
-        let is_constant =
-            |var: &Var| matches!(instructions[var.0].op, Op::Real(_) | Op::Int(_) | Op::Mask(_));
-        is_uniform.push(match *op {
-            Op::Read(source) => is_of_a_row(source),
+        variations.push(match *op {
+            Op::Read(source) => of_source(source),
+            Op::ReadInt(number) => of_source(Source::Input(number)),
             // A variable may be stored to later.
-            Op::Copy(_) => false,
-            _ => {
-                op.result().is_some()
-                    && operands.iter().any(|var| is_uniform[var.0])
-                    && operands.iter().all(|var| is_uniform[var.0] || is_constant(var))
-            }
+            Op::Copy(_) => Variation::Element,
+            _ if op.result().is_none() => Variation::Element,
+            _ => operands.iter().map(|var| variations[var.0]).max().unwrap_or(Variation::None),
         });
     }
-    is_uniform
+    variations
 }
 
 /// For each instruction, the results that nothing needs after it, and whose registers may be written again.

@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 
+use super::fold::folded;
 use super::{Function, Instruction, Op, Operands, Type, Var};
 
 const ONE: u64 = 1_f64.to_bits();
@@ -28,7 +29,7 @@ pub(super) fn simplify(traced: &[Instruction]) -> Function {
             }
             Op::Store(_) => std::mem::replace(&mut renamed[operands[0].0], values[0]),
             Op::OpenLoop | Op::CloseLoop => builder.cross(op),
-            Op::Write(_) | Op::StayInLoop => builder.push(op.clone(), &values),
+            Op::Write(_) | Op::Deposit(_) | Op::StayInLoop => builder.push(op.clone(), &values),
             _ => builder.value(op.clone(), values),
         };
         renamed.push(result);
@@ -102,7 +103,7 @@ impl Builder {
     fn value(&mut self, op: Op, operands: Operands) -> Var {
         let instruction = match self.evaluate(&op, &operands) {
             Some(Known::Same(value)) => return value,
-            Some(Known::Mask(value)) => Instruction { op: Op::Mask(value), operands: Operands::new() },
+            Some(Known::Constant(op)) => Instruction { op, operands: Operands::new() },
             None => Instruction { op, operands },
         };
         let next = Var(self.instructions.len());
@@ -118,17 +119,22 @@ impl Builder {
         use Op::*;
         let makers: Vec<_> = operands.iter().map(|var| &self.instructions[var.0].op).collect();
         let same = |index: usize| Some(Known::Same(operands[index]));
-        let negates = |a: usize, b: usize| {
-            *makers[a] == Not && self.instructions[operands[a].0].operands[0] == operands[b]
-        };
+        let parts = |index: usize| &self.instructions[operands[index].0].operands;
+        if let Some(constant) = folded(op, &makers) {
+            return Some(Known::Constant(constant));
+        }
         match (op, &makers[..]) {
-            (Mul | Div, [_, Real(ONE)]) => same(0),
-            (Mul, [Real(ONE), _]) => same(1),
-            (Eq, &[&Real(a), &Real(b)]) => Some(Known::Mask(f64::from_bits(a) == f64::from_bits(b))),
-            (Not, [Mask(value)]) => Some(Known::Mask(!value)),
-            (And, [_, Mask(true)] | [Mask(false), _]) | (Or, [_, Mask(false)] | [Mask(true), _]) => same(0),
-            (And | Or, [_, Mask(_)] | [Mask(_), _]) => same(1),
-            (And | Or, _) if negates(0, 1) || negates(1, 0) => Some(Known::Mask(*op == Or)),
+            (Mul | Div, [_, Real(ONE)]) | (IntAdd, [_, Int(0)]) => same(0),
+            (Mul, [Real(ONE), _]) | (IntAdd, [Int(0), _]) => same(1),
+            (And | Or, [_, Mask(_)]) => same(0),
+            (And | Or, [Mask(_), _]) => same(1),
+            (And | Or, _) if self.are_opposite(operands[0], operands[1]) => {
+                Some(Known::Constant(Mask(*op == Or)))
+            }
+            // The two sides of a branch, as they meet again.
+            (Or, [And, And]) if parts(0)[0] == parts(1)[0] && self.are_opposite(parts(0)[1], parts(1)[1]) => {
+                Some(Known::Same(parts(0)[0]))
+            }
             (Select | IntSelect, [Mask(value), ..]) => same(if *value { 1 } else { 2 }),
             (Select | IntSelect, _) if operands[1] == operands[2] => same(1),
             (Guard, [_, Mask(false), _]) => same(2),
@@ -136,11 +142,16 @@ impl Builder {
             _ => None,
         }
     }
+
+    fn are_opposite(&self, a: Var, b: Var) -> bool {
+        let negates = |a: Var, b| matches!(&self.instructions[a.0], Instruction { op: Op::Not, operands } if operands[0] == b);
+        negates(a, b) || negates(b, a)
+    }
 }
 
 enum Known {
     Same(Var),
-    Mask(bool),
+    Constant(Op),
 }
 
 /// Only the instructions that some output depends on.
@@ -155,7 +166,7 @@ fn without_unused(mut instructions: Vec<Instruction>) -> Function {
     while std::mem::take(&mut has_grown) {
         for (number, Instruction { op, operands }) in instructions.iter().enumerate().rev() {
             let counts = match op {
-                Op::Write(_) => true,
+                Op::Write(_) | Op::Deposit(_) => true,
                 Op::Store(_) => is_used[operands[0].0],
                 Op::StayInLoop | Op::CloseLoop => innermost[number].is_some_and(|start| is_used[start]),
                 _ => is_used[number],

@@ -98,6 +98,13 @@ impl Lanes for Tracer<'_> {
         int_to_real(x; signed: bool) = Op::IntToReal { signed };
         real_to_int(x; signed: bool) = Op::RealToInt { signed };
         int_copy(x) = Op::Copy(Type::Int);
+
+        size(; input: usize, axis: usize) = Op::Size { input, axis };
+        coordinate(; axis: usize) = Op::Coordinate(axis);
+    }
+
+    fn fetch(self, input: usize, active: Var, index: &[Var]) -> Var {
+        self.emit(Op::Fetch(input), &[&[active], index].concat())
     }
 
     fn guard(self, is_zero: Var, x: Var) -> Var {

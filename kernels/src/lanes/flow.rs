@@ -4,7 +4,7 @@
 //! take part in an assignment or keep a loop going. `return`, `break` and `continue` switch lanes off
 //! until the point where they would arrive.
 
-use super::{Bool, Cast, Compare, Constant, Int, Lanes, Real, Sequence, Table, Value, Whole};
+use super::{Bool, Cast, Compare, Constant, Indexed, Int, Lanes, Real, Sequence, Table, Value, Whole};
 
 /// The lanes that have reached the current statement.
 #[derive(Clone, Copy)]
@@ -121,6 +121,11 @@ impl<L: Lanes, const N: usize> Flow<L, N> {
             *item = index.eq(index.number(i as i64)).select(value, *item);
         }
         array
+    }
+
+    /// `field[index]`.
+    pub fn read<const RANK: usize>(self, field: Indexed<L, RANK>, index: [Int<L, i32>; RANK]) -> Real<L, N> {
+        Real::new(self.lanes(), self.lanes().fetch(field.input, self.active.raw(), &index.map(Int::raw)))
     }
 
     /// Enters `if condition`.

@@ -1,5 +1,7 @@
 //! Functions of the standard library. The CPU calls them lane by lane, unless it has a vector form for `f32`.
 
+use crate::Edge;
+
 macro_rules! floats {
     ($($name:ident: $cuda:literal, |$a:ident, $b:pat_param| $value:expr;)*) => {
         /// A function of one or two floats.
@@ -60,8 +62,16 @@ pub enum IntFunction {
     Pow,
     CountOnes,
     LeadingZeros,
-    Div { signed: bool },
-    Rem { signed: bool },
+    Div {
+        signed: bool,
+    },
+    Rem {
+        signed: bool,
+    },
+    /// Of an index and the size of an axis: what [`Edge::Wrap`] reads, or 0 if that is empty.
+    Wrap,
+    /// The same for [`Edge::Reflect`].
+    Reflect,
 }
 
 impl IntFunction {
@@ -69,6 +79,8 @@ impl IntFunction {
     pub(crate) fn of(self, a: i64, b: i64) -> i64 {
         match self {
             Self::Pow => a.wrapping_pow(b as u32),
+            Self::Wrap => Edge::Wrap.resolve(a, b).unwrap_or(0),
+            Self::Reflect => Edge::Reflect.resolve(a, b).unwrap_or(0),
             Self::CountOnes => a.count_ones().into(),
             Self::LeadingZeros => a.leading_zeros().into(),
             Self::Div { .. } | Self::Rem { .. } if b == 0 => 0,
@@ -83,6 +95,8 @@ impl IntFunction {
     pub(crate) fn cuda(self) -> &'static str {
         match self {
             Self::Pow => "wrapping_pow($0, $1)",
+            Self::Wrap => "wrapped($0, $1)",
+            Self::Reflect => "reflected($0, $1)",
             Self::CountOnes => "__popcll($0)",
             Self::LeadingZeros => "__clzll($0)",
             Self::Div { signed: true } => "$1 == 0 ? 0 : $1 == -1 ? (i64)(0 - (u64)$0) : $0 / $1",

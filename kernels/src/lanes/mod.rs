@@ -11,6 +11,7 @@
 mod boolean;
 mod constant;
 mod flow;
+mod indexed;
 mod int;
 mod library;
 mod math;
@@ -22,11 +23,14 @@ mod value;
 pub use boolean::Bool;
 pub use constant::{Constant, Table};
 pub use flow::{Branch, Counter, Flow, Loop};
+pub use indexed::Indexed;
 pub use int::{Int, Whole};
 pub use library::{IntFunction, RealFunction};
 pub use real::{Plain, Real};
 pub use sequence::{Range, Sequence};
 pub use value::{Cast, Compare, Value};
+
+const ONLY_TRACED: &str = "a body with a field is only traced";
 
 /// Runs `work` in a frame of its own.
 #[inline(never)]
@@ -130,6 +134,21 @@ pub trait Lanes: Copy {
 
     /// Ends the innermost loop if no lane of `running` is set. Returns whether to walk on through its body.
     fn stay_in_loop(self, running: Self::Mask) -> bool;
+
+    // A body that indexes a parameter is never compiled for a vector unit. Its axes count back from the last, which is 0.
+
+    /// The element of parameter `input` at `index`, for the lanes that are `active`.
+    fn fetch(self, _input: usize, _active: Self::Mask, _index: &[Self::Int]) -> Self::Real {
+        unreachable!("{ONLY_TRACED}")
+    }
+    /// The size of an axis of parameter `input`.
+    fn size(self, _input: usize, _axis: usize) -> Self::Int {
+        unreachable!("{ONLY_TRACED}")
+    }
+    /// The result's index along an axis.
+    fn coordinate(self, _axis: usize) -> Self::Int {
+        unreachable!("{ONLY_TRACED}")
+    }
 
     // A trace is differentiated again, so a tracer must be told where a derivative is not that of the arithmetic.
     // To a vector unit, each of these is just `x`.

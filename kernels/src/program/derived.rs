@@ -3,19 +3,21 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
+use super::field::Specialisations;
 use super::trace::Traced;
 use super::{ElementCode, Kind, PassCode, RowProgram, RowReducer, Sink, Trace};
 use crate::Reducer;
 use crate::ir::{Function, Source};
 
 /// The gradients that one function gives. Each order has more inputs, and back ends have a limit on outputs.
-const MOST_OUTPUTS: usize = 8;
+pub(super) const MOST_OUTPUTS: usize = 8;
 
 /// What has been derived from one trace.
 #[derive(Debug, Default)]
 pub(super) struct Derivations {
     gradients: Mutex<BTreeMap<[Vec<usize>; 2], &'static [Gradient]>>,
     of_elements: OnceLock<ElementCode>,
+    pub(super) of_fields: OnceLock<Specialisations>,
 }
 
 /// A function that gives the gradients of some inputs of another.
@@ -28,11 +30,16 @@ pub struct Gradient {
 }
 
 impl ElementCode {
-    fn derived(name: &'static str, inputs: Vec<Kind>, outputs: usize, function: Function) -> Self {
+    pub(super) fn derived(
+        name: &'static str,
+        inputs: Vec<Kind>,
+        outputs: Vec<Kind>,
+        function: Function,
+    ) -> Self {
         Self {
             name,
             inputs: inputs.leak(),
-            outputs: vec![Kind::Real; outputs].leak(),
+            outputs: outputs.leak(),
             is_backward: false,
             single: None,
             double: None,
@@ -48,7 +55,10 @@ impl ElementCode {
         let derive = |inputs: &[usize], outputs: &[usize]| {
             let (function, inputs) = traced.function.gradients(inputs, outputs, self.inputs.len());
             let kinds = self.inputs.iter().copied().chain(outputs.iter().map(|_| Kind::Real)).collect();
-            let code = Self { is_backward: true, ..Self::derived(self.name, kinds, inputs.len(), function) };
+            let code = Self {
+                is_backward: true,
+                ..Self::derived(self.name, kinds, vec![Kind::Real; inputs.len()], function)
+            };
             (!inputs.is_empty()).then_some(Gradient { code, inputs })
         };
         let mut known = traced.derivations.gradients.lock().unwrap_or_else(PoisonError::into_inner);
@@ -92,7 +102,8 @@ impl RowProgram {
         };
         traced.derivations.of_elements.get_or_init(|| {
             let inputs = vec![Kind::Real; parameters + 2 + reductions];
-            ElementCode::derived(self.name, inputs, pass.sinks.len(), traced.function.reading_inputs(&number))
+            let outputs = vec![Kind::Real; pass.sinks.len()];
+            ElementCode::derived(self.name, inputs, outputs, traced.function.reading_inputs(&number))
         })
     }
 }

@@ -1,7 +1,7 @@
 //! How a body reaches its parameters, results and reductions.
 
 use super::RowReducer;
-use crate::lanes::{Bool, Cast, Compare, Int, Lanes, Real, Whole};
+use crate::lanes::{Bool, Cast, Compare, Indexed, Int, Lanes, Real, Whole};
 
 /// What a row function asks of the pass that runs it.
 pub trait Rows<L: Lanes, const N: usize> {
@@ -84,6 +84,16 @@ impl<L: Lanes, const N: usize, T: Whole> Port<L, N> for Int<L, T> {
     #[inline(always)]
     fn write(self, frame: &mut impl Frame<L, N>, index: usize) {
         frame.set_int(index, self.raw());
+    }
+}
+
+impl<L: Lanes, const N: usize, const RANK: usize> Port<L, N> for Indexed<L, RANK> {
+    fn read(lanes: L, _: &mut impl Frame<L, N>, index: usize) -> Self {
+        Self::new(lanes, index)
+    }
+
+    fn write(self, _: &mut impl Frame<L, N>, _: usize) {
+        unreachable!("the macro refuses a field as a result")
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod derived;
 pub(crate) mod element;
+pub(crate) mod field;
 mod frame;
 pub(crate) mod loops;
 pub(crate) mod row;
@@ -10,12 +11,14 @@ mod trace;
 
 pub use derived::Gradient;
 pub use element::{ElementCode, ElementKernel, Ports, Program};
+pub use field::{FieldCall, FieldCode, FieldGradient, FieldKernel, Output};
 pub use frame::{Frame, Port, Rows};
 pub(crate) use row::VAST;
 pub use row::{Pass, PassCode, RowKernel, RowPorts, RowProgram, Sink};
 pub use slopes::Slopes;
 pub(crate) use trace::Trace;
 
+use crate::Field;
 use crate::lanes::{Flow, Lanes};
 
 /// The most parameters, results or reductions that one function may have.
@@ -32,12 +35,19 @@ pub enum Kind {
     Bool,
     /// Any integer type, which enters and leaves a kernel as an `i64`.
     Int,
+    /// `Near` or `Grid`.
+    Field(Field),
 }
 
 impl Kind {
     /// Whether a gradient flows through it.
     pub const fn is_float(self) -> bool {
-        matches!(self, Self::Real | Self::Row)
+        matches!(self, Self::Real | Self::Row | Self::Field(_))
+    }
+
+    /// How it is indexed, if it is.
+    pub const fn field(self) -> Option<Field> {
+        if let Self::Field(field) = self { Some(field) } else { None }
     }
 }
 
@@ -137,6 +147,17 @@ pub trait Body: 'static {
 /// Stands in for a callee without `#[device_fn]`, so that the error is the one on [`Body`].
 #[derive(Debug)]
 pub enum PlainFunction {}
+
+/// Makes a type depend on a constant. If that has a type error, so has whatever is computed from a value of this type,
+/// and the compiler says no more about it.
+pub trait Checked<T> {
+    /// `T`.
+    type Same;
+}
+
+impl<T> Checked<T> for [(); 0] {
+    type Same = T;
+}
 
 /// Whether any of `kinds` is a float.
 pub(crate) const fn has_float(kinds: &[Kind]) -> bool {

@@ -1,6 +1,7 @@
 //! `#[device_fn]`. The signature selects the form.
 
 mod conditions;
+mod contract;
 mod lower;
 mod options;
 mod resident;

@@ -1,4 +1,4 @@
-//! The element and row forms: the plain function, a type of the same name, its body in lanes, and `map`.
+//! The element, row and field forms: the plain function, a type of the same name, its body in lanes, and `map`.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote, quote_spanned};
@@ -14,7 +14,7 @@ use crate::syntax::{hidden, situ, typed_inputs};
 
 pub fn expand(mut function: ItemFn, options: &Options, errors: &mut Errors) -> TokenStream {
     let signature = Signature::parse(&function.sig, errors);
-    options.check_scalar_form(&signature, errors);
+    options.check_scalar_form(&function.sig, &signature, errors);
     let situ = if options.builtin { TokenStream::new() } else { situ() };
     let support =
         Support(if options.builtin { quote!(::situ_kernels) } else { quote!(#situ::__private::kernels) });
@@ -92,16 +92,24 @@ impl Expansion<'_> {
             Scalar::Row => quote!(#kernels::program::Kind::Row),
             Scalar::Bool => quote!(#kernels::program::Kind::Bool),
             Scalar::Int(_) => quote!(#kernels::program::Kind::Int),
+            Scalar::Field { is_near, rank } => {
+                let edge =
+                    self.options.edge.as_ref().map_or(format_ident!("Zero"), |(_, variant)| variant.clone());
+                let field =
+                    quote!(#kernels::Field { is_near: #is_near, rank: #rank, edge: #kernels::Edge::#edge });
+                quote!(#kernels::program::Kind::Field(#field))
+            }
         };
         let (inputs, outputs) = (signature.inputs.iter().map(kind), signature.outputs.iter().map(kind));
         let input_types = signature.inputs.iter().map(|scalar| self.support.lifted(scalar));
         let output_type = self.results(signature.outputs.iter().map(|scalar| self.support.lifted(scalar)));
         let [flow, rows, arguments, frame] = ["flow", "rows", "arguments", "frame"].map(hidden);
-        let (results, text) = (self.result_names(), name.unraw().to_string());
+        let text = if self.options.fused { "fuse!".to_owned() } else { name.unraw().to_string() };
+        let results = self.result_names();
         let (input_indices, output_indices, result_pattern) =
             (0..signature.inputs.len(), 0..results.len(), self.results(&results));
         // Only the user's crate knows whether it is a debug build.
-        let is_interpreted = if self.options.interpreted {
+        let is_interpreted = if self.options.interpreted || signature.has_fields() {
             quote!(all())
         } else if self.options.builtin || self.options.inline.is_some() {
             quote!(any())
@@ -116,6 +124,7 @@ impl Expansion<'_> {
                 "a row function may have 16 reductions: split it in two"
             );
         };
+        let (plain_check, gate) = (errors.is_empty() && !self.options.builtin).then(|| self.gate()).unzip();
         let generics = quote!(<__L: #kernels::lanes::Lanes, const __N: ::core::primitive::usize>);
         quote! {
             #[doc(hidden)]
@@ -136,6 +145,7 @@ impl Expansion<'_> {
                     #rows: &mut impl #kernels::program::Rows<__L, __N>,
                     #arguments: Self::Arguments<__L, __N>,
                 ) -> Self::Results<__L, __N> {
+                    #gate
                     #call
                 }
 
@@ -151,14 +161,53 @@ impl Expansion<'_> {
             }
 
             #check_reductions
+            #plain_check
         }
+    }
+
+    /// A constant that holds the plain function once more, and a statement that makes all lanes depend on it.
+    ///
+    /// A type error in the constant is worded as that in the function, so rustc shows one of the two. It then takes the lanes
+    /// for mistaken too, and says nothing of the rewritten body.
+    fn gate(&self) -> (TokenStream, TokenStream) {
+        let (Support(kernels), ItemFn { attrs, sig, block, .. }) = (self.support, self.function);
+        let [flow, arguments, checked] = ["flow", "arguments", "CHECKED"].map(hidden);
+        let is_allowing =
+            |attr: &&syn::Attribute| attr.path().is_ident("allow") || attr.path().is_ident("expect");
+        let allowed =
+            attrs.iter().filter(is_allowing).filter_map(|attr| Some(&attr.meta.require_list().ok()?.tokens));
+        let (inputs, output) = (&sig.inputs, &sig.output);
+        let constant = quote! {
+            #(#[allow(#allowed)])*
+            const #checked: ::core::primitive::usize = {
+                let _ = |#inputs| #output #block;
+                0
+            };
+        };
+        let types = quote!((#kernels::lanes::Flow<__L, __N>, Self::Arguments<__L, __N>));
+        let statement = quote! {
+            let (mut #flow, #arguments): <[(); #checked] as #kernels::program::Checked<#types>>::Same = (#flow, #arguments);
+        };
+        (constant, statement)
+    }
+
+    /// The kernel's type, the function that runs it, and the one that prints it.
+    fn family(&self) -> [Ident; 3] {
+        let names = match self.signature {
+            signature if signature.is_row() => ["RowKernel", "map_rows", "row_source"],
+            signature if signature.has_fields() => ["FieldKernel", "map_fields", "field_source"],
+            _ => ["ElementKernel", "map_elements", "element_source"],
+        };
+        names.map(|name| format_ident!("{name}"))
     }
 
     /// The type of the kernel, and a constant expression of a reference to it.
     fn kernel(&self) -> (TokenStream, TokenStream) {
         let (Support(kernels), count) = (self.support, self.signature.inputs.len());
-        let kind = if self.signature.is_row() { quote!(RowKernel) } else { quote!(ElementKernel) };
-        let new = if self.options.no_gradient {
+        let [kind, ..] = self.family();
+        let new = if self.signature.has_fields() {
+            quote!(new::<Self>)
+        } else if self.options.no_gradient {
             quote!(without_gradient::<Self>)
         } else {
             quote!(new::<Self, #count>)
@@ -181,7 +230,7 @@ impl Expansion<'_> {
     fn user_entry(&self, situ: &TokenStream, is_valid: bool) -> TokenStream {
         let (signature, ItemFn { vis, sig, .. }) = (self.signature, self.function);
         let element = |scalar: &Scalar| match scalar {
-            Scalar::Real | Scalar::Row => quote!(E),
+            Scalar::Real | Scalar::Row | Scalar::Field { .. } => quote!(E),
             Scalar::Bool => quote!(::core::primitive::bool),
             Scalar::Int(name) if ["i32", "u32", "u8"].iter().any(|stored| name == stored) => {
                 quote!(::core::primitive::#name)
@@ -201,10 +250,9 @@ impl Expansion<'_> {
         let kernel = if is_valid { kernel } else { quote!(loop {}) };
         let typed_results =
             self.results(results.iter().map(|result| quote!(#situ::__private::typed(#result))));
-        let (run, source) = (
-            format_ident!("map_{}", if signature.is_row() { "rows" } else { "elements" }),
-            if signature.is_row() { quote!(row_source) } else { quote!(element_source) },
-        );
+        let [_, run, source] = self.family();
+        let printed =
+            if signature.has_fields() { quote!(Self::__kernel()) } else { quote!(&Self::__kernel().forward) };
         let (name, Support(kernels)) = (&sig.ident, self.support);
         let what = if signature.is_row() { "row" } else { "element" };
         let map_doc = format!(
@@ -237,7 +285,7 @@ impl Expansion<'_> {
             /// The CUDA C that `map` runs on contiguous `f32` tensors.
             #[inline]
             #vis fn cuda_source() -> ::std::string::String {
-                #kernels::cuda::#source(&Self::__kernel().forward)
+                #kernels::cuda::#source(#printed)
             }
 
             // Inline, so that a function which only other bodies call is never compiled on its own.

@@ -1,5 +1,6 @@
 //! The signature of an element or row function.
 
+use quote::ToTokens;
 use syn::{Ident, Pat, ReturnType, Type};
 
 use crate::errors::Errors;
@@ -17,6 +18,7 @@ pub enum Scalar {
     Row,
     Bool,
     Int(Ident),
+    Field { is_near: bool, rank: u8 },
 }
 
 impl Scalar {
@@ -32,13 +34,16 @@ impl Scalar {
     /// The scalar that `ty` names. After an error it is `Real`, so that the rest can still be checked.
     pub fn parse(ty: &Type, errors: &mut Errors) -> Self {
         let name = named(ty).map(|(name, _)| name);
+        if let Some(name) = name.filter(|&name| name == "Near" || name == "Grid") {
+            return Self::Field { is_near: name == "Near", rank: parse_rank(ty, name, errors) };
+        }
         name.and_then(Self::from_name).unwrap_or_else(|| {
             let message = match ungroup(ty) {
                 _ if name.is_some_and(|name| ["f64", "f16", "bf16"].iter().any(|float| name == float)) => {
                     "write `f32`: in a `#[device_fn]` it stands for the float type of the tensors, `f64` included"
                 }
                 Type::Reference(_) => "a `#[device_fn]` takes numbers by value: write `f32` for an element, or `Row` for a slice",
-                _ => "a `#[device_fn]` cannot use this type: write `f32`, `bool`, an integer type or `Row`, by that name",
+                _ => "a `#[device_fn]` cannot use this type: write `f32`, `bool`, an integer type, `Row`, `Near<N>` or `Grid<N>`, by that name",
             };
             errors.at(ty, message);
             Self::Real
@@ -46,8 +51,22 @@ impl Scalar {
     }
 
     pub fn is_float(&self) -> bool {
-        matches!(self, Self::Real | Self::Row)
+        matches!(self, Self::Real | Self::Row | Self::Field { .. })
     }
+
+    pub fn is_field(&self) -> bool {
+        matches!(self, Self::Field { .. })
+    }
+}
+
+/// The `N` of `Near<N>` or `Grid<N>`.
+fn parse_rank(ty: &Type, name: &Ident, errors: &mut Errors) -> u8 {
+    // As text, since `macro_rules!` may have put the number in a group.
+    let text = ty.to_token_stream().to_string().replace(' ', "");
+    (1..=3).find(|rank| text.ends_with(&format!("{name}<{rank}>"))).unwrap_or_else(|| {
+        errors.at(ty, format!("a `{name}` has 1, 2 or 3 axes: write that number, as in `{name}<2>`"));
+        1
+    })
 }
 
 pub struct Signature {
@@ -93,6 +112,9 @@ impl Signature {
         };
         let parsed =
             Self { patterns, inputs: parse(&input_types), outputs: parse(&output_types), returns_tuple };
+        for (ty, _) in output_types.iter().zip(&parsed.outputs).filter(|(_, scalar)| scalar.is_field()) {
+            errors.at(ty, "a `#[device_fn]` returns one element: write `f32`, and `map` gives the tensor");
+        }
         if parsed.is_row() {
             parsed.check_row(input_types.into_iter().chain(output_types), &signature.ident, errors);
         }
@@ -107,12 +129,20 @@ impl Signature {
         self.scalars().any(|scalar| *scalar == Scalar::Row)
     }
 
+    pub fn has_fields(&self) -> bool {
+        !self.is_row() && self.inputs.iter().any(Scalar::is_field)
+    }
+
     fn check_row<'a>(&self, types: impl Iterator<Item = &'a Type>, name: &Ident, errors: &mut Errors) {
-        for (ty, _) in types.zip(self.scalars()).filter(|(_, scalar)| !scalar.is_float()) {
-            errors.at(
-                ty,
-                "a row function takes and returns only `Row` and `f32`: write `f32`, and cast the tensor",
-            );
+        for (ty, scalar) in
+            types.zip(self.scalars()).filter(|(_, scalar)| !matches!(scalar, Scalar::Real | Scalar::Row))
+        {
+            let advice = if scalar.is_field() {
+                "read it in a function of its own"
+            } else {
+                "write `f32`, and cast the tensor"
+            };
+            errors.at(ty, format!("a row function takes and returns only `Row` and `f32`: {advice}"));
         }
         if !self.inputs.contains(&Scalar::Row) {
             errors.at(

@@ -5,6 +5,7 @@ use quote::{format_ident, quote};
 use syn::ext::IdentExt;
 use syn::{GenericParam, Ident, ItemFn, ReturnType, Type, parse_quote};
 
+use super::contract::Contract;
 use super::options::Options;
 use super::transfer::RoundTrip;
 use super::{allow_lints, parameter_names, resident};
@@ -23,9 +24,13 @@ pub fn expand(mut function: ItemFn, options: &Options, errors: &mut Errors) -> T
     }
     let is_member =
         function.sig.receiver().is_some() || mentions(&function.sig, &["Self"]) || options.on.is_some();
-    let is_valid = errors.is_empty();
+    let contract =
+        options.shapes.as_ref().and_then(|(_, shapes)| Contract::new(shapes, &function.sig, errors));
+    let (is_valid, checked) = (errors.is_empty(), contract.as_ref());
     let generated = match devices.first() {
-        Some(&device) if !is_member => Paths { function: &function, device, situ: &situ, is_valid }.expand(),
+        Some(&device) if !is_member => {
+            Paths { function: &function, device, situ: &situ, contract: checked, is_valid }.expand()
+        }
         None if !is_member && !mentions(&function.sig, &["D"]) => {
             let concrete = concrete_device(&function.sig);
             let message = "a `#[device_fn]` of tensors is generic over its device: add `<D: Device>`, and write `D` here";
@@ -35,12 +40,20 @@ pub fn expand(mut function: ItemFn, options: &Options, errors: &mut Errors) -> T
         // A type cannot be declared inside an `impl`, so a method gets only what it asks for.
         device => {
             let device = device.map_or_else(|| format_ident!("D"), |&device| device.clone());
-            let paths = Paths { function: &function, device: &device, situ: &situ, is_valid };
+            let paths =
+                Paths { function: &function, device: &device, situ: &situ, contract: checked, is_valid };
             options.on.as_ref().map(|name| paths.method(name, errors)).unwrap_or_default()
         }
     };
     if options.resident.is_some() {
         resident::enforce(&mut function, &situ);
+    }
+    if let Some(contract) = contract {
+        contract.enforce(&mut function, &situ);
+    } else if options.has_shapes {
+        // The signature stays for the callers. The body would miss the contract's names.
+        function.block = parse_quote!({ loop {} });
+        function.attrs.push(parse_quote!(#[allow(unused, clippy::all)]));
     }
     quote!(#function #generated)
 }
@@ -49,6 +62,7 @@ struct Paths<'a> {
     function: &'a ItemFn,
     device: &'a Ident,
     situ: &'a TokenStream,
+    contract: Option<&'a Contract>,
     /// Without this the paths keep their signatures for the callers, but do not call the function.
     is_valid: bool,
 }
@@ -196,6 +210,8 @@ impl Paths<'_> {
             (parameter_names(sig), sig.generics.lifetimes(), sig.receiver().into_iter());
         let (output, body) = (at_home.in_type(&trip.output()), self.if_valid(trip.body(&names, home, call)));
         let movable = trip.bounds(home);
+        // The function checks its contract again, but only after the moves.
+        let checks = self.contract.map(|contract| contract.check_arguments(&names, situ));
         quote! {
             #[doc = #doc]
             ///
@@ -207,6 +223,7 @@ impl Paths<'_> {
             #vis fn #name<#(#lifetimes,)* __Target: #situ::Device, #(#parameters),*>(#(#receiver,)* #(#names: #types),*) -> #output
             where #(#predicates,)* #(#movable,)*
             {
+                { #checks }
                 #body
             }
         }

@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::{Ident, Signature, Type, parse_quote};
 
-use crate::syntax::{Substitute, dependent_parameters, hidden, mentions, named, ungroup};
+use crate::syntax::{Substitute, dependent_parameters, hidden, mentions, named, success_type, ungroup};
 
 pub struct RoundTrip<'a> {
     situ: &'a TokenStream,
@@ -58,7 +58,7 @@ impl<'a> RoundTrip<'a> {
 
     /// The value in the function's `Result`, if it returns one.
     fn success_type(&self) -> Option<&Type> {
-        named(&self.output).and_then(|(name, first)| first.filter(|_| name.to_string().ends_with("Result")))
+        success_type(&self.output)
     }
 
     /// What `on` returns. The moves can fail, even if the function cannot.

@@ -68,7 +68,8 @@ impl Raw {
         indices.enumerate().fold(self.detach(), narrowed).read_number(location)
     }
 
-    fn read_number(&self, location: Caller) -> Result<f64> {
+    /// The value of a single element, in a transfer that is listed but never refused.
+    pub(crate) fn read_number(&self, location: Caller) -> Result<f64> {
         let number = self.inspect(location)?.cast(DType::F64)?.contiguous()?;
         Ok(bytemuck::pod_read_unaligned(number.host_bytes().unwrap_or_default()))
     }

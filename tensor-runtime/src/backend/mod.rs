@@ -24,6 +24,7 @@ pub(crate) type View<'a> = situ_kernels::View<'a, &'a Allocation>;
 pub(crate) type Input<'a> = situ_kernels::Input<'a, &'a Allocation>;
 pub(crate) type Dense<'a> = situ_kernels::Dense<&'a mut Allocation>;
 pub(crate) type Attention<'a> = situ_kernels::Attention<'a, &'a Allocation>;
+pub(crate) type FieldCall<'a> = situ_kernels::program::FieldCall<'a, &'a Allocation>;
 pub(crate) type RowOutput<'a> = situ_kernels::RowOutput<&'a mut Allocation>;
 
 /// A list of operands, which is short enough to stay off the heap.
@@ -172,6 +173,8 @@ pub(crate) trait Backend: Any + Sync + RefUnwindSafe {
     fn map(&self, call: &Map<'_>, outputs: &mut [Option<Dense<'_>>]) -> Result<()>;
     /// `map` for calls that do not depend on each other. If one would fail, none is made.
     fn map_all(&self, calls: &mut [(Map<'_>, Few<Option<Dense<'_>>>)]) -> Result<()>;
+    /// The outputs that are fields have the precision of the call.
+    fn map_fields(&'static self, call: FieldCall<'_>, outputs: &mut [Dense<'_>]) -> Result<()>;
     fn row_group(&self, rows: usize, width: usize, is_summed: bool) -> usize;
     fn map_rows(
         &'static self,

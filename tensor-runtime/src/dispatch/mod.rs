@@ -1,6 +1,7 @@
-//! The calls of element and row functions, built-in and users' alike, and their gradients.
+//! The calls of element, row and field functions, built-in and users' alike, and their gradients.
 
 mod elements;
+mod fields;
 mod rows;
 mod update;
 
@@ -8,6 +9,7 @@ use situ_kernels::program::Kind;
 use situ_kernels::{DType, Dims, Layout, Precision};
 
 pub(crate) use self::elements::{apply, compute, compute_all, compute_as, map_elements};
+pub(crate) use self::fields::map_fields;
 pub(crate) use self::rows::{map_rows, map_rows_as};
 pub(crate) use self::update::Update;
 use crate::autograd::{Saved, Step};

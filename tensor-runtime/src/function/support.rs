@@ -2,7 +2,7 @@
 #![allow(missing_docs, reason = "only generated code calls these")]
 
 use situ_kernels::DType;
-use situ_kernels::program::{ElementKernel, RowKernel};
+use situ_kernels::program::{ElementKernel, FieldKernel, RowKernel};
 
 use crate::backend::Few;
 use crate::device::Place;
@@ -29,7 +29,7 @@ pub trait Becomes<T: Device, M>: MoveTo<T, Moved = M> {
 #[diagnostic::do_not_recommend]
 impl<T: Device, M, S: MoveTo<T, Moved = M> + ?Sized> Becomes<T, M> for S {}
 
-/// A result of `map_elements` or `map_rows`.
+/// A result of `map_elements` or its kin.
 #[derive(Debug)]
 pub struct Untyped(Raw);
 
@@ -63,6 +63,18 @@ pub fn map_rows<D: Device, E: Float, const INPUTS: usize, const OUTPUTS: usize>(
     let _call = Call::start(kernel.forward.name);
     let run =
         |place, args: &[Arg<'_>]| dispatch::map_rows(kernel, place, E::DTYPE.precision(), args, E::DTYPE);
+    call(D::place(), &operands, &run).map(into_array).at_caller()
+}
+
+#[track_caller]
+pub fn map_fields<D: Device, E: Float, const INPUTS: usize, const OUTPUTS: usize>(
+    kernel: &'static FieldKernel,
+    operands: [Result<Operand<'_>>; INPUTS],
+    dtypes: [DType; OUTPUTS],
+) -> Result<[Untyped; OUTPUTS]> {
+    let _call = Call::start(kernel.name);
+    let run =
+        |place, args: &[Arg<'_>]| dispatch::map_fields(kernel, place, E::DTYPE.precision(), args, &dtypes);
     call(D::place(), &operands, &run).map(into_array).at_caller()
 }
 

@@ -1,6 +1,6 @@
 //! One pass over a block, fed to the interpreter. A chunk takes vectors from as many rows as fill it.
 
-use crate::cpu::interpreter::{CHUNK, Interpreter};
+use crate::cpu::interpreter::{CHUNK, Interpreter, Room};
 use crate::cpu::machine::isa::{Vectorized, dispatch_body};
 use crate::cpu::machine::simd::{Flags, Numbers, Reals, Simd};
 use crate::cpu::take_front;
@@ -59,7 +59,8 @@ impl<T: Compute> Vectorized for Walk<'_, '_, T> {
     fn run<S: Simd>(mut self, simd: S) {
         let (lanes, width) = (Vector::<S, T>::new(simd), Vector::<S, T>::LANES);
         let (block, schedule) = (self.block, self.schedule);
-        let mut interpreter = Interpreter::new(lanes, schedule);
+        let mut room = Room::new();
+        let mut interpreter = Interpreter::new(schedule, &mut room);
         let mut partials = vec![Partial::new(lanes); schedule.outputs.len()];
         let end = if self.pass.sinks.iter().all(|&sink| sink == Sink::Once) { 1 } else { block.len };
         let (mut runs, mut row, mut fresh, mut started) = ([Run::default(); CHUNK], 0, 0, None);
@@ -78,16 +79,16 @@ impl<T: Compute> Vectorized for Walk<'_, '_, T> {
             let is_new = only_row.is_none() || only_row != started;
             for &Port { name, register, .. } in &schedule.inputs {
                 if is_new || !is_of_a_row(name, self.inputs) {
-                    self.read(lanes, name, runs, &mut interpreter.reals[register]);
+                    self.read(lanes, name, runs, interpreter.reals.get_mut(register));
                 }
             }
             if is_new {
-                interpreter.start_rows(count, only_row.is_some());
+                interpreter.start_rows(count * width, only_row.is_some());
                 started = only_row;
             }
-            interpreter.run(count);
+            interpreter.run(count * width);
             for (&Port { name, register, .. }, partial) in schedule.outputs.iter().zip(&mut partials) {
-                self.write(lanes, name, runs, &interpreter.reals[register], partial);
+                self.write(lanes, name, runs, interpreter.reals.get(register), partial);
             }
         }
     }
@@ -95,7 +96,7 @@ impl<T: Compute> Vectorized for Walk<'_, '_, T> {
 
 impl<T: Compute> Walk<'_, '_, T> {
     #[inline(always)]
-    fn read<S: Simd>(&self, lanes: Vector<S, T>, source: Source, runs: &[Run], mut to: &mut [Floats<S, T>]) {
+    fn read<S: Simd>(&self, lanes: Vector<S, T>, source: Source, runs: &[Run], mut to: &mut [T]) {
         let (block, width) = (self.block, Vector::<S, T>::LANES);
         let columns = [T::from_i64(block.width as i64)];
         let (numbers, pitch) = match source {
@@ -106,17 +107,18 @@ impl<T: Compute> Walk<'_, '_, T> {
         };
         let is_number = is_of_a_row(source, self.inputs);
         for &Run { row, at, vectors, .. } in runs {
-            let to = take_front(&mut to, vectors);
+            let to = take_front(&mut to, vectors * width);
             if is_number {
-                to.fill(Numbers::splat(lanes.0, numbers[row * pitch]));
+                to.fill(numbers[row * pitch]);
             } else if let Source::Position = source {
-                for (i, to) in to.iter_mut().enumerate() {
-                    *to = lanes.lane_numbers() + T::from_i64((block.first_column + at + i * width) as i64);
+                for (i, to) in to.chunks_exact_mut(width).enumerate() {
+                    (lanes.lane_numbers() + T::from_i64((block.first_column + at + i * width) as i64))
+                        .store(to);
                 }
             } else {
                 let from = &numbers[row * pitch + at..][..vectors * width];
-                for (to, from) in to.iter_mut().zip(from.chunks_exact(width)) {
-                    *to = Numbers::load(lanes.0, from);
+                for (to, from) in to.chunks_exact_mut(width).zip(from.chunks_exact(width)) {
+                    Floats::<S, T>::load(lanes.0, from).store(to);
                 }
             }
         }
@@ -128,30 +130,31 @@ impl<T: Compute> Walk<'_, '_, T> {
         lanes: Vector<S, T>,
         sink: usize,
         runs: &[Run],
-        mut values: &[Floats<S, T>],
+        mut values: &[T],
         partial: &mut Partial<S, T>,
     ) {
         let (block, width, to) = (self.block, Vector::<S, T>::LANES, &mut *self.sinks[sink]);
         for &Run { row, at, fresh, vectors } in runs {
-            let values = values.split_off(..vectors).expect("a chunk holds all its runs");
+            let values = values.split_off(..vectors * width).expect("a chunk holds all its runs");
             match self.pass.sinks[sink] {
                 Sink::Row if block.summed >> sink & 1 == 1 => {
-                    for (&value, sums) in values.iter().zip(to[at..].chunks_exact_mut(width)) {
-                        (value + Floats::<S, T>::load(lanes.0, sums)).store(sums);
+                    for (terms, sums) in values.chunks_exact(width).zip(to[at..].chunks_exact_mut(width)) {
+                        (Floats::<S, T>::load(lanes.0, terms) + Floats::<S, T>::load(lanes.0, sums))
+                            .store(sums);
                     }
                 }
                 Sink::Row => {
-                    for (value, to) in values.iter().zip(to[row * block.pitch + at..].chunks_exact_mut(width))
-                    {
-                        value.store(to);
+                    let to = to[row * block.pitch + at..].chunks_exact_mut(width);
+                    for (from, to) in values.chunks_exact(width).zip(to) {
+                        Floats::<S, T>::load(lanes.0, from).store(to);
                     }
                 }
-                Sink::Once if fresh == 0 => to[row] = values[0].to_array()[0],
+                Sink::Once if fresh == 0 => to[row] = values[0],
                 Sink::Once => {}
                 Sink::Reduce(reducer) if fresh + width < block.len => {
                     let mut local = *partial;
-                    for &value in values {
-                        local.add(reducer, value);
+                    for terms in values.chunks_exact(width) {
+                        local.add(reducer, Numbers::load(lanes.0, terms));
                     }
                     *partial = local;
                 }
@@ -160,7 +163,8 @@ impl<T: Compute> Walk<'_, '_, T> {
                     let is_new = lanes.real(fresh as f64).is_at_most(columns);
                     let is_inside = columns.is_below(lanes.real(block.len as f64));
                     let identity = lanes.real(reducer.identity());
-                    partial.add(reducer, is_new.select(is_inside.select(values[0], identity), identity));
+                    let terms = Numbers::load(lanes.0, &values[..width]);
+                    partial.add(reducer, is_new.select(is_inside.select(terms, identity), identity));
                     to[row] = std::mem::replace(partial, Partial::new(lanes)).finish(reducer, block.len);
                 }
             }

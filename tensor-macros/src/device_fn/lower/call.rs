@@ -5,10 +5,10 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::parse::ParseStream;
 use syn::{Expr, ExprCall, ExprMethodCall, Ident, Macro, Pat, Path, Token, parse_quote};
 
-use super::expr::{is_integer_literal, ungroup};
+use super::expr::is_integer_literal;
 use super::{Lowered, Lowering, Support};
 use crate::device_fn::signature::Scalar;
-use crate::syntax::{find_ident, hidden, located_at};
+use crate::syntax::{bare, find_ident, hidden, located_at};
 
 /// The methods of `f32` and the integers that the lanes have too.
 const METHODS: &str = "abs abs_diff acos acosh asin asinh atan atan2 atanh cbrt ceil clamp copysign cos cosh \
@@ -36,6 +36,7 @@ impl Lowering<'_> {
         let [flow, rows, value] = ["flow", "rows", "value"].map(hidden);
         let name = method.to_string();
         let tokens = match (name.as_str(), arguments) {
+            ("shape" | "position", []) if self.field(receiver).is_some() => quote!((#receiver).#method()),
             ("sum" | "mean" | "max" | "min", []) if self.is_row => return self.reduction(receiver, &name),
             ("position", []) if self.is_builtin => quote!(#rows.position()),
             ("map", [function]) if self.is_row => return self.map(function, &[receiver]),
@@ -49,8 +50,8 @@ impl Lowering<'_> {
                 quote!(#kernels::lanes::Sequence::<__L>::count(&#array, #flow.lanes()))
             }
             ("clone", []) => return self.expr(receiver),
-            ("contains", [Expr::Reference(subject)]) if matches!(ungroup(receiver), Expr::Range(_)) => {
-                let Expr::Range(range) = ungroup(receiver) else { unreachable!("checked by the guard") };
+            ("contains", [Expr::Reference(subject)]) if matches!(bare(receiver), Expr::Range(_)) => {
+                let Expr::Range(range) = bare(receiver) else { unreachable!("checked by the guard") };
                 let (subject, test) = (self.expr(&subject.expr), self.in_range(range, &quote!(#value)));
                 quote!({ let #value = #subject; #test })
             }
@@ -72,7 +73,7 @@ impl Lowering<'_> {
 
     fn refuse_method(&mut self, receiver: &Expr, method: &Ident) -> Lowered {
         // In a chain such as `.iter().map(..).sum()` the first unknown method is the mistake; the rest follow from it.
-        if let Expr::MethodCall(inner) = ungroup(receiver) {
+        if let Expr::MethodCall(inner) = bare(receiver) {
             let before = self.errors.len();
             self.method_call(inner);
             if self.errors.len() > before {
@@ -83,11 +84,12 @@ impl Lowering<'_> {
             "iter" | "into_iter" | "map" | "fold" | "rev" | "product" | "for_each" | "filter" => {
                 "write a `for` loop"
             }
-            "sum" | "mean" if matches!(ungroup(receiver), Expr::Range(_)) => "write a `for` loop",
+            "sum" | "mean" if matches!(bare(receiver), Expr::Range(_)) => "write a `for` loop",
             "sum" | "mean" => "to reduce along an axis, take a `Row` parameter",
             "erf" => "write `situ::math::erf(x)`",
             "detach" => "write `situ::math::detach(x)`",
             "maximum" | "minimum" => "write `max` or `min`",
+            "shape" | "position" => "only a `Near` or `Grid` parameter has that",
             "into" | "try_into" => "write a cast with `as`",
             "to_bits" | "next_up" | "next_down" => {
                 "the float type depends on the tensors, so write it with arithmetic"
@@ -115,7 +117,7 @@ impl Lowering<'_> {
 
     /// In a row function, a variable that is a costly function of something, which only one pass should compute.
     pub(super) fn remembered(&mut self, value: &Expr) -> Option<Lowered> {
-        let Expr::MethodCall(ExprMethodCall { receiver, method, args, .. }) = ungroup(value) else {
+        let Expr::MethodCall(ExprMethodCall { receiver, method, args, .. }) = bare(value) else {
             return None;
         };
         if !self.is_row
@@ -140,7 +142,7 @@ impl Lowering<'_> {
 
     pub(super) fn call(&mut self, call: &ExprCall) -> Lowered {
         let arguments: Vec<_> = call.args.iter().collect();
-        let path = match ungroup(&call.func) {
+        let path = match bare(&call.func) {
             Expr::Path(path) if path.qself.is_none() && self.is_constant(&call.func) => &path.path,
             // The mistake was the closure in this variable, and has been reported.
             Expr::Path(_) if !self.errors.is_empty() => return Lowered::value(quote!(())),
@@ -173,8 +175,9 @@ impl Lowering<'_> {
             _ => {
                 let ([flow, rows], given) =
                     (["flow", "rows"].map(hidden), format_ident!("__given", span = name.span()));
-                let (arguments, call) =
-                    (self.each(arguments), self.call_function(path, "call", quote!(#flow, #rows, #given)));
+                let lower = |argument| self.field(argument).unwrap_or_else(|| self.expr(argument).tokens);
+                let arguments: Vec<_> = arguments.into_iter().map(lower).collect();
+                let call = self.call_function(path, "call", quote!(#flow, #rows, #given));
                 Lowered::value(quote!({ let #given = (#(#arguments,)*); #call }))
             }
         }

@@ -5,22 +5,13 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{BinOp, Expr, ExprBinary, ExprCast, ExprIndex, Lit, UnOp};
 
-use super::{Lowered, Lowering, Support};
+use super::{Lowered, Lowering, Role, Support, Variable};
 use crate::device_fn::signature::Scalar;
-use crate::syntax::hidden;
-
-/// `expr` without parentheses, or the invisible ones that `macro_rules!` adds.
-pub fn ungroup(expr: &Expr) -> &Expr {
-    match expr {
-        Expr::Group(group) => ungroup(&group.expr),
-        Expr::Paren(paren) => ungroup(&paren.expr),
-        _ => expr,
-    }
-}
+use crate::syntax::{bare, hidden};
 
 /// Whether `expr` is an integer literal, perhaps negated.
 pub fn is_integer_literal(expr: &Expr) -> bool {
-    match ungroup(expr) {
+    match bare(expr) {
         Expr::Lit(syn::ExprLit { lit: Lit::Int(literal), .. }) => !literal.suffix().starts_with('f'),
         Expr::Unary(syn::ExprUnary { op: UnOp::Neg(_), expr, .. }) => is_integer_literal(expr),
         _ => false,
@@ -30,7 +21,7 @@ pub fn is_integer_literal(expr: &Expr) -> bool {
 impl Lowering<'_> {
     pub(super) fn expr(&mut self, expr: &Expr) -> Lowered {
         let flow = hidden("flow");
-        let tokens = match ungroup(expr) {
+        let tokens = match bare(expr) {
             literal if is_integer_literal(literal) => quote!(#flow.int(#literal)),
             constant if self.is_constant(constant) => {
                 let method = format_ident!("constant", span = constant.span());
@@ -38,7 +29,8 @@ impl Lowering<'_> {
             }
             Expr::Lit(literal) => return self.literal(&literal.lit),
             Expr::Path(path) => match path.path.get_ident().and_then(|name| self.variable(name)) {
-                Some(variable) if variable.is_mutable => quote!(#flow.variable(#path)),
+                Some(Variable { role: Role::Field, .. }) => return self.refuse_field_as_value(expr),
+                Some(Variable { role: Role::Mutable, .. }) => quote!(#flow.variable(#path)),
                 _ => path.to_token_stream(),
             },
             // The only references are the items of `iter()`, and those are plain values here.
@@ -49,8 +41,10 @@ impl Lowering<'_> {
             }
             Expr::Binary(binary) => return self.binary(binary),
             Expr::Assign(assign) => {
-                let value = self.expr(&assign.right);
-                self.assign(&assign.left, value.tokens)
+                // One field for another is one mistake.
+                let value = self.field(&assign.left).and(self.field(&assign.right));
+                let value = value.unwrap_or_else(|| self.expr(&assign.right).tokens);
+                self.assign(&assign.left, value)
             }
             Expr::Cast(cast) => return self.cast(cast),
             Expr::Tuple(tuple) => {
@@ -84,7 +78,7 @@ impl Lowering<'_> {
 
     /// Whether `expr` is a named constant or a part of one, which Rust evaluates as it stands.
     pub(super) fn is_constant(&self, expr: &Expr) -> bool {
-        match ungroup(expr) {
+        match bare(expr) {
             Expr::Path(path) => path.path.get_ident().is_none_or(|name| self.variable(name).is_none()),
             Expr::Const(_) => true,
             Expr::Field(field) => self.is_constant(&field.base),
@@ -153,8 +147,19 @@ impl Lowering<'_> {
 
     fn assign(&mut self, place: &Expr, value: TokenStream) -> TokenStream {
         let [flow, new, whole] = ["flow", "new", "whole"].map(hidden);
-        let assign = match ungroup(place) {
+        let assign = match bare(place) {
             Expr::Infer(_) => quote!(),
+            Expr::Index(ExprIndex { expr: base, .. }) if self.field(base).is_some() => {
+                self.refuse(place, "a `Near` or `Grid` is read-only: return the element's new value instead")
+                    .tokens
+            }
+            Expr::Path(_) if self.field(place).is_some() => {
+                self.refuse(
+                    place,
+                    "a `Near` or `Grid` cannot change: read both, and choose between the elements",
+                )
+                .tokens
+            }
             Expr::Path(path) if !self.is_constant(place) => quote!(#flow.assign(#new, &mut #path);),
             Expr::Field(syn::ExprField { base, member, .. }) => {
                 let (current, assign) = (self.expr(base), self.assign(base, quote!(#whole)));
@@ -203,12 +208,16 @@ impl Lowering<'_> {
         match target {
             Scalar::Real | Scalar::Row => Lowered::value(quote!(#flow.to_real(#value))),
             Scalar::Int(name) => Lowered::value(quote!(#flow.to_int::<#name>(#value))),
-            Scalar::Bool => value,
+            Scalar::Bool | Scalar::Field { .. } => value,
         }
     }
 
     fn index(&mut self, ExprIndex { expr: array, index, .. }: &ExprIndex) -> TokenStream {
         let Support(kernels) = self.support;
+        if let Some(field) = self.field(array) {
+            let (flow, index) = (hidden("flow"), self.expr(index));
+            return quote!(#flow.read(#field, #index));
+        }
         if is_integer_literal(index) {
             let array = self.expr(array);
             return quote!((#array)[#index]);

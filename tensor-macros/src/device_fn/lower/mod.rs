@@ -6,6 +6,7 @@
 mod call;
 mod control;
 mod expr;
+mod field;
 mod pattern;
 mod sequence;
 
@@ -27,6 +28,10 @@ impl Support {
         match scalar {
             Scalar::Real | Scalar::Row => quote!(#kernels::lanes::Real<__L, __N>),
             Scalar::Bool => quote!(#kernels::lanes::Bool<__L>),
+            &Scalar::Field { rank, .. } => {
+                let rank = usize::from(rank);
+                quote!(#kernels::lanes::Indexed<__L, #rank>)
+            }
             Scalar::Int(name) => quote!(#kernels::lanes::Int<__L, #name>),
         }
     }
@@ -56,7 +61,15 @@ impl ToTokens for Lowered {
 
 struct Variable {
     name: Ident,
-    is_mutable: bool,
+    role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Fixed,
+    Mutable,
+    /// A `Near` or a `Grid`.
+    Field,
 }
 
 /// A loop around the code being rewritten.
@@ -109,11 +122,17 @@ impl<'a> Lowering<'a> {
     /// The body of `Body::call`.
     pub fn function(&mut self, signature: &Signature, block: &Block, gradient: Option<&Path>) -> TokenStream {
         let [flow, arguments, returned, value] = ["flow", "arguments", "returned", "value"].map(hidden);
-        let bind = |(i, pattern)| {
+        let bind = |(i, (pattern, scalar)): (usize, (_, &Scalar))| {
             let index = syn::Index::from(i);
-            self.bind(pattern, quote!(#arguments.#index), false)
+            let value = quote!(#arguments.#index);
+            if scalar.is_field() {
+                self.bind_field(pattern, &value)
+            } else {
+                self.bind(pattern, value, false)
+            }
         };
-        let parameters: Vec<_> = signature.patterns.iter().enumerate().map(bind).collect();
+        let parameters: Vec<_> =
+            signature.patterns.iter().zip(&signature.inputs).enumerate().map(bind).collect();
         let body = self.block(block);
         let result = match (self.has_return, body.diverges) {
             (false, false) => quote!(#body),
@@ -229,6 +248,9 @@ impl<'a> Lowering<'a> {
         let Some(init) = &local.init else {
             return Lowered::value(self.bind(&local.pat, quote!(#flow.unassigned()), true));
         };
+        if let Some(field) = self.field(&init.expr) {
+            return Lowered::value(self.bind_field(&local.pat, &field));
+        }
         let value = self.remembered(&init.expr).unwrap_or_else(|| self.expr(&init.expr));
         if let Some((token, _)) = &init.diverge {
             self.declare_all(&local.pat);
@@ -248,7 +270,7 @@ impl<'a> Lowering<'a> {
         let pattern = self.binding_pattern(pattern, is_deferred);
         let mutable = self.variables[first..]
             .iter()
-            .filter(|variable| variable.is_mutable)
+            .filter(|variable| variable.role == Role::Mutable)
             .map(|variable| &variable.name);
         quote! {
             let #pattern: #annotation = #value;

@@ -3,23 +3,18 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::visit::Visit;
-use syn::{Arm, Expr, Ident, Pat, PatIdent, RangeLimits};
+use syn::{Arm, Expr, Pat, PatIdent, RangeLimits};
 
-use super::{Lowered, Lowering, Variable};
-use crate::syntax::hidden;
-
-/// The macro cannot resolve names, so it goes by Rust's convention.
-fn is_constant_name(name: &Ident) -> bool {
-    name.to_string().starts_with(char::is_uppercase)
-}
+use super::{Lowered, Lowering, Role, Variable};
+use crate::syntax::{hidden, is_constant_name};
 
 impl Lowering<'_> {
     /// An irrefutable pattern without its references. Its variables are declared.
     pub(super) fn binding_pattern(&mut self, pattern: &Pat, all_mutable: bool) -> TokenStream {
         match pattern {
             Pat::Ident(PatIdent { by_ref: None, subpat: None, mutability, ident, .. }) => {
-                self.variables
-                    .push(Variable { name: ident.clone(), is_mutable: all_mutable || mutability.is_some() });
+                let role = if all_mutable || mutability.is_some() { Role::Mutable } else { Role::Fixed };
+                self.variables.push(Variable { name: ident.clone(), role });
                 ident.to_token_stream()
             }
             Pat::Wild(_) | Pat::Rest(_) => pattern.to_token_stream(),
@@ -52,7 +47,7 @@ impl Lowering<'_> {
 
         impl Visit<'_> for Declare<'_> {
             fn visit_pat_ident(&mut self, pattern: &PatIdent) {
-                self.0.push(Variable { name: pattern.ident.clone(), is_mutable: true });
+                self.0.push(Variable { name: pattern.ident.clone(), role: Role::Mutable });
             }
         }
         Declare(&mut self.variables).visit_pat(pattern);

@@ -4,14 +4,13 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{Expr, ExprMethodCall, ExprRange, RangeLimits};
 
-use super::expr::ungroup;
 use super::{Lowering, Support};
-use crate::syntax::hidden;
+use crate::syntax::{bare, hidden};
 
 impl Lowering<'_> {
     pub(super) fn sequence(&mut self, expr: &Expr) -> TokenStream {
         let Support(kernels) = self.support;
-        match ungroup(expr) {
+        match bare(expr) {
             Expr::Range(ExprRange { start: Some(start), limits, end, .. }) => {
                 let constructor = match (limits, end) {
                     (_, None) => quote!(from),

@@ -7,8 +7,8 @@ use situ_kernels::{self as kernels, Axis, DType, Indexing, Layout, Reduced, Redu
 
 use super::prepared::Prepared;
 use super::{
-    Allocation, Attention, AttentionBackward, Backend, Convolve, Dense, Few, Input, Map, MapRows, Owned,
-    Rounding, RowOutput, View, pooled_shape, product_shape,
+    Allocation, Attention, AttentionBackward, Backend, Convolve, Dense, Few, FieldCall, Input, Map, MapRows,
+    Owned, Rounding, RowOutput, View, pooled_shape, product_shape,
 };
 use crate::Result;
 use crate::memory::{Accounts, HOST, outside_pool};
@@ -119,6 +119,14 @@ impl Backend for CpuBackend {
         // Some calls write in place, so none may fail once one has been made.
         outside_pool(|| calls.iter().try_for_each(|(call, _)| cpu::reserve_for_map(call.code, call.shape)))?;
         calls.iter_mut().try_for_each(|(call, outputs)| self.map(call, outputs))
+    }
+
+    fn map_fields(&'static self, call: FieldCall<'_>, outputs: &mut [Dense<'_>]) -> Result<()> {
+        let inputs: Few<_> = call.inputs.iter().map(|input| input.with_memory(Allocation::host)).collect();
+        let mut outputs: Few<_> = outputs.iter_mut().map(|output| write(output.reborrow())).collect();
+        let map = cpu::FieldMap::new(call.with_inputs(&inputs));
+        map.run(&mut outputs, self.allocate(map.spare_len(), call.precision.dtype())?.host_mut());
+        Ok(())
     }
 
     fn row_group(&self, rows: usize, width: usize, is_summed: bool) -> usize {

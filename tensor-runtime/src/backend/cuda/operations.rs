@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use situ_kernels::cuda::{self, Address, AttentionKernels, ChannelSums, Launch, Windows};
+use situ_kernels::cuda::{self, Address, AttentionKernels, ChannelSums, FieldStep, Launch, Windows};
 use situ_kernels::{self as kernels, Axis, DType, Dims, Indexing, Layout, Reduced, Reducer, Window};
 
 use super::fast_paths::Case;
@@ -11,8 +11,8 @@ use super::{Gpu, blas, read, write};
 use crate::Result;
 use crate::backend::prepared::{Prepared, is_in_order};
 use crate::backend::{
-    Allocation, Attention, AttentionBackward, Backend, Convolve, Copying, Dense, Few, IMAGES_BY_PIXEL, Input,
-    Map, MapRows, Owned, Replay, Rounding, RowOutput, View, pooled_shape,
+    Allocation, Attention, AttentionBackward, Backend, Convolve, Copying, Dense, Few, FieldCall,
+    IMAGES_BY_PIXEL, Input, Map, MapRows, Owned, Replay, Rounding, RowOutput, View, pooled_shape,
 };
 use crate::memory::{Accounts, Memory};
 
@@ -125,6 +125,15 @@ impl Backend for Gpu {
         let launches = cuda::batch(calls.iter_mut().map(|(call, outputs)| plan(call, outputs)));
         launches.iter().try_for_each(|launch| self.function(launch).map(drop))?;
         launches.into_iter().try_for_each(|launch| self.launch(launch))
+    }
+
+    fn map_fields(&'static self, call: FieldCall<'_>, outputs: &mut [Dense<'_>]) -> Result<()> {
+        let inputs = read_all(call.inputs);
+        let outputs: Few<_> = outputs.iter_mut().map(|output| write(output.reborrow())).collect();
+        let call = call.with_inputs(&inputs);
+        FieldStep::all(call.code)
+            .into_iter()
+            .try_for_each(|step| self.run(|plan| step.plan(plan, &call, &outputs)))
     }
 
     fn row_group(&self, rows: usize, width: usize, is_summed: bool) -> usize {

@@ -1,0 +1,154 @@
+//! Running field functions: the interpreter gets taps as rows of their tensor, and its results are stored or added.
+
+mod sharing;
+mod taps;
+mod worker;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use self::sharing::{Share, Sharing};
+use self::taps::{Plane, Source};
+use self::worker::{Target, Worker};
+use super::interpreter::{Room, chunk_len};
+use super::machine::threads;
+use super::reader::Reader;
+use super::vector::Compute;
+use super::{Dense, Input, View, pieces};
+use crate::Precision;
+use crate::program::field::{Binding, Lowered, Part, Port, Sink};
+use crate::program::{FieldCall, Output};
+
+/// A call of a field function, with the way in which it will be walked.
+pub struct FieldMap<'a> {
+    call: FieldCall<'a, &'a [u8]>,
+    lowered: &'static Lowered,
+    /// For each port: its elements, its memory if it is loaded from, and whether it is read once for all repeats.
+    readers: Vec<Option<Reader<'a>>>,
+    tables: Vec<Option<View<'a>>>,
+    is_hoisted: Vec<bool>,
+    /// For each input that has taps.
+    sources: Vec<Option<Source<'a>>>,
+    /// For each output that is a field.
+    planes: Vec<Option<Plane>>,
+    /// Whether any are read or added to.
+    has_taps: bool,
+    repeats: Option<Repeats>,
+    sharing: Sharing,
+}
+
+/// Consecutive planes for which some arguments are the same, as the coordinates of a sampler are for all channels. A chunk
+/// is taken through all of them, so that its indices are computed once.
+#[derive(Clone, Copy)]
+struct Repeats {
+    count: usize,
+    plane: usize,
+}
+
+impl<'a> FieldMap<'a> {
+    /// Plans `call`.
+    pub fn new(call: FieldCall<'a, &'a [u8]>) -> Self {
+        let (lowered, code, shape) = (call.lowered(Part::Whole), call.code, call.shape);
+        let bindings: Vec<_> = lowered.ports.iter().map(|&port| call.bind(port)).collect();
+        let reader = |binding: &Binding<'a, &'a [u8]>| match binding {
+            Binding::Given(input) => Some(Reader::new(input, shape)),
+            Binding::Offsets(layout) => Some(Reader::of_offsets(layout, shape)),
+            Binding::Memory(_) => None,
+        };
+        let readers: Vec<_> = bindings.iter().map(reader).collect();
+        let is_uniform: Vec<_> =
+            readers.iter().map(|reader| reader.as_ref().is_some_and(|reader| reader.period() == 1)).collect();
+
+        let rank =
+            code.inputs.iter().filter_map(|kind| kind.field()).map(|field| field.rank()).max().unwrap_or(0);
+        let (leading, indexed) = shape.split_at(shape.len() - rank);
+        let axis = leading.iter().rposition(|&size| size > 1);
+        let is_repeated = |binding: &Binding<'_, _>| match (binding, axis) {
+            (Binding::Memory(_), _) | (_, None) => false,
+            (&Binding::Given(Input::View(View { layout, .. })) | Binding::Offsets(layout), Some(axis)) => {
+                layout.broadcast_to(shape).strides()[axis] == 0
+            }
+            (Binding::Given(_), _) => true,
+        };
+        let is_repeated: Vec<_> = bindings.iter().map(is_repeated).collect();
+        let repeats = axis
+            .map(|axis| Repeats { count: shape[axis], plane: indexed.iter().product() })
+            .filter(|repeats| repeats.plane >= chunk_len::<f32>() / 2 && is_repeated != is_uniform);
+
+        let has_taps = |input| {
+            lowered.ports.iter().any(|port| matches!(port, Port::Tap { input: own, .. } if *own == input))
+        };
+        let plane = |output: &Output| match *output {
+            Output::Gradient(input) => Some(Plane::contiguous(code.field(input), call.shape_of(input))),
+            Output::Element(_) => None,
+        };
+        let table =
+            |binding: &Binding<'a, _>| if let Binding::Memory(view) = *binding { Some(view) } else { None };
+        Self {
+            lowered,
+            readers,
+            tables: bindings.iter().map(table).collect(),
+            is_hoisted: if repeats.is_some() { is_repeated } else { is_uniform },
+            sources: (0..code.inputs.len())
+                .map(|input| has_taps(input).then(|| Source::new(&call, input)))
+                .collect(),
+            planes: code.outputs.iter().map(plane).collect(),
+            has_taps: (0..code.inputs.len()).any(has_taps)
+                || lowered.sinks.iter().any(|sink| matches!(sink, Sink::Tap(..))),
+            repeats,
+            sharing: Sharing::new(&call, lowered, repeats),
+            call,
+        }
+    }
+
+    /// The elements that `run` needs as `spare`, in the precision of the call.
+    pub fn spare_len(&self) -> usize {
+        let shared = |share: &Share| if let Share::Copy { len } = *share { len } else { 0 };
+        (self.sharing.tasks - 1) * self.sharing.shares.iter().map(shared).sum::<usize>()
+    }
+
+    /// Writes all of `outputs`. Those that are fields have the precision of the call.
+    pub fn run(&self, outputs: &mut [Dense<'_>], spare: &mut [u8]) {
+        match self.call.precision {
+            Precision::Single => self.run_in::<f32>(outputs, spare),
+            Precision::Double => self.run_in::<f64>(outputs, spare),
+        }
+    }
+
+    fn run_in<T: Compute>(&self, outputs: &mut [Dense<'_>], spare: &mut [u8]) {
+        let Sharing { per_task, ref shares, .. } = self.sharing;
+        let mut rests = Vec::from_iter(outputs.iter_mut().map(Dense::reborrow));
+        let mut unused = Dense { memory: &mut *spare, dtype: T::DTYPE };
+        let mut tasks = Vec::new();
+        for own in pieces(self.call.shape.iter().product(), per_task) {
+            let mut targets = Vec::new();
+            for (rest, share) in rests.iter_mut().zip(shares) {
+                let (to, first) = match *share {
+                    Share::Part { span, len } => (rest.take(own.len() / span * len), own.start / span * len),
+                    Share::Copy { len } if own.start == 0 => (rest.take(len), 0),
+                    Share::Copy { len } => (unused.take(len), 0),
+                };
+                targets.push(Target { to, first });
+            }
+            tasks.push((own, targets));
+        }
+        threads::hand_out(tasks.into_iter(), |tasks| {
+            let mut room = Room::new();
+            let mut worker = Worker::<T>::new(self, self.call.code.is_backward, &mut room);
+            for (own, mut targets) in tasks {
+                if !worker.run(own.clone(), &mut targets) {
+                    Worker::<T>::new(self, false, &mut Room::new()).run(own, &mut targets);
+                }
+            }
+        });
+
+        let mut copies = cast_slice::<_, T>(spare);
+        for _ in 1..self.sharing.tasks {
+            for (output, _) in
+                outputs.iter_mut().zip(shares).filter(|(_, share)| matches!(share, Share::Copy { .. }))
+            {
+                let sums = cast_slice_mut::<_, T>(output.memory);
+                taps::add(copies.split_off(..sums.len()).expect("each task has its copies"), sums);
+            }
+        }
+    }
+}
