@@ -1,12 +1,15 @@
-//! `#[device_fn]` in its three forms, on every device.
+//! `#[device_fn]` in all its forms, on every device.
 
 #[path = "../support/mod.rs"]
 mod support;
 
 mod arguments;
 mod conditions;
+mod contracts;
 mod effects;
 mod elements;
+mod fields;
+mod fuse;
 mod gradients;
 mod harness;
 mod hygiene;

@@ -10,6 +10,7 @@ mod dropped_move;
 mod f32_on_the_left;
 mod float_labels;
 mod float_mask;
+mod formula_across_devices;
 mod fraction_with_integers;
 mod image_left_behind;
 mod indices_left_behind;

@@ -34,6 +34,34 @@ fn misspells_a_name(x: f32) -> f32 {
 }
 
 #[device_fn]
+fn multiplies_by_an_integer(x: f32, n: i32) -> f32 {
+    x * n // refused
+}
+
+#[device_fn]
+fn returns_another_type(x: f32) -> f32 {
+    x > 0.0 // refused
+}
+
+#[device_fn]
+fn has_branches_of_two_types(x: f32, n: i32) -> f32 {
+    let y = if x > 0.0 { x } else { n }; // refused
+    y
+}
+
+#[device_fn]
+fn forgets_an_argument(x: f32) -> f32 {
+    multiplies_by_an_integer(x) // refused
+}
+
+#[device_fn]
+fn assigns_to_a_parameter(x: f32) -> f32 {
+    let doubled = 2.0 * x;
+    x = doubled; // refused
+    x
+}
+
+#[device_fn]
 fn four_reductions(x: Row) -> Row {
     (x - x.mean()) / (x.max() - x.min()) + x.sum()
 }

@@ -8,16 +8,25 @@ use crate::harness::Random;
 const FLOATS: [&str; 4] = ["a", "b", "x", "y"];
 const ASSIGNABLE: [&str; 2] = ["x", "y"];
 
-/// The text of a module of `count` functions.
+const EDGES: [&str; 4] = ["zero", "clamp", "wrap", "reflect"];
+
+/// The text of a module of `count` element functions.
 pub fn module(seed: u64, count: usize) -> String {
-    let mut generator = Generator { random: Random(seed), text: String::new(), depth: 0, loops: 0 };
-    generator.line("//! Written by `generator.rs`. Do not edit it: `mod.rs` says how to write it again.");
-    generator.line("#![allow(unused, clippy::all, reason = \"random code is not tidy\")]\n");
-    generator.line(&format!("pub const SEED: u64 = {seed};"));
+    let mut generator = Generator::new(seed);
     let names: Vec<_> = (0..count).map(|number| format!("body{number}")).collect();
     generator.line(&format!("bodies!({});", names.join(", ")));
     names.iter().for_each(|name| generator.function(name));
     generator.text
+}
+
+/// The same for functions of a `Near` and a `Grid`, which take turns in their edges and ranks.
+pub fn module_of_fields(seed: u64, count: usize) -> String {
+    let mut generator = Generator::new(seed);
+    generator.line("crate::fields::harness::twins! {");
+    (0..count).for_each(|number| generator.function_of_fields(number));
+    generator.line("}");
+    // Its twin computes in `f64`.
+    generator.text.replace("_f32", "")
 }
 
 struct Generator {
@@ -26,9 +35,20 @@ struct Generator {
     /// The blocks, and of those the loops, around the next line.
     depth: usize,
     loops: usize,
+    /// Those of the function's `Near` and `Grid`, if it has them.
+    ranks: Option<[usize; 2]>,
 }
 
 impl Generator {
+    fn new(seed: u64) -> Self {
+        let mut generator =
+            Self { random: Random(seed), text: String::new(), depth: 0, loops: 0, ranks: None };
+        generator.line("//! Written by `generator.rs`. Do not edit it: `mod.rs` says how to write it again.");
+        generator.line("#![allow(unused, clippy::all, reason = \"random code is not tidy\")]\n");
+        generator.line(&format!("pub const SEED: u64 = {seed};"));
+        generator
+    }
+
     fn line(&mut self, line: &str) {
         self.text += &format!("{}{line}\n", "    ".repeat(self.depth));
     }
@@ -46,6 +66,34 @@ impl Generator {
         self.line("x + 0.5 * y + (k % 16) as f32");
         self.depth -= 1;
         self.line("}");
+    }
+
+    fn function_of_fields(&mut self, number: usize) {
+        let ranks @ [near, grid] = [1 + number % 3, 1 + number / 3 % 3];
+        self.ranks = Some(ranks);
+        self.line(&format!("\n#[edge = {}]", EDGES[number % EDGES.len()]));
+        self.line(&format!("fn body{number}(u: Near<{near}>, g: Grid<{grid}>, a, n) {{"));
+        // One level less than the others have, since each read is a derivative of its own.
+        self.depth += 2;
+        self.line("let mut k = n;");
+        let (b, x) = (self.read(true), self.read(false));
+        self.line(&format!("let (b, mut x, mut y) = ({b}, {x}, a);"));
+        self.repeat(number.is_multiple_of(2));
+        self.statement();
+        self.line("x + 0.5 * y * b");
+        self.depth -= 2;
+        self.line("}");
+    }
+
+    /// An element of the `Near` or the `Grid`.
+    fn read(&mut self, is_near: bool) -> String {
+        let rank = self.ranks.expect("the function has fields")[usize::from(!is_near)];
+        let constants = ["-2", "-1", "0", "1", "5", "i32::MIN", "i32::MAX"];
+        let computed =
+            ["0", "k", "k % 3", "k.wrapping_mul(1 << 30)", "(a * 2.0) as i32", "(a * 1e20) as i32"];
+        let choices: &[_] = if self.random.below(2) == 0 { &constants } else { &computed };
+        let indices: Vec<_> = (0..rank).map(|_| self.pick(choices)).collect();
+        format!("{}[[{}]]", if is_near { "u" } else { "g" }, indices.join(", "))
     }
 
     /// `head { first; random statements }`.
@@ -102,6 +150,10 @@ impl Generator {
     fn expand(&mut self, template: &str, budget: usize) -> String {
         let mut expand = |symbol| {
             let choice = match (symbol, budget) {
+                ('$', 0) if self.ranks.is_some() && self.random.below(3) == 0 => {
+                    let is_near = self.random.below(2) == 0;
+                    return self.read(is_near);
+                }
                 ('$', 0) => self.pick(&FLOATS),
                 ('$', _) => self.pick(&[
                     "($ + $)",

@@ -23,10 +23,16 @@ macro_rules! bodies {
 
 #[rustfmt::skip]
 mod bodies;
+#[rustfmt::skip]
+mod bodies_of_fields;
 mod generator;
+
+use std::path::Path;
 
 use situ::prelude::*;
 
+use crate::fields::SMALL_TRIALS;
+use crate::fields::harness::Order;
 use crate::harness::{Random, SAMPLES, STEP, assert_close, check_second_derivatives, shifted, vector, widen};
 use crate::support::on_every_device;
 
@@ -51,10 +57,16 @@ fn the_committed_bodies_are_what_the_generator_writes() -> Result<()> {
         let numbers =
             request.split_once(',').and_then(|(seed, count)| seed.parse().ok().zip(count.parse().ok()));
         let (seed, count) = numbers.expect("SITU_RANDOM_BODIES is SEED,COUNT");
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/device_fn/random/bodies.rs");
-        return Ok(std::fs::write(path, generator::module(seed, count))?);
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/device_fn/random");
+        std::fs::write(folder.join("bodies.rs"), generator::module(seed, count))?;
+        return Ok(std::fs::write(
+            folder.join("bodies_of_fields.rs"),
+            generator::module_of_fields(seed, count),
+        )?);
     }
-    assert_eq!(include_str!("bodies.rs"), generator::module(bodies::SEED, bodies::all::<Cpu>().len()));
+    let count = bodies::all::<Cpu>().len();
+    assert_eq!(include_str!("bodies.rs"), generator::module(bodies::SEED, count));
+    assert_eq!(include_str!("bodies_of_fields.rs"), generator::module_of_fields(bodies::SEED, count));
     Ok(())
 }
 
@@ -93,4 +105,17 @@ fn gradients_match_finite_differences<D: Device>() -> Result<()> {
     Ok(())
 }
 
-on_every_device!(values_equal_those_of_the_plain_function, gradients_match_finite_differences);
+fn fields_agree_with_a_plain_loop_and_finite_differences<D: Device>() -> Result<()> {
+    // The second derivative of such a body is too long to compile quickly.
+    let order = if D::open()? == DeviceId::Cpu { Order::Second } else { Order::First };
+    for body in bodies_of_fields::all::<D>() {
+        SMALL_TRIALS.into_iter().try_for_each(|trial| body.check(trial, order, false))?;
+    }
+    Ok(())
+}
+
+on_every_device!(
+    values_equal_those_of_the_plain_function,
+    gradients_match_finite_differences,
+    fields_agree_with_a_plain_loop_and_finite_differences,
+);

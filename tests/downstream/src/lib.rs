@@ -30,3 +30,19 @@ pub struct Gain<D: Device> {
 pub fn amplify<D: Device>(gain: &Gain<D>, x: &Tensor<D>) -> Result<Tensor<D>> {
     x * &gain.factor
 }
+
+/// The second difference along the last axis.
+#[device_fn(edge = zero)]
+#[must_use]
+pub fn curvature(u: tensors::Near<1>) -> f32 {
+    u[[-1]] - 2.0 * u[[0]] + u[[1]]
+}
+
+/// The square of each element, times `scale`.
+///
+/// # Errors
+/// Unless there is a scale for each column.
+#[device_fn(shapes(x = [.., columns], scale = [columns], return = [.., columns]))]
+pub fn scaled_square<D: Device>(x: &Tensor<D>, scale: &Tensor<D>) -> Result<Tensor<D>> {
+    tensors::fuse!(|x, scale| x * x * scale)
+}

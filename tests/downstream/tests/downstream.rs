@@ -31,3 +31,16 @@ fn the_derives_and_the_tensor_form_find_the_renamed_crate() -> Result<()> {
     assert_eq!(gain.to::<Auto>()?.parameter_count(), 1);
     Ok(())
 }
+
+#[device_fn(edge = wrap)]
+fn smoothed(u: tensors::Near<1>) -> f32 {
+    u[[0]] + 0.25 * situ_downstream::curvature(u)
+}
+
+#[test]
+fn a_stencil_of_another_crate_takes_its_callers_edge() -> Result<()> {
+    let u = Tensor::<Auto>::from_slice(&[4.0, 0.0, 0.0, 0.0], [4])?;
+    assert_eq!(smoothed::map(&u)?.to_vec()?, [2.0, 1.0, 0.0, 1.0]);
+    assert_eq!(situ_downstream::scaled_square(&u, &u)?.to_vec()?, [64.0, 0.0, 0.0, 0.0]);
+    Ok(())
+}
