@@ -181,3 +181,19 @@ fn pinn_comes_close_to_the_exact_solution() -> Result<()> {
     assert!(["exact", "learned", "<polyline"].iter().all(|part| chart.contains(part)));
     Ok(())
 }
+
+#[test]
+fn wave_finds_the_obstacle() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let printed = printed_by(
+        example("wave").args(["--device", "cpu", "--size", "40", "--steps", "30"]).current_dir(&folder),
+    )?;
+    assert!(number_after("relative error: ", &printed) < 0.7, "{printed}");
+    let picture = std::fs::read_to_string(folder.path().join("wave.svg"))?;
+    assert!(
+        picture.contains("true medium")
+            && picture.contains("recovered")
+            && picture.matches("<rect").count() > 3200
+    );
+    Ok(())
+}

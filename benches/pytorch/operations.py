@@ -1,5 +1,7 @@
 """The benchmark's workloads, as a user of PyTorch would write them."""
 
+import functools
+import itertools
 import math
 from collections.abc import Callable
 
@@ -22,6 +24,21 @@ def gelu_of_affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 
 def layer_norm(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     return functional.layer_norm(x, weight.shape, weight, bias)
+
+
+def heat(u: Tensor) -> Tensor:
+    padded = functional.pad(u[None], [1] * 4, "reflect")[0]
+    return u + 0.1 * (padded[:-2, 1:-1] + padded[2:, 1:-1] + padded[1:-1, :-2] + padded[1:-1, 2:] - 4 * u)
+
+
+def bilateral(images: Tensor) -> Tensor:
+    padded, (height, width) = functional.pad(images, [2] * 4, "replicate"), images.shape[-2:]
+    total, weights = torch.zeros_like(images), torch.zeros_like(images)
+    for y, x in itertools.product(range(5), repeat=2):
+        other = padded[..., y : y + height, x : x + width]
+        weight = ((other - images).square() * -8 - ((y - 2) ** 2 + (x - 2) ** 2) / 8).exp()
+        total, weights = total + weight * other, weights + weight
+    return total / weights
 
 
 class Embeddings(nn.Module):
@@ -152,6 +169,23 @@ class Operations:
 
     def chain_grad(self, *inputs: Tensor) -> Call:
         return self._gradients(gelu_of_affine, *inputs)
+
+    def _diffused(self, steps: int, u: Tensor) -> Callable[[], Tensor]:
+        step = self._prepared(heat)
+        return lambda: functools.reduce(lambda u, _: step(u), range(steps), u)
+
+    def heat(self, steps: int, u: Tensor) -> Call:
+        return self._diffused(steps, u)
+
+    def heat_grad(self, steps: int, u: Tensor, upstream: Tensor) -> Call:
+        forward = self._diffused(steps, u.requires_grad_())
+        return lambda: torch.autograd.grad(forward(), u, upstream)
+
+    def bilateral_grad(self, *inputs: Tensor) -> Call:
+        return self._gradients(bilateral, *inputs)
+
+    def bilinear_grad(self, *inputs: Tensor) -> Call:
+        return self._gradients(lambda images, grid: functional.grid_sample(images, grid, align_corners=True), *inputs)
 
     def mlp_step(self, *inputs: Tensor) -> Call:
         layers = [nn.Linear(784, 256), nn.ReLU(), nn.Linear(256, 128), nn.ReLU(), nn.Linear(128, 10)]

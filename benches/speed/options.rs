@@ -22,7 +22,7 @@ const THREADS: &str = "RAYON_NUM_THREADS";
 /// Times situ beside PyTorch and candle, and prints Markdown tables.
 #[derive(Parser)]
 pub struct Options {
-    /// Workloads, or sets of them: main, rows, pinn, general, methods, layers, large and gpt2. Without any, all sets but
+    /// Workloads, or sets of them: main, rows, pinn, fields, contracts, general, methods, layers, large and gpt2. Without any, all sets but
     /// large, which is meant for a GPU, and gpt2, which downloads its model.
     names: Vec<String>,
     /// cpu, cuda or cuda:N.
@@ -83,7 +83,7 @@ impl Options {
         match &self.names[..] {
             [] if self.scaling => vec!["main"],
             [] if self.counts || self.meter => vec!["main", "large"],
-            [] => vec!["main", "rows", "pinn", "general", "methods", "layers"],
+            [] => vec!["main", "rows", "pinn", "fields", "contracts", "general", "methods", "layers"],
             names => names.iter().map(String::as_str).collect(),
         }
     }

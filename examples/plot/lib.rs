@@ -26,6 +26,12 @@ pub fn comparisons(path: &Path, comparisons: &[Comparison]) -> io::Result<()> {
     in_file(path, draw_comparisons(path, comparisons))
 }
 
+/// Writes squares of `size` × `size` values side by side to `path`, as SVG. Each has a title, and all have the shades of the
+/// first, from dark for its lowest value to light for its highest.
+pub fn maps(path: &Path, size: usize, maps: &[(&str, Vec<f32>)]) -> io::Result<()> {
+    in_file(path, draw_maps(path, size, maps))
+}
+
 type Drawn = Result<(), Box<dyn std::error::Error>>;
 
 fn in_file(path: &Path, drawn: Drawn) -> io::Result<()> {
@@ -55,6 +61,22 @@ fn draw_comparisons(path: &Path, comparisons: &[Comparison]) -> Drawn {
                 .legend(move |(x, y)| PathElement::new([(x, y), (x + 20, y)], style));
         }
         chart.configure_series_labels().position(SeriesLabelPosition::UpperRight).draw()?;
+    }
+    Ok(page.present()?)
+}
+
+fn draw_maps(path: &Path, size: usize, maps: &[(&str, Vec<f32>)]) -> Drawn {
+    let first = || maps.iter().take(1).flat_map(|(_, values)| values).copied();
+    let (lowest, highest) =
+        (first().fold(f32::INFINITY, f32::min), first().fold(f32::NEG_INFINITY, f32::max));
+    let page = SVGBackend::new(path, (360 * maps.len() as u32, 390)).into_drawing_area();
+    page.fill(&WHITE)?;
+    for ((title, values), panel) in maps.iter().zip(page.split_evenly((1, maps.len()))) {
+        let square = panel.margin(8, 8, 8, 8).titled(title, ("sans-serif", 20))?;
+        for (cell, value) in square.split_evenly((size, size)).iter().zip(values) {
+            let lightness = 0.3 + 0.6 * f64::from((value - lowest) / (highest - lowest));
+            cell.fill(&HSLColor(0.6, 0.7, lightness.clamp(0.0, 1.0)))?;
+        }
     }
     Ok(page.present()?)
 }

@@ -1,5 +1,6 @@
 //! The workloads, as a user would write them, with their targets.
 
+mod fields;
 mod formulas;
 mod general;
 pub mod gpt2;
@@ -145,10 +146,12 @@ const SECOND_ORDER: Set = Set {
     ],
 };
 
-const SETS: [&Set; 8] = [
+const SETS: [&Set; 10] = [
     &MAIN,
     &ROW_FUNCTIONS,
     &SECOND_ORDER,
+    &fields::SET,
+    &fields::CONTRACTS,
     &general::SET,
     &methods::SET,
     &layers::SET,
