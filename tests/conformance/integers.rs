@@ -6,7 +6,12 @@ use crate::harness::{Layout, Sample, vector};
 use crate::reference::Array;
 use crate::support::on_every_device;
 
-on_every_device!(arithmetic_wraps_and_never_panics, sums_wrap_and_searches_are_exact, numbers_are_operands);
+on_every_device!(
+    logic_holds_on_many_flags,
+    arithmetic_wraps_and_never_panics,
+    sums_wrap_and_searches_are_exact,
+    numbers_are_operands
+);
 
 /// Checks each operation on every pair of `edges` against `i128` arithmetic, which `wrap` cuts to the type.
 fn check_arithmetic<D: Device, E: Integer + Into<i128>>(wrap: fn(i128) -> E) -> Result<()> {
@@ -94,5 +99,21 @@ fn numbers_are_operands<D: Device>() -> Result<()> {
     check::<D, u8>()?;
     // The number is not cut to the tensor's type first, which would make it 44.
     assert_eq!(vector::<D, u8>(&[44, 100])?.lt(300)?.to_vec()?, [true, true]);
+    Ok(())
+}
+
+/// The CPU has a way of its own for long runs of them.
+fn logic_holds_on_many_flags<D: Device>() -> Result<()> {
+    const LEN: usize = 300_001;
+    let flags =
+        |period: usize| Tensor::<D, bool>::from_fn([LEN + 1], |at| at[0] % period == 1)?.narrow(0, 1, LEN);
+    let (a, b) = (flags(2)?, flags(3)?);
+    let expected =
+        |rule: fn(bool, bool) -> bool| Vec::from_iter((1..=LEN).map(|i| rule(i % 2 == 1, i % 3 == 1)));
+    assert!(a.and(&b)?.to_vec()? == expected(|a, b| a & b));
+    assert!(a.or(&b)?.to_vec()? == expected(|a, b| a | b));
+    assert!(a.xor(&b)?.to_vec()? == expected(|a, b| a ^ b));
+    assert!(a.not()?.to_vec()? == expected(|a, _| !a));
+    assert!(situ::fuse!(|a: bool, b: bool| -> bool { a || !b })?.to_vec()? == expected(|a, b| a | !b));
     Ok(())
 }

@@ -22,11 +22,13 @@ pub use self::machine::isa::instruction_set;
 pub use self::machine::scratch::Shortage;
 use self::machine::take_front;
 pub use self::ops::attention::{attend, attends, attention_gradients};
+pub use self::ops::blend::blend;
 pub use self::ops::channel_sums::channel_sums;
 pub use self::ops::convolution::{
     convolve, convolves, filter_gradient_parts, filter_gradients, ignores_padding,
 };
 pub use self::ops::copy::copy;
+pub use self::ops::cumprod::{product_gradients, products};
 pub use self::ops::index::{gather, scatter_add};
 pub use self::ops::matmul::matmul;
 pub use self::ops::reduce::{cumsum, reduce};

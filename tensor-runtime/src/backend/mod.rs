@@ -251,6 +251,35 @@ pub(crate) trait Backend: Any + Sync + RefUnwindSafe {
         backward: &AttentionBackward<'_>,
     ) -> Result<Option<Few<Owned>>>;
 
+    /// The product of floats along `axis`, which stays with size 1, or if it `is_running` the product up to each element.
+    fn products(&'static self, factors: View<'_>, axis: usize, is_running: bool) -> Result<Option<Owned>> {
+        Ok(None)
+    }
+    fn product_gradients(
+        &'static self,
+        factors: View<'_>,
+        upstream: View<'_>,
+        axis: usize,
+        is_running: bool,
+    ) -> Result<Option<Owned>> {
+        Ok(None)
+    }
+
+    /// Whether it takes every call of `blend`.
+    fn blends(&self) -> bool {
+        false
+    }
+    /// `cpu::blend` along `axis`, which gets this `len`. The ids and the weights are contiguous.
+    fn blend(
+        &'static self,
+        from: View<'_>,
+        [axis, len]: [usize; 2],
+        taps: [View<'_>; 2],
+        is_transposed: bool,
+    ) -> Result<Option<Owned>> {
+        Ok(None)
+    }
+
     /// That over all of the contiguous `tensors`, as an `f64` scalar.
     fn sum_of_squares(&'static self, tensors: &[View<'_>]) -> Result<Option<Owned>> {
         Ok(None)

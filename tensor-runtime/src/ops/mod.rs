@@ -3,6 +3,7 @@
 mod adaptive_pooling;
 mod attention;
 mod batch_norm;
+mod blend;
 mod cast;
 mod convolution;
 mod einsum;

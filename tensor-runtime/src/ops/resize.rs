@@ -72,6 +72,9 @@ impl Raw {
         let taps =
             map_elements(kernel, self.place(), self.dtype().precision(), &args, &[DType::I64, self.dtype()])?;
         let (ids, weights) = (&taps[0], &taps[1]);
+        if self.backend().blends() {
+            return self.blended(axis, ids, weights);
+        }
 
         let (image, mut sum) = (self.detach(), None::<Self>);
         for first in (0..count).step_by(2) {

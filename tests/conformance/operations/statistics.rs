@@ -9,7 +9,11 @@ use crate::reference::{Array, Real, resolve};
 use crate::support::on_every_device;
 
 tables!(sums: numbers, moments: floats, extremes: elements, products: numbers, lengths: floats);
-on_every_device!(no_step_overflows_where_the_result_does_not, a_length_of_zero_has_the_gradient_zero);
+on_every_device!(
+    long_products_have_their_gradients,
+    no_step_overflows_where_the_result_does_not,
+    a_length_of_zero_has_the_gradient_zero
+);
 
 const BLOCK: &[usize] = &[2, 3, 4, 5];
 
@@ -128,5 +132,26 @@ fn no_step_overflows_where_the_result_does_not<D: Device>() -> Result<()> {
 fn a_length_of_zero_has_the_gradient_zero<D: Device>() -> Result<()> {
     let x = Tensor::<D>::zeros([3])?.requires_grad();
     assert_close(&(x.norm(0)? + x.std(0))?.backward()?.get(&x)?, &[0.0; 3]);
+    Ok(())
+}
+
+/// Long enough for whole vectors, and for more than one stretch of the CPU's backward pass.
+fn long_products_have_their_gradients<D: Device>() -> Result<()> {
+    const LEN: usize = 2100;
+    let factors: Vec<_> = (0..LEN).map(|i| 1.0 + (i as f64).sin() / 8.0).collect();
+    let running: Vec<_> = running_products(&Vec::from_iter(factors.iter().copied().map(Real::constant)))
+        .iter()
+        .map(|x| x.value)
+        .collect();
+    let x = vector::<D, f64>(&factors)?.requires_grad();
+    let (total, so_far) = (x.prod(0)?, x.cumprod(0)?);
+    assert_close(&total, &running[LEN - 1..]);
+    assert_close(&so_far, &running);
+    assert_close(
+        &total.backward()?.get(&x)?,
+        &Vec::from_iter(factors.iter().map(|factor| running[LEN - 1] / factor)),
+    );
+    let slopes = Vec::from_iter((0..LEN).map(|i| running[i..].iter().sum::<f64>() / factors[i]));
+    assert_close(&so_far.sum_all()?.backward()?.get(&x)?, &slopes);
     Ok(())
 }

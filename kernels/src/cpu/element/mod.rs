@@ -1,6 +1,7 @@
 //! Running element functions: the driver that feeds tiles of any views to a compiled loop.
 
 mod converting;
+mod flags;
 mod interpreted;
 mod tile;
 
@@ -10,6 +11,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use smallvec::SmallVec;
 
 pub(crate) use self::converting::run_converting;
+use self::flags::map_flags;
 use self::interpreted::interpret_tile;
 pub(crate) use self::tile::run_tile;
 use super::machine::isa::has_loops;
@@ -39,6 +41,13 @@ pub fn map(
     summing: Option<Summing>,
     outputs: &mut [Option<Dense<'_>>],
 ) -> Result<(), Shortage> {
+    if let (&[a, b], [Some(to @ Dense { dtype: DType::Bool, .. })]) = (inputs, &mut *outputs)
+        && map_flags([a, b], to.reborrow(), &|shape, inputs, to| {
+            map(code, precision, shape, inputs, None, &mut [Some(to)])
+        })?
+    {
+        return Ok(());
+    }
     let buffers = reserve(code, shape)?;
     if let (Some(run), Precision::Single, [Some(to)]) = (code.converting, precision, &mut *outputs)
         && has_loops()

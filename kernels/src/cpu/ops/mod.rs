@@ -1,10 +1,12 @@
 //! The kernels that are written by hand.
 
 pub(super) mod attention;
+pub(super) mod blend;
 pub(super) mod channel_sums;
 pub(super) mod column_sums;
 pub(super) mod convolution;
 pub(super) mod copy;
+pub(super) mod cumprod;
 pub(super) mod index;
 pub(super) mod matmul;
 pub(super) mod reduce;

@@ -285,6 +285,14 @@ fn running_sums<T: Native>(from: &[T], Axis { len, inner, .. }: Axis, reversed: 
     const COLUMNS: usize = 64;
     threads::for_each_part(to, len * inner, |outer, to| {
         let from = &from[outer * len * inner..];
+        if inner == 1 {
+            let (pairs, mut sum) = (from.iter().zip(to), T::Wide::ZERO);
+            let add = |(&term, out): (&T, &mut T)| {
+                sum = sum.plus(T::Wide::load(term));
+                *out = sum.store();
+            };
+            return if reversed { pairs.rev().for_each(add) } else { pairs.for_each(add) };
+        }
         for column in (0..inner).step_by(COLUMNS) {
             let sums = &mut [T::Wide::ZERO; COLUMNS][..COLUMNS.min(inner - column)];
             for step in 0..len {

@@ -47,6 +47,14 @@ fn spread<T: Pod + Send + Sync>(images: &[T], window: &Window, to: &mut [T]) {
             let out = &mut to[tap * window.positions()..][windows];
             match window.stride[1] {
                 1 => out.copy_from_slice(&image[pixel..][..out.len()]),
+                // With a constant stride, the compiler makes vectors of it.
+                2 if !out.is_empty() => {
+                    let (last, most) = out.split_last_mut().expect("it is not empty");
+                    most.iter_mut()
+                        .zip(image[pixel..].as_chunks::<2>().0)
+                        .for_each(|(out, pair)| *out = pair[0]);
+                    *last = image[pixel + 2 * most.len()];
+                }
                 stride => out.iter_mut().enumerate().for_each(|(i, out)| *out = image[pixel + i * stride]),
             }
         });
@@ -66,6 +74,12 @@ fn collect<T: Native>(columns: &[T], window: &Window, to: &mut [T]) {
             let terms = &columns[tap * window.positions()..][windows];
             match window.stride[1] {
                 1 => to[pixel..].iter_mut().zip(terms).for_each(|(sum, &term)| add(sum, term)),
+                2 if !terms.is_empty() => {
+                    let (&last, most) = terms.split_last().expect("it is not empty");
+                    let pairs = to[pixel..].as_chunks_mut::<2>().0.iter_mut();
+                    pairs.zip(most).for_each(|(pair, &term)| add(&mut pair[0], term));
+                    add(&mut to[pixel + 2 * most.len()], last);
+                }
                 stride => {
                     terms.iter().enumerate().for_each(|(i, &term)| add(&mut to[pixel + i * stride], term))
                 }

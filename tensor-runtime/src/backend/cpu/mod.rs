@@ -3,7 +3,7 @@
 mod fused;
 
 use situ_kernels::cpu::Shortage;
-use situ_kernels::{self as kernels, Axis, DType, Indexing, Layout, Reduced, Reducer, Window, cpu};
+use situ_kernels::{self as kernels, Axis, DType, Dims, Indexing, Layout, Reduced, Reducer, Window, cpu};
 
 use super::prepared::Prepared;
 use super::{
@@ -245,5 +245,54 @@ impl Backend for CpuBackend {
         fused::attends(&operands)
             .then(|| fused::attention_gradients(operands, rounding, backward))
             .transpose()
+    }
+
+    fn products(&'static self, factors: View<'_>, axis: usize, is_running: bool) -> Result<Option<Owned>> {
+        let (along, dtype) = (Axis::of(factors.layout.shape(), axis), wide_type(factors));
+        let len = if is_running { along.len } else { 1 };
+        let mut products = Owned::unset(self, factors.layout.narrow(axis, 0, len).shape(), dtype)?;
+        let factors = Prepared::new(self, factors).contiguous(dtype)?;
+        cpu::products(read(factors.view()), along, is_running, write(products.dense()));
+        Ok(Some(products))
+    }
+
+    fn product_gradients(
+        &'static self,
+        factors: View<'_>,
+        upstream: View<'_>,
+        axis: usize,
+        is_running: bool,
+    ) -> Result<Option<Owned>> {
+        let (along, dtype) = (Axis::of(factors.layout.shape(), axis), wide_type(factors));
+        let mut gradients = Owned::unset(self, factors.layout.shape(), dtype)?;
+        let prepare = |view| Prepared::new(self, view).contiguous(dtype);
+        let (factors, upstream) = (prepare(factors)?, prepare(upstream)?);
+        cpu::product_gradients(
+            read(factors.view()),
+            read(upstream.view()),
+            along,
+            is_running,
+            write(gradients.dense()),
+        );
+        Ok(Some(gradients))
+    }
+
+    fn blends(&self) -> bool {
+        true
+    }
+
+    fn blend(
+        &'static self,
+        from: View<'_>,
+        [axis, len]: [usize; 2],
+        taps: [View<'_>; 2],
+        is_transposed: bool,
+    ) -> Result<Option<Owned>> {
+        let (along, mut shape) = (Axis::of(from.layout.shape(), axis), Dims::from_slice(from.layout.shape()));
+        shape[axis] = len;
+        let mut sums = Owned::unset(self, &shape, taps[1].dtype)?;
+        let from = Prepared::new(self, from).contiguous(sums.dtype)?;
+        cpu::blend(read(from.view()), along, taps.map(read), is_transposed, write(sums.dense()));
+        Ok(Some(sums))
     }
 }
