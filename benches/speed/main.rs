@@ -22,7 +22,7 @@ use situ::prelude::*;
 
 use self::options::Options;
 // The example's modules look for one another here.
-use self::workloads::gpt2::{config, model, text};
+use self::workloads::gpt2::{config, model};
 
 type Failure = Box<dyn std::error::Error>;
 

@@ -1,24 +1,23 @@
 //! Runs and fine-tunes pretrained GPT-2, on any device.
 
 mod config;
-mod files;
 mod finetune;
 mod generate;
 mod model;
 #[path = "../shared/progress.rs"]
 mod progress;
-mod text;
+#[path = "../shared/tokenizer.rs"]
 mod tokenizer;
 mod weights;
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
+use pretrained::text::{self, show};
+use pretrained::{CONFIG, Files, TOKENIZER, WEIGHTS};
 use situ::prelude::*;
 
 use self::config::Config;
-use self::files::Files;
 use self::finetune::{Step, Training, finetune};
 use self::generate::{Sampling, generate};
 use self::model::Gpt2;
@@ -81,18 +80,13 @@ struct Pretrained<D: Device> {
 impl<D: Device> Pretrained<D> {
     fn load(name: &str, dropout: f64) -> Result<Self> {
         let (device, files) = (D::open()?, Files::find(name)?);
-        let (config, tokenizer) = (Config::read(&files.config)?, Tokenizer::read(&files.tokenizer)?);
+        let config = Config::read(&files.get(CONFIG)?)?;
+        let tokenizer = Tokenizer::read(&files.get(TOKENIZER)?)?;
         let mut model = situ::without_init(|| Gpt2::new(config, dropout))?;
-        weights::load(&mut model, &files.weights)?;
+        weights::load(&mut model, &files.weights()?)?;
         eprintln!("{name} has {} parameters, and runs on {device}", model.parameter_count());
         Ok(Self { files, tokenizer, model })
     }
-}
-
-fn show(text: &str) -> Result<()> {
-    let mut out = std::io::stdout();
-    out.write_all(text.as_bytes())?;
-    Ok(out.flush()?)
 }
 
 fn run<D: Device>(Options { model: name, seed, task, .. }: Options) -> Result<()> {
@@ -110,7 +104,7 @@ fn run<D: Device>(Options { model: name, seed, task, .. }: Options) -> Result<()
             // A wrong path should show before the download, and before the training.
             let text = text::read(&text)?;
             let Pretrained { files, tokenizer, mut model } = Pretrained::<D>::load(&name, dropout)?;
-            files.copy_description(&output)?;
+            files.copy(&[CONFIG, TOKENIZER], &output)?;
 
             let bar = progress::bar("step", training.steps);
             finetune(&mut model, &tokenizer.encode(&text)?, training, seed, |Step { loss, was_skipped }| {
@@ -119,7 +113,7 @@ fn run<D: Device>(Options { model: name, seed, task, .. }: Options) -> Result<()
                 bar.suspend(|| println!("step {step}: loss {loss:.6}{note}"));
             })?;
             drop(bar);
-            weights::save(&model, &output.join(files::WEIGHTS))?;
+            weights::save(&model, &output.join(WEIGHTS))?;
             show(&format!("wrote {}\n", output.display()))
         }
         Task::Logits { prompt, output } => {

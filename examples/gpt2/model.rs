@@ -76,6 +76,7 @@ struct Block<D: Device> {
 impl<D: Device> Block<D> {
     fn new(config: &Config, dropout: f64) -> Result<Self> {
         let &Config { width, hidden, heads, .. } = config;
+        let hidden = hidden.unwrap_or(4 * width);
         Ok(Self {
             ln_1: layer_norm(config)?,
             attn: Attention {

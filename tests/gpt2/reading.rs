@@ -2,13 +2,13 @@
 
 use std::fs;
 
+use pretrained::{Files, text};
 use situ::ErrorKind;
 use situ::prelude::*;
 
 use crate::config::Config;
-use crate::files::Files;
 use crate::tokenizer::Tokenizer;
-use crate::{text, tiny, tiny_model, weights};
+use crate::{tiny, tiny_model, weights};
 
 const TOKENIZER: &str = r#"{
   "pre_tokenizer": {"type": "Whitespace"},
@@ -37,14 +37,15 @@ fn training_text_may_have_a_byte_order_mark_and_windows_line_ends() -> Result<()
 fn so_may_the_files_of_a_model_and_their_copies_do_not() -> Result<()> {
     let (folder, copy) = (tempfile::tempdir()?, tempfile::tempdir()?);
     let (files, config) = (Files::find(&folder.path().to_string_lossy())?, text::read(&tiny("config.json"))?);
+    let (config_path, tokenizer_path) = (files.get("config.json")?, files.get("tokenizer.json")?);
     for (config_bytes, tokenizer_bytes) in as_windows_saves(&config).iter().zip(as_windows_saves(TOKENIZER)) {
-        fs::write(&files.config, config_bytes)?;
-        fs::write(&files.tokenizer, tokenizer_bytes)?;
-        assert_eq!(Config::read(&files.config)?.positions, 40);
-        let tokenizer = Tokenizer::read(&files.tokenizer)?;
+        fs::write(&config_path, config_bytes)?;
+        fs::write(&tokenizer_path, tokenizer_bytes)?;
+        assert_eq!(Config::read(&config_path)?.positions, 40);
+        let tokenizer = Tokenizer::read(&tokenizer_path)?;
         assert_eq!((tokenizer.encode("zwölf one")?, tokenizer.decoder()(1)?), (vec![1, 0], "zwölf".into()));
 
-        files.copy_description(copy.path())?;
+        files.copy(&["config.json", "tokenizer.json"], copy.path())?;
         assert_eq!(fs::read_to_string(copy.path().join("config.json"))?, config);
         assert_eq!(fs::read_to_string(copy.path().join("tokenizer.json"))?, TOKENIZER);
     }
@@ -78,7 +79,7 @@ fn a_folder_with_only_a_pickle_says_how_to_convert_it() -> Result<()> {
     let folder = tempfile::tempdir()?;
     fs::copy(tiny("../../files/fixtures/zipped.pt"), folder.path().join("pytorch_model.bin"))?;
     let files = Files::find(&folder.path().to_string_lossy())?;
-    let error = weights::load(&mut tiny_model::<Cpu>()?, &files.weights).unwrap_err().to_string();
+    let error = weights::load(&mut tiny_model::<Cpu>()?, &files.weights()?).unwrap_err().to_string();
     assert!(error.contains("torch.load("), "{error}");
     Ok(())
 }

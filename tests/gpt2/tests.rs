@@ -2,8 +2,6 @@
 
 #[path = "../../examples/gpt2/config.rs"]
 mod config;
-#[path = "../../examples/gpt2/files.rs"]
-mod files;
 #[path = "../../examples/gpt2/finetune.rs"]
 mod finetune;
 #[path = "../../examples/gpt2/generate.rs"]
@@ -13,9 +11,7 @@ mod model;
 mod reading;
 #[path = "../support/mod.rs"]
 mod support;
-#[path = "../../examples/gpt2/text.rs"]
-mod text;
-#[path = "../../examples/gpt2/tokenizer.rs"]
+#[path = "../../examples/shared/tokenizer.rs"]
 mod tokenizer;
 #[path = "../../examples/gpt2/weights.rs"]
 mod weights;

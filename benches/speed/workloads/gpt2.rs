@@ -2,25 +2,20 @@
 
 #[path = "../../../examples/gpt2/config.rs"]
 pub mod config;
-#[allow(dead_code, reason = "the benchmark needs no tokenizer, and saves nothing")]
-#[path = "../../../examples/gpt2/files.rs"]
-mod files;
 #[path = "../../../examples/gpt2/generate.rs"]
 mod generate;
 #[path = "../../../examples/gpt2/model.rs"]
 pub mod model;
-#[path = "../../../examples/gpt2/text.rs"]
-pub mod text;
 #[allow(dead_code, reason = "the benchmark saves nothing")]
 #[path = "../../../examples/gpt2/weights.rs"]
 mod weights;
 
 use std::rc::Rc;
 
+use pretrained::{CONFIG, Files};
 use situ::prelude::*;
 
 use self::config::Config;
-use self::files::Files;
 use self::generate::{Sampling, generate};
 use self::model::Gpt2;
 use super::operations::traffic;
@@ -43,8 +38,8 @@ pub const SET: Set = Set {
 
 fn gpt2_generate() -> Result<Case> {
     let files = Files::find(MODEL)?;
-    let mut model = Gpt2::<Auto>::new(Config::read(&files.config)?, 0.0)?;
-    weights::load(&mut model, &files.weights)?;
+    let mut model = Gpt2::<Auto>::new(Config::read(&files.get(CONFIG)?)?, 0.0)?;
+    weights::load(&mut model, &files.weights()?)?;
     // Each token reads every weight once.
     let work = traffic::<f32>(TOKENS * model.parameter_count());
     let mut inputs = Inputs::default();
