@@ -6,7 +6,32 @@ use situ::prelude::*;
 use support::on_every_device;
 use support::process::alone;
 
-on_every_device!(picking_from_a_view_copies_only_what_is_picked);
+on_every_device!(picking_from_a_view_copies_only_what_is_picked, a_stencil_keeps_no_temporary_for_a_tap);
+
+#[device_fn(edge = reflect)]
+fn spread(u: situ::Near<2>) -> f32 {
+    let mut sum = 0.0;
+    for y in -1..=1 {
+        for x in -1..=1 {
+            sum += u[[y, x]] * u[[y, x]];
+        }
+    }
+    sum
+}
+
+fn a_stencil_keeps_no_temporary_for_a_tap<D: Device>() -> Result<()> {
+    alone(&[], || {
+        let (u, upstream) = (Tensor::<D>::ones([32, 32])?.requires_grad(), Tensor::ones([32, 32])?);
+        D::reset_peak_memory()?;
+        let (before, bytes) = (D::memory()?.allocated, u.len() * size_of::<f32>());
+        let result = spread::map(&u)?;
+        assert_eq!(D::memory()?.peak - before, bytes);
+        let gradient = result.backward_with(&upstream)?.get(&u)?;
+        assert_eq!(D::memory()?.peak - before, 2 * bytes);
+        assert_eq!(gradient.sum_all()?.item()?, 2.0 * 9.0 * 32.0 * 32.0);
+        Ok(())
+    })
+}
 
 fn picking_from_a_view_copies_only_what_is_picked<D: Device>() -> Result<()> {
     const ROWS: usize = 500;

@@ -149,6 +149,7 @@ fn variations(instructions: &[Instruction], is_of_a_row: &dyn Fn(Source) -> bool
         variations.push(match *op {
             Op::Read(source) => of_source(source),
             Op::ReadInt(number) => of_source(Source::Input(number)),
+            Op::Load { input, .. } => of_source(Source::Input(input)).max(variations[operands[0].0]),
             // A variable may be stored to later.
             Op::Copy(_) => Variation::Element,
             _ if op.result().is_none() => Variation::Element,

@@ -55,6 +55,12 @@ impl<L: Lanes, const N: usize> Flow<L, N> {
         self.active.lanes()
     }
 
+    /// `value`, with a type that depends on this one's. See [`Checked`](crate::program::Checked).
+    #[inline(always)]
+    pub fn checked<T>(self, value: T) -> T {
+        value
+    }
+
     /// A float literal.
     #[inline(always)]
     pub fn real(self, value: f64) -> Real<L, N> {

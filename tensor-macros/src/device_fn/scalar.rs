@@ -124,7 +124,8 @@ impl Expansion<'_> {
                 "a row function may have 16 reductions: split it in two"
             );
         };
-        let (plain_check, gate) = (errors.is_empty() && !self.options.builtin).then(|| self.gate()).unzip();
+        let (plain_check, call) =
+            if errors.is_empty() && !self.options.builtin { self.gated(&call) } else { (quote!(), call) };
         let generics = quote!(<__L: #kernels::lanes::Lanes, const __N: ::core::primitive::usize>);
         quote! {
             #[doc(hidden)]
@@ -145,7 +146,6 @@ impl Expansion<'_> {
                     #rows: &mut impl #kernels::program::Rows<__L, __N>,
                     #arguments: Self::Arguments<__L, __N>,
                 ) -> Self::Results<__L, __N> {
-                    #gate
                     #call
                 }
 
@@ -165,13 +165,13 @@ impl Expansion<'_> {
         }
     }
 
-    /// A constant that holds the plain function once more, and a statement that makes all lanes depend on it.
+    /// A constant that holds the plain function once more, and the rewritten `body` with all its types depending on that.
     ///
     /// A type error in the constant is worded as that in the function, so rustc shows one of the two. It then takes the lanes
     /// for mistaken too, and says nothing of the rewritten body.
-    fn gate(&self) -> (TokenStream, TokenStream) {
+    fn gated(&self, body: &TokenStream) -> (TokenStream, TokenStream) {
         let (Support(kernels), ItemFn { attrs, sig, block, .. }) = (self.support, self.function);
-        let [flow, arguments, checked] = ["flow", "arguments", "CHECKED"].map(hidden);
+        let [flow, arguments, results, checked] = ["flow", "arguments", "results", "CHECKED"].map(hidden);
         let is_allowing =
             |attr: &&syn::Attribute| attr.path().is_ident("allow") || attr.path().is_ident("expect");
         let allowed =
@@ -184,11 +184,15 @@ impl Expansion<'_> {
                 0
             };
         };
-        let types = quote!((#kernels::lanes::Flow<__L, __N>, Self::Arguments<__L, __N>));
-        let statement = quote! {
-            let (mut #flow, #arguments): <[(); #checked] as #kernels::program::Checked<#types>>::Same = (#flow, #arguments);
+        let same = |ty: TokenStream| quote!(<[(); #checked] as #kernels::program::Checked<#ty>>::Same);
+        let given = same(quote!((#kernels::lanes::Flow<__L, __N>, Self::Arguments<__L, __N>)));
+        let returned = same(quote!(Self::Results<__L, __N>));
+        let body = quote! {
+            let (mut #flow, #arguments): #given = (#flow, #arguments);
+            let #results: #returned = { #body };
+            #results
         };
-        (constant, statement)
+        (constant, body)
     }
 
     /// The kernel's type, the function that runs it, and the one that prints it.

@@ -211,7 +211,7 @@ impl Paths<'_> {
         let (output, body) = (at_home.in_type(&trip.output()), self.if_valid(trip.body(&names, home, call)));
         let movable = trip.bounds(home);
         // The function checks its contract again, but only after the moves.
-        let checks = self.contract.map(|contract| contract.check_arguments(&names, situ));
+        let checks = self.contract.map(|contract| contract.check_arguments(&names, true, situ));
         quote! {
             #[doc = #doc]
             ///

@@ -37,6 +37,26 @@ impl<T: Located + ?Sized> Shaped for T {
     }
 }
 
+/// An argument of `on`. Rust prefers the method below to that of [`Unshaped`], and finds it only for a tensor.
+#[derive(Debug)]
+pub struct Early<'a, T: ?Sized>(pub &'a T);
+
+impl<'a, T: Shaped + ?Sized> Early<'a, T> {
+    #[inline]
+    pub fn shaped(self) -> &'a T {
+        self.0
+    }
+}
+
+/// Keeps `on` from repeating the error that the function itself gets for a shape of something else.
+pub trait Unshaped: Sized {
+    fn shaped(self) -> &'static crate::Tensor<crate::Cpu> {
+        unreachable!("such a program does not compile")
+    }
+}
+
+impl<T: ?Sized> Unshaped for Early<'_, T> {}
+
 /// A tensor of the right rank for its clause. It has its own copy of the shape, since the body may take the tensor.
 #[derive(Debug)]
 pub struct Subject {

@@ -44,6 +44,26 @@ fn returns_another_type(x: f32) -> f32 {
 }
 
 #[device_fn]
+fn returns_nothing(x: f32) -> f32 { // refused
+    x.sqrt();
+}
+
+#[device_fn]
+fn takes_a_condition_for_a_number(x: f32) -> f32 {
+    (x > 0.0).sqrt() // refused
+}
+
+#[device_fn]
+fn takes_an_integer_for_a_float(x: f32) -> f32 {
+    (x as i32).sqrt() // refused
+}
+
+#[device_fn]
+fn mistakes_a_result(x: f32) -> u32 {
+    multiplies_by_an_integer(x, 2).count_ones() // refused
+}
+
+#[device_fn]
 fn has_branches_of_two_types(x: f32, n: i32) -> f32 {
     let y = if x > 0.0 { x } else { n }; // refused
     y

@@ -22,10 +22,13 @@ use crate::program::{FieldCall, Output};
 pub struct FieldMap<'a> {
     call: FieldCall<'a, &'a [u8]>,
     lowered: &'static Lowered,
-    /// For each port: its elements, its memory if it is loaded from, and whether it is read once for all repeats.
+    /// For each port: its elements, and whether it is read once for all repeats.
     readers: Vec<Option<Reader<'a>>>,
-    tables: Vec<Option<View<'a>>>,
     is_hoisted: Vec<bool>,
+    /// For each port that is loaded from, its memory, and how far one repeat lies from the next in it.
+    tables: Vec<Option<(View<'a>, usize)>>,
+    /// The same distance for each output that is added to at computed places.
+    target_steps: Vec<usize>,
     /// For each input that has taps.
     sources: Vec<Option<Source<'a>>>,
     /// For each output that is a field.
@@ -37,7 +40,7 @@ pub struct FieldMap<'a> {
 }
 
 /// Consecutive planes for which some arguments are the same, as the coordinates of a sampler are for all channels. A chunk
-/// is taken through all of them, so that its indices are computed once.
+/// is taken through all of them. Its places are computed once, for the first, and the memory moves on beneath them.
 #[derive(Clone, Copy)]
 struct Repeats {
     count: usize,
@@ -55,24 +58,36 @@ impl<'a> FieldMap<'a> {
             Binding::Memory(_) => None,
         };
         let readers: Vec<_> = bindings.iter().map(reader).collect();
-        let is_uniform: Vec<_> =
-            readers.iter().map(|reader| reader.as_ref().is_some_and(|reader| reader.period() == 1)).collect();
+        let has_one_value = |port: usize| readers[port].as_ref().is_some_and(|reader| reader.period() == 1);
+        let is_uniform = |(number, port): (usize, &Port)| match *port {
+            // What is loaded then varies as its place does.
+            Port::Memory(_) => true,
+            _ => has_one_value(number),
+        };
+        let is_uniform: Vec<_> = lowered.ports.iter().enumerate().map(is_uniform).collect();
 
         let rank =
             code.inputs.iter().filter_map(|kind| kind.field()).map(|field| field.rank()).max().unwrap_or(0);
         let (leading, indexed) = shape.split_at(shape.len() - rank);
         let axis = leading.iter().rposition(|&size| size > 1);
-        let is_repeated = |binding: &Binding<'_, _>| match (binding, axis) {
-            (Binding::Memory(_), _) | (_, None) => false,
+        let step = |binding: &Binding<'_, _>| match (binding, axis) {
             (&Binding::Given(Input::View(View { layout, .. })) | Binding::Offsets(layout), Some(axis)) => {
-                layout.broadcast_to(shape).strides()[axis] == 0
+                layout.broadcast_to(shape).strides()[axis]
             }
-            (Binding::Given(_), _) => true,
+            _ => 0,
         };
-        let is_repeated: Vec<_> = bindings.iter().map(is_repeated).collect();
+        let is_repeated = |(port, binding): (&Port, &Binding<'_, _>)| match *port {
+            Port::Tap { .. } => false,
+            Port::Memory(input) => step(&call.bind(Port::Origin(input))) == 0,
+            Port::Origin(_) | Port::TargetOrigin(_) => true,
+            _ => step(binding) == 0,
+        };
+        let is_repeated: Vec<_> = lowered.ports.iter().zip(&bindings).map(is_repeated).collect();
+        let gains = |port: usize| readers[port].is_some() && step(&bindings[port]) == 0 && !is_uniform[port];
         let repeats = axis
             .map(|axis| Repeats { count: shape[axis], plane: indexed.iter().product() })
-            .filter(|repeats| repeats.plane >= chunk_len::<f32>() / 2 && is_repeated != is_uniform);
+            .filter(|repeats| repeats.plane >= chunk_len::<f32>() / 2 && (0..readers.len()).any(gains));
+        let step_of = |port: Port| lowered.ports.contains(&port).then(|| step(&call.bind(port)));
 
         let has_taps = |input| {
             lowered.ports.iter().any(|port| matches!(port, Port::Tap { input: own, .. } if *own == input))
@@ -81,12 +96,19 @@ impl<'a> FieldMap<'a> {
             Output::Gradient(input) => Some(Plane::contiguous(code.field(input), call.shape_of(input))),
             Output::Element(_) => None,
         };
-        let table =
-            |binding: &Binding<'a, _>| if let Binding::Memory(view) = *binding { Some(view) } else { None };
+        let table = |(port, binding): (&Port, &Binding<'a, _>)| match (port, binding) {
+            (&Port::Memory(input), &Binding::Memory(view)) => Some((view, step_of(Port::Origin(input))?)),
+            _ => None,
+        };
+        let target_step = |output: &Output| match *output {
+            Output::Gradient(input) => step_of(Port::TargetOrigin(input)).unwrap_or(0),
+            Output::Element(_) => 0,
+        };
         Self {
             lowered,
             readers,
-            tables: bindings.iter().map(table).collect(),
+            tables: lowered.ports.iter().zip(&bindings).map(table).collect(),
+            target_steps: code.outputs.iter().map(target_step).collect(),
             is_hoisted: if repeats.is_some() { is_repeated } else { is_uniform },
             sources: (0..code.inputs.len())
                 .map(|input| has_taps(input).then(|| Source::new(&call, input)))

@@ -6,12 +6,12 @@ use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::taps::{Run, last_axes};
 use super::{FieldMap, Repeats};
-use crate::cpu::Dense;
 use crate::cpu::interpreter::{Interpreter, Registers, Room};
 use crate::cpu::machine::simd::MAX_LANES;
 use crate::cpu::native::{Working, store};
 use crate::cpu::reader::{Reader, Region, Stage};
 use crate::cpu::vector::{Compute, are_finite};
+use crate::cpu::{Dense, View};
 use crate::ir::{self, Source, Type};
 use crate::program::field::{Offset, Port, Sink};
 
@@ -38,7 +38,7 @@ pub(super) struct Worker<'a, T> {
 impl<'a, T: Compute> Worker<'a, T> {
     pub(super) fn new(map: &'a FieldMap<'a>, is_hasty: bool, room: &'a mut Room) -> Self {
         let mut interpreter = Interpreter::new(map.lowered.schedule(is_hasty, &map.is_hoisted), room);
-        interpreter.tables = &map.tables;
+        interpreter.tables = map.tables.iter().map(|table| table.map(|(view, _)| view)).collect();
         let (mut feeds, mut taps) = (<[Vec<_>; 2]>::default(), vec![Vec::new(); map.sources.len()]);
         for &ir::Port { name, of, register } in &interpreter.schedule.inputs {
             let Source::Input(port) = name else { unreachable!("a field function has no row") };
@@ -93,8 +93,8 @@ impl<'a, T: Compute> Worker<'a, T> {
                     self.hoist(chunk(0));
                 }
                 for plane in 0..planes {
-                    self.compute(chunk(plane));
-                    self.hand_over(chunk(plane), is_own, targets);
+                    self.compute(chunk(plane), plane);
+                    self.hand_over(chunk(plane), plane, is_own, targets);
                 }
                 at += len;
             }
@@ -136,7 +136,13 @@ impl<'a, T: Compute> Worker<'a, T> {
         }
     }
 
-    fn compute(&mut self, chunk: Region) {
+    /// `repeat` counts the planes since the one that was hoisted.
+    fn compute(&mut self, chunk: Region, repeat: usize) {
+        for (shown, table) in self.interpreter.tables.iter_mut().zip(&self.map.tables) {
+            if let Some((shown, (View { memory, dtype, .. }, step))) = shown.as_mut().zip(*table) {
+                shown.memory = &memory[repeat * step * dtype.size()..];
+            }
+        }
         self.find_runs(chunk);
         self.feed(false, chunk);
         let (reals, may_lend) = (&mut self.interpreter.reals, self.runs.len() == 1 && chunk.is_packed());
@@ -173,7 +179,7 @@ impl<'a, T: Compute> Worker<'a, T> {
         }
     }
 
-    fn hand_over(&mut self, chunk: Region, is_own: bool, targets: &mut [Target<'_>]) {
+    fn hand_over(&mut self, chunk: Region, repeat: usize, is_own: bool, targets: &mut [Target<'_>]) {
         let Interpreter { schedule, reals, ints, .. } = &self.interpreter;
         for (number, (&sink, port)) in self.map.lowered.sinks.iter().zip(&schedule.outputs).enumerate() {
             match sink {
@@ -207,7 +213,7 @@ impl<'a, T: Compute> Worker<'a, T> {
                     scatter(
                         reals.get(port.register),
                         &ints.get(places)[..chunk.len],
-                        cast_slice_mut(to.memory),
+                        &mut cast_slice_mut(to.memory)[repeat * self.map.target_steps[output]..],
                         *first,
                     );
                 }

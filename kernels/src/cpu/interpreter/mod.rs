@@ -36,7 +36,7 @@ pub(super) fn chunk_len<T: Compute>() -> usize {
 pub(super) struct Interpreter<'a, T> {
     pub schedule: &'a Schedule,
     /// For each input that is loaded from, its memory.
-    pub tables: &'a [Option<View<'a>>],
+    pub tables: Vec<Option<View<'a>>>,
     pub reals: Registers<'a, T>,
     pub ints: Registers<'a, i64>,
     /// As the numbers 0 and 1, since logic on the vector library's masks is a call where debug assertions are on.
@@ -52,7 +52,7 @@ impl<'a, T: Compute> Interpreter<'a, T> {
         let memory = &mut room.aligned(len * (floats * size_of::<T>() + count(Type::Int) * size_of::<i64>()));
         let mut interpreter = Self {
             schedule,
-            tables: &[],
+            tables: Vec::new(),
             reals: Registers::new(memory, count(Type::Real), len),
             ints: Registers::new(memory, count(Type::Int), len),
             masks: Registers::new(memory, count(Type::Mask), len),

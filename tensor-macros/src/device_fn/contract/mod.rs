@@ -79,12 +79,12 @@ impl Contract {
         let (result, value, body) = (hidden("result"), hidden("value"), &function.block);
         let mut output = function.sig.output.clone();
         Inferred.visit_return_type_mut(&mut output);
-        let before = self.check_arguments(&parameter_names_as_written(function), situ);
+        let before = self.check_arguments(&parameter_names_as_written(function), false, situ);
         let results = || (0..self.clauses.len()).filter(|&number| self.clauses[number].is_result());
         // The body may take what a formula reads.
         let formulas = results().map(|number| self.evaluate_formulas(number));
         let after = results().map(|number| {
-            let (made, compared) = (self.make_subject(number, &[], situ), self.compare(number));
+            let (made, compared) = (self.make_subject(number, &[], false, situ), self.compare(number));
             quote!(#made #compared)
         });
         function.block = parse_quote!({
@@ -104,12 +104,13 @@ impl Contract {
         function.attrs.extend(head.into_iter().chain(rows).map(|line| parse_quote!(#[doc = #line])));
     }
 
-    /// Statements that check the parameters of these `names`, and bind the contract's own.
-    pub fn check_arguments(&self, names: &[Ident], situ: &TokenStream) -> TokenStream {
+    /// Statements that check the parameters of these `names`, and bind the contract's own. In `on`, the check `is_early`.
+    pub fn check_arguments(&self, names: &[Ident], is_early: bool, situ: &TokenStream) -> TokenStream {
         let (mut bindings, mut checks) = (TokenStream::new(), TokenStream::new());
         for (number, clause) in self.clauses.iter().enumerate() {
             let Place::Argument { is_optional, parameter, .. } = clause.place else { continue };
-            let (made, formulas) = (self.make_subject(number, names, situ), self.evaluate_formulas(number));
+            let (made, formulas) =
+                (self.make_subject(number, names, is_early, situ), self.evaluate_formulas(number));
             let (compared, subject) = (self.compare(number), subject(number));
             if let (true, Some(parameter)) = (is_optional, parameter) {
                 let (name, value) = (&names[parameter], hidden("value"));
@@ -136,7 +137,13 @@ impl Contract {
         self.clauses.iter().enumerate().find_map(|(number, clause)| Some((number, entry_in(clause)?)))
     }
 
-    fn make_subject(&self, number: usize, names: &[Ident], situ: &TokenStream) -> TokenStream {
+    fn make_subject(
+        &self,
+        number: usize,
+        names: &[Ident],
+        is_early: bool,
+        situ: &TokenStream,
+    ) -> TokenStream {
         let (clause @ Clause { title, pattern, span, .. }, value) = (&self.clauses[number], hidden("value"));
         let tensor = match &clause.place {
             Place::Argument { is_optional: true, .. } => quote!(*#value),
@@ -147,7 +154,14 @@ impl Contract {
             Place::Argument { fields, .. } => quote_spanned!(*span=> self #(.#fields)*),
             Place::Result(members) => quote!((*#value) #(.#members)*),
         };
-        let tensor = located_at(quote!(&#tensor), *span);
+        let mut tensor = located_at(quote!(&#tensor), *span);
+        if is_early {
+            tensor = quote!({
+                #[allow(unused_imports)]
+                use #situ::__private::contract::Unshaped as _;
+                #situ::__private::contract::Early(#tensor).shaped()
+            });
+        }
         let (function, entries, subject) = (&self.function, clause.axes().count(), subject(number));
         let rest = clause.rest().map_or(quote!(None), |before| quote!(Some(#before)));
         quote! {

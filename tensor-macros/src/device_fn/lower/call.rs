@@ -178,7 +178,7 @@ impl Lowering<'_> {
                 let lower = |argument| self.field(argument).unwrap_or_else(|| self.expr(argument).tokens);
                 let arguments: Vec<_> = arguments.into_iter().map(lower).collect();
                 let call = self.call_function(path, "call", quote!(#flow, #rows, #given));
-                Lowered::value(quote!({ let #given = (#(#arguments,)*); #call }))
+                Lowered::value(quote!({ let #given = (#(#arguments,)*); #flow.checked(#call) }))
             }
         }
     }

@@ -139,7 +139,7 @@ impl Lowering<'_> {
             (_, Some(method)) => {
                 let (Support(kernels), method) = (self.support, format_ident!("{method}", span = op.span()));
                 let compare = quote_spanned!(op.span()=> <_ as #kernels::lanes::Compare<__L>>::#method);
-                Lowered::value(quote!(#compare(#left, #right)))
+                Lowered::value(quote!(#flow.checked(#compare(#left, #right))))
             }
             _ => Lowered::value(quote!((#left) #op (#right))),
         }
