@@ -15,6 +15,7 @@ mod harness;
 mod higher_order;
 mod integers;
 mod labels;
+mod long_lines;
 mod modules;
 mod non_finite;
 mod operations;

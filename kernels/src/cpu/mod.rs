@@ -23,6 +23,7 @@ pub use self::machine::scratch::Shortage;
 use self::machine::take_front;
 pub use self::ops::attention::{attend, attends, attention_gradients};
 pub use self::ops::blend::blend;
+pub use self::ops::border::add_borders;
 pub use self::ops::channel_sums::channel_sums;
 pub use self::ops::convolution::{
     convolve, convolves, filter_gradient_parts, filter_gradients, ignores_padding,

@@ -86,6 +86,13 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// The length of the stretches that have one value each, as a number for each row has, if they are longer than 1.
+    #[inline]
+    pub(super) fn stretch(&self) -> Option<usize> {
+        let Self::Strided { layout, .. } = self else { return None };
+        layout.axes().next_back().and_then(|(len, stride)| (stride == 0 && len > 1).then_some(len))
+    }
+
     /// Whether every region of it is read in place.
     pub(super) fn is_run_of<W: Working>(&self) -> bool {
         matches!(*self, Self::Contiguous { dtype, .. } if dtype == W::DTYPE)
@@ -191,6 +198,22 @@ impl<'a> Stage<'a> {
             self.holds = Some(held);
         }
         &cast_slice(self.buffer)[skipped..][..len]
+    }
+
+    /// Element number `index`, in all lanes of a vector.
+    #[inline]
+    pub(super) fn spread<W: Working>(&mut self, reader: &Reader<'_>, index: usize) -> &[W] {
+        let mut value = [W::ZERO];
+        match *reader {
+            Reader::Strided { memory, dtype, ref layout } => {
+                with_native!(dtype, T => value[0] = W::load(cast_slice::<_, T>(memory)[layout.offset_of(index)]));
+            }
+            _ => reader.read(index, &mut value),
+        }
+        self.holds = None;
+        let out = &mut cast_slice_mut(self.buffer)[..MAX_LANES];
+        out.fill(value[0]);
+        out
     }
 
     /// The elements of `region`, always copied.

@@ -11,7 +11,8 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use situ_kernels::program::{ElementCode, RowProgram};
 use situ_kernels::{
-    Axis, Convolution, DType, Dims, Indexing, Layout, Precision, Reduced, Reducer, RowShape, Summing, Window,
+    Axis, Convolution, DType, Dims, Edge, Indexing, Layout, Precision, Reduced, Reducer, RowShape, Summing,
+    Window,
 };
 use smallvec::SmallVec;
 
@@ -276,6 +277,17 @@ pub(crate) trait Backend: Any + Sync + RefUnwindSafe {
         [axis, len]: [usize; 2],
         taps: [View<'_>; 2],
         is_transposed: bool,
+    ) -> Result<Option<Owned>> {
+        Ok(None)
+    }
+
+    /// `cpu::add_borders`, of a tensor in any layout.
+    fn add_borders(
+        &'static self,
+        from: View<'_>,
+        shape: &[usize],
+        before: &[usize],
+        edge: Edge,
     ) -> Result<Option<Owned>> {
         Ok(None)
     }

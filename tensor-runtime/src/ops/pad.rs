@@ -2,12 +2,12 @@
 
 use situ_kernels::builtin::positions;
 use situ_kernels::program::ElementKernel;
-use situ_kernels::{DType, Dims, Layout};
+use situ_kernels::{DType, Dims, Edge, Layout};
 
 use super::region::{Region, Span};
 use super::{Binary, binary};
 use crate::error::{Result, ensure};
-use crate::raw::{Arg, Raw, args};
+use crate::raw::{Arg, Raw, args, checked_len};
 
 /// What [`pad`](crate::Tensor::pad) fills a border with. The examples pad `1 2 3` by two on each side.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -59,20 +59,28 @@ impl Raw {
             padded[axis] = size.saturating_add(before).saturating_add(after);
             inside[axis] = Span::run(before, size);
         }
-        let source = match mode {
+        let (source, edge) = match mode {
             Pad::Constant(_) => {
                 let whole = Self::full(self.place(), &padded, self.dtype(), constant)?;
                 let whole = whole.with_regions(&[(Region::Spans(inside.into()), self.clone())])?;
                 return Ok(whole.bounded_by(|| self.bounds()?.union(constant.bounds()?)));
             }
-            Pad::Reflect => positions::reflected::kernel(),
-            Pad::Replicate => positions::replicated::kernel(),
-            Pad::Circular => positions::wrapped::kernel(),
+            Pad::Reflect => (positions::reflected::kernel(), Edge::Reflect),
+            Pad::Replicate => (positions::replicated::kernel(), Edge::Clamp),
+            Pad::Circular => (positions::wrapped::kernel(), Edge::Wrap),
         };
-        let whole = Self::unset(self.place(), &padded, self.dtype())?;
-        if whole.is_empty() {
+        if checked_len(&padded)? == 0 {
             return self.reshape(&padded);
         }
+        // The gradient comes from the blocks below.
+        if !self.is_tracked() && self.stored_type() == self.dtype() {
+            let mut before = vec![0; shape.len()];
+            borders.iter().for_each(|&(axis, widths)| before[axis] = widths.0);
+            if let Some(whole) = self.backend().add_borders(self.view(), &padded, &before, edge)? {
+                return Ok(Self::owning(self.place(), whole).bounded(self.bounds()));
+            }
+        }
+        let whole = Self::unset(self.place(), &padded, self.dtype())?;
         // Each axis adds the two borders of every block so far, which makes the corners too. So the inside, which is
         // nearly all of it, is copied only once.
         let mut blocks = vec![(inside, self.clone())];

@@ -22,13 +22,16 @@ use super::native::{Working, store};
 use super::ops::reduce::add_cyclically;
 use super::reader::{Reader, Region, Stage};
 use super::vector::{Compute, are_finite};
-use super::{Dense, Input, View, pieces};
+use super::{Dense, Input, View};
 use crate::program::loops::{Column, TileFn};
 use crate::program::{ElementCode, Kind, has_float};
 use crate::{DType, Precision, Summing};
 
 /// The elements in a tile. A few tiles fit the first-level cache.
 const TILE: usize = 2048;
+
+/// From this length on, a stretch of one value is worth tiles of its own, for which the value need not be spread out.
+const LONG_STRETCH: usize = 512;
 
 type Few<T> = SmallVec<[T; 4]>;
 
@@ -166,10 +169,18 @@ impl<T: Compute> Call<'_, T> {
             }
             // Tiles are for what must be staged. Without any of that, they would only interrupt the loop.
             let whole = if self.needs_no_staging(&feeds, outputs) { len - len % MAX_LANES } else { 0 };
-            let tiles = pieces(len - whole, TILE).map(|tile| whole + tile.start..whole + tile.end);
-            for tile in pieces(whole, whole).chain(tiles) {
-                let region =
-                    Region::run(first + tile.start, tile.len(), tile.len().next_multiple_of(MAX_LANES));
+            let stretch = feeds.iter().filter_map(Feed::long_stretch).min();
+            let mut done = 0;
+            while done < len {
+                let start = first + done;
+                let most = match stretch {
+                    _ if done < whole => whole,
+                    Some(stretch) => TILE.min(stretch - start % stretch),
+                    None => TILE,
+                };
+                let tile = most.min(len - done);
+                let region = Region::run(start, tile, tile.next_multiple_of(MAX_LANES));
+                done += tile;
                 self.run_region(region, &mut feeds, outputs, &mut spares);
             }
         });
@@ -267,11 +278,21 @@ struct Feed<'a> {
 }
 
 impl Feed<'_> {
+    fn long_stretch(&self) -> Option<usize> {
+        let Origin::Reader(reader) = &self.origin else { return None };
+        reader.stretch().filter(|&len| len >= LONG_STRETCH && len.is_multiple_of(MAX_LANES))
+    }
+
     #[inline]
     fn show<W: Working>(&mut self, region: Region, outputs: &[Option<Dense<'_>>]) -> Column<'_> {
         match &self.origin {
             Origin::Reader(reader) if reader.period() == 1 => {
                 Column::Uniform(cast_slice(self.stage.show::<W>(reader, Region::run(0, 1, MAX_LANES))))
+            }
+            Origin::Reader(reader)
+                if reader.stretch().is_some_and(|len| region.start % len + region.len <= len) =>
+            {
+                Column::Uniform(cast_slice(self.stage.spread::<W>(reader, region.start)))
             }
             Origin::Reader(reader) => Column::Each(cast_slice(self.stage.show::<W>(reader, region))),
             Origin::Output(index) => {

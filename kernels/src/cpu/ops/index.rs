@@ -2,6 +2,7 @@
 
 use bytemuck::cast_slice;
 
+use crate::cpu::machine::cache::{CACHE_LINE, prefetch};
 use crate::cpu::machine::threads;
 use crate::cpu::native::{add, with_bits, with_native};
 use crate::cpu::reader::for_each_run;
@@ -14,7 +15,7 @@ pub fn gather(table: View<'_>, ids: View<'_>, indexing: Indexing, to: Dense<'_>)
 }
 
 fn pick<T: Copy + Send + Sync>(table: &[T], layout: &Layout, ids: &[i64], indexing: Indexing, to: &mut [T]) {
-    let Indexing { table: Axis { inner, .. }, count, per_element, .. } = indexing;
+    let Indexing { table: Axis { len, inner, .. }, count, per_element, .. } = indexing;
     let ((origins, stride), per_task) = (indexing.origins(layout), threads::task_size(to.len(), 1));
     if !per_element && inner == 1 && count > 1 && to.len() > count && origins.shape().last() == Some(&count) {
         return pick_in_rows(table, &origins.select_axes(0..origins.rank() - 1).merged(), stride, ids, to);
@@ -26,6 +27,9 @@ fn pick<T: Copy + Send + Sync>(table: &[T], layout: &Layout, ids: &[i64], indexi
         if per_element {
             let mut ids = &ids[start..];
             return for_each_run(&origins, start, to, |at, step, to| {
+                if (step, stride) == (0, 1) {
+                    ask_for_line(&table[at..][..len], to.len());
+                }
                 for (i, (out, &id)) in to.iter_mut().zip(ids).enumerate() {
                     *out = table[at + i * step + id as usize * stride];
                 }
@@ -48,6 +52,15 @@ fn pick<T: Copy + Send + Sync>(table: &[T], layout: &Layout, ids: &[i64], indexi
             }
         });
     });
+}
+
+/// The processor does not foresee accesses that jump around in a `line`, so it is asked for if `count` of them will touch most.
+#[inline(always)]
+fn ask_for_line<T>(line: &[T], count: usize) {
+    const MOST_BYTES: usize = 16 << 10;
+    if size_of_val(line) <= MOST_BYTES.min(count * CACHE_LINE) {
+        line.iter().step_by(CACHE_LINE / size_of::<T>()).for_each(|element| prefetch(element));
+    }
 }
 
 /// Picks the same `ids` in each of `rows`, whose elements are `stride` apart.
@@ -94,6 +107,7 @@ fn merge_at<T: Copy + Send + Sync>(
         let (values, ids) =
             (&values[start..][..count * inner], if per_element { &ids[start..] } else { ids });
         if inner == 1 {
+            ask_for_line(table, count);
             return values.iter().zip(ids).for_each(|(&value, &id)| merge(&mut table[id as usize], value));
         }
         for (pick, values) in values.chunks_exact(inner).enumerate() {

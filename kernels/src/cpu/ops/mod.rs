@@ -2,6 +2,7 @@
 
 pub(super) mod attention;
 pub(super) mod blend;
+pub(super) mod border;
 pub(super) mod channel_sums;
 pub(super) mod column_sums;
 pub(super) mod convolution;

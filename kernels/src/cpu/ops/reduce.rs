@@ -22,7 +22,7 @@ const TILE: usize = 2048;
 const MAX_PARTS: usize = 64;
 
 /// One way of reducing values of type `W`.
-trait Folder<W> {
+trait Folder<W: Copy> {
     type State: Copy + Send;
     type Output: Working;
     const START: Self::State;
@@ -37,10 +37,30 @@ trait Folder<W> {
         Self::merge(state, Self::single(value, index))
     }
 
+    /// The state for `groups` that follow one another, the first of which begins at index `first`.
+    #[inline(always)]
+    fn fold_groups(groups: &[Group<W>], first: usize) -> Self::State {
+        fold_lanes::<W, Self>(groups, first)
+    }
+
     /// Folds as many whole rows of `values` into `states` as it has a quicker way for, and returns their number.
     fn fold_quickly(_values: &[W], _states: &mut [Self::State]) -> usize {
         0
     }
+}
+
+/// Independent states are what lets a single column fill a vector.
+type Group<W> = [W; 2 * MAX_LANES];
+
+#[inline(always)]
+fn fold_lanes<W: Copy, F: Folder<W> + ?Sized>(groups: &[Group<W>], first: usize) -> F::State {
+    let mut lanes = [F::START; 2 * MAX_LANES];
+    for (i, group) in groups.iter().enumerate() {
+        for lane in 0..lanes.len() {
+            lanes[lane] = F::step(lanes[lane], group[lane], first + i * lanes.len() + lane);
+        }
+    }
+    lanes.into_iter().fold(F::START, F::merge)
 }
 
 struct Sum;
@@ -84,6 +104,24 @@ impl<W: Working, const LARGEST: bool> Folder<W> for Extreme<LARGEST> {
     #[inline(always)]
     fn merge(a: W, b: W) -> W {
         if b.beats::<LARGEST>(a) { b } else { a }
+    }
+
+    /// Without a test for NaN, a step is one instruction. A sum beside it shows whether one may have been missed.
+    #[inline(always)]
+    fn fold_groups(groups: &[Group<W>], first: usize) -> W {
+        let better = |best: W, value: W| {
+            if (LARGEST && value > best) || (!LARGEST && value < best) { value } else { best }
+        };
+        let (mut lanes, mut sums) = ([<Self as Folder<W>>::START; 2 * MAX_LANES], [W::ZERO; 2 * MAX_LANES]);
+        for group in groups {
+            for lane in 0..lanes.len() {
+                (lanes[lane], sums[lane]) = (better(lanes[lane], group[lane]), sums[lane].plus(group[lane]));
+            }
+        }
+        if sums.iter().fold(false, |any, sum| any | sum.is_nan()) {
+            return fold_lanes::<W, Self>(groups, first);
+        }
+        lanes.into_iter().fold(<Self as Folder<W>>::START, better)
     }
 
     fn finish(best: W, _: usize) -> W {
@@ -244,16 +282,9 @@ fn fold_rows<W: Working, F: Folder<W>>(values: &[W], first: usize, states: &mut 
                 }
                 return;
             };
-            // Independent states are what lets a single column fill a vector.
-            let (groups, rest) = values.as_chunks::<{ 2 * MAX_LANES }>();
+            let (groups, rest) = values.as_chunks();
             if !groups.is_empty() {
-                let mut lanes = [F::START; 2 * MAX_LANES];
-                for (i, group) in groups.iter().enumerate() {
-                    for lane in 0..lanes.len() {
-                        lanes[lane] = F::step(lanes[lane], group[lane], first + i * lanes.len() + lane);
-                    }
-                }
-                *state = lanes.into_iter().fold(*state, F::merge);
+                *state = F::merge(*state, F::fold_groups(groups, first));
             }
             for (i, &value) in rest.iter().enumerate() {
                 *state = F::step(*state, value, first + values.len() - rest.len() + i);

@@ -3,7 +3,9 @@
 mod fused;
 
 use situ_kernels::cpu::Shortage;
-use situ_kernels::{self as kernels, Axis, DType, Dims, Indexing, Layout, Reduced, Reducer, Window, cpu};
+use situ_kernels::{
+    self as kernels, Axis, DType, Dims, Edge, Indexing, Layout, Reduced, Reducer, Window, cpu,
+};
 
 use super::prepared::Prepared;
 use super::{
@@ -275,6 +277,19 @@ impl Backend for CpuBackend {
             write(gradients.dense()),
         );
         Ok(Some(gradients))
+    }
+
+    fn add_borders(
+        &'static self,
+        from: View<'_>,
+        shape: &[usize],
+        before: &[usize],
+        edge: Edge,
+    ) -> Result<Option<Owned>> {
+        let mut whole = Owned::unset(self, shape, from.dtype)?;
+        let from = Prepared::new(self, from).contiguous(from.dtype)?;
+        cpu::add_borders(read(from.view()), shape, before, edge, write(whole.dense()));
+        Ok(Some(whole))
     }
 
     fn blends(&self) -> bool {
