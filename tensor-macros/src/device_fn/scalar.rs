@@ -82,11 +82,19 @@ impl Expansion<'_> {
         let (Support(kernels), signature, name) = (self.support, self.signature, &self.function.sig.ident);
         let mut lowering =
             Lowering::new(name, signature.is_row(), self.options.builtin, self.support, errors);
-        let mut call = lowering.function(signature, &self.function.block, self.options.gradient.as_ref());
-        let mut reductions = lowering.into_reductions();
-        if !errors.is_empty() {
-            (call, reductions) = (quote!(loop {}), quote!(&[]));
-        }
+        let call = lowering.function(signature, &self.function.block, self.options.gradient.as_ref());
+        let reductions = lowering.into_reductions();
+        let reductions = if errors.is_empty() { reductions } else { quote!(&[]) };
+        let (plain_check, call) = match call {
+            _ if !errors.is_empty() => (quote!(), quote!(loop {})),
+            Some(call) if self.options.builtin => (quote!(), call),
+            Some(call) => self.gated(&call),
+            // rustc says so of the plain function, and stops before it evaluates this.
+            None => (
+                quote!(),
+                quote!(const { ::core::assert!(__N == ::core::primitive::usize::MAX, "the body gives no value") }; loop {}),
+            ),
+        };
         let kind = |scalar: &Scalar| match scalar {
             Scalar::Real => quote!(#kernels::program::Kind::Real),
             Scalar::Row => quote!(#kernels::program::Kind::Row),
@@ -124,8 +132,6 @@ impl Expansion<'_> {
                 "a row function may have 16 reductions: split it in two"
             );
         };
-        let (plain_check, call) =
-            if errors.is_empty() && !self.options.builtin { self.gated(&call) } else { (quote!(), call) };
         let generics = quote!(<__L: #kernels::lanes::Lanes, const __N: ::core::primitive::usize>);
         quote! {
             #[doc(hidden)]

@@ -119,8 +119,13 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// The body of `Body::call`.
-    pub fn function(&mut self, signature: &Signature, block: &Block, gradient: Option<&Path>) -> TokenStream {
+    /// The body of `Body::call`, unless `block` plainly gives no value.
+    pub fn function(
+        &mut self,
+        signature: &Signature,
+        block: &Block,
+        gradient: Option<&Path>,
+    ) -> Option<TokenStream> {
         let [flow, arguments, returned, value] = ["flow", "arguments", "returned", "value"].map(hidden);
         let bind = |(i, (pattern, scalar)): (usize, (_, &Scalar))| {
             let index = syn::Index::from(i);
@@ -134,6 +139,11 @@ impl<'a> Lowering<'a> {
         let parameters: Vec<_> =
             signature.patterns.iter().zip(&signature.inputs).enumerate().map(bind).collect();
         let body = self.block(block);
+        if !body.diverges
+            && matches!(block.stmts.last(), None | Some(syn::Stmt::Local(_) | syn::Stmt::Expr(_, Some(_))))
+        {
+            return None;
+        }
         let result = match (self.has_return, body.diverges) {
             (false, false) => quote!(#body),
             (true, false) => quote!(let #value = #body; #flow.assign(#value, &mut #returned); #returned),
@@ -142,10 +152,10 @@ impl<'a> Lowering<'a> {
         let declare = (self.has_return || body.diverges)
             .then(|| quote!(let mut #returned: Self::Results<__L, __N> = #flow.unassigned();));
         let computed = quote!(#(#parameters)* #declare #result);
-        match gradient {
+        Some(match gradient {
             Some(gradient) => self.with_gradient(signature, &computed, gradient),
             None => computed,
-        }
+        })
     }
 
     /// The value of `computed`, with the slopes that the function `gradient` gives in place of its own.
