@@ -10,7 +10,7 @@ use clap::Parser;
 use situ::prelude::*;
 use situ::{Error, ErrorKind, Near};
 
-use self::simulation::Survey;
+use self::simulation::{MARGIN, Survey, cells_to_the_side};
 
 /// Simulates waves in a square that hides an obstacle, and then recovers the medium from what is heard at the sides.
 #[derive(Parser)]
@@ -42,6 +42,10 @@ fn hidden_medium<D: Device>(size: usize) -> Result<Tensor<D>> {
 /// Keeps the speed where the simulation is stable, and smooths it, which a wave could not tell from finer detail anyway.
 #[device_fn(edge = clamp)]
 fn medium_of(guess: Near<2>) -> f32 {
+    // The listeners hear next to nothing of what lies behind them.
+    if cells_to_the_side(guess) <= MARGIN as i32 {
+        return 1.0;
+    }
     let mut sum = 0.0;
     for y in -1..=1_i32 {
         for x in -1..=1_i32 {

@@ -8,19 +8,23 @@ use situ::{Grid, Near};
 /// The cells that a wave crosses in a step where the medium is 1. Above 0.7 the scheme is unstable.
 const SPEED: f32 = 0.5;
 /// The cells along each side that swallow waves, so that none comes back.
-const MARGIN: usize = 6;
+pub const MARGIN: usize = 6;
 /// The steps of one swing of a source.
 const PERIOD: f32 = 20.0;
 /// Only the fields between two such stretches are kept for the backward pass.
 const STRETCH: usize = 16;
 const LISTENERS_PER_SIDE: usize = 12;
 
+#[device_fn(edge = zero)]
+pub fn cells_to_the_side(field: Near<2>) -> i32 {
+    let ([row, column], [rows, columns]) = (field.position(), field.shape());
+    row.min(rows - 1 - row).min(column).min(columns - 1 - column)
+}
+
 /// The next field, from this one and the one before.
 #[device_fn(edge = zero)]
 fn advance(now: Near<2>, before: f32, medium: f32, source: f32, force: f32) -> f32 {
-    let ([row, column], [rows, columns]) = (now.position(), now.shape());
-    let to_the_side = row.min(rows - 1 - row).min(column).min(columns - 1 - column);
-    let damping = 0.3 * (1.0 - to_the_side as f32 / MARGIN as f32).max(0.0).powi(2);
+    let damping = 0.3 * (1.0 - cells_to_the_side(now) as f32 / MARGIN as f32).max(0.0).powi(2);
     let curvature = now[[-1, 0]] + now[[1, 0]] + now[[0, -1]] + now[[0, 1]] - 4.0 * now[[0, 0]];
     let pull = (SPEED * medium).powi(2) * curvature + source * force;
     (2.0 * now[[0, 0]] - (1.0 - damping) * before + pull) / (1.0 + damping)
