@@ -273,6 +273,12 @@ impl<'a> Offsets<'a> {
         }
         Self { shape, strides, index, offset }
     }
+
+    /// The index along each axis of the element that comes next.
+    #[inline]
+    pub fn index(&self) -> &[usize] {
+        &self.index
+    }
 }
 
 impl Iterator for Offsets<'_> {

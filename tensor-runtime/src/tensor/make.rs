@@ -1,5 +1,7 @@
 //! Constructors.
 
+use situ_kernels::Layout;
+
 use super::{Call, Tensor};
 use crate::error::{AtCaller, Result};
 use crate::memory::{Elements, vec_with_room};
@@ -44,14 +46,13 @@ impl<D: Device, E: Element> Tensor<D, E> {
     #[track_caller]
     pub fn from_fn(shape: impl AsRef<[usize]>, mut element: impl FnMut(&[usize]) -> E) -> Result<Self> {
         let (shape, len) = (shape.as_ref(), checked_len(shape.as_ref()).at_caller()?);
-        let (mut values, mut index) = (vec_with_room(len).at_caller()?, vec![0; shape.len()]);
-        while values.len() < len {
-            values.push(element(&index));
-            for (index, &size) in index.iter_mut().zip(shape).rev() {
-                *index = if *index + 1 < size { *index + 1 } else { 0 };
-                if *index != 0 {
-                    break;
-                }
+        let mut values = vec_with_room(len).at_caller()?;
+        if len > 0 {
+            let layout = Layout::contiguous(shape);
+            let mut odometer = layout.offsets_from(0);
+            for _ in 0..len {
+                values.push(element(odometer.index()));
+                odometer.next();
             }
         }
         Self::from_vec(values, shape)

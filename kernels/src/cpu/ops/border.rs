@@ -3,7 +3,7 @@
 use crate::cpu::machine::threads;
 use crate::cpu::native::with_bits;
 use crate::cpu::{Dense, View};
-use crate::{Dims, Edge};
+use crate::{Edge, Layout};
 
 const KEPT_COLUMNS: usize = 256;
 
@@ -27,29 +27,23 @@ fn fill<T: Copy + Send + Sync>(
 ) {
     let last = shape.len() - 1;
     let (width, inside) = (shape[last], before[last]..before[last] + sizes[last]);
-    let per_task = threads::task_size(to.len() / width, width);
+    let rows = Layout::contiguous(&shape[..last]);
+    let per_task = threads::task_size(rows.len(), width);
     threads::for_each(to.chunks_mut(per_task * width).enumerate(), |(task, to)| {
-        let (mut position, mut rest) = (Dims::from_slice(&shape[..last]), task * per_task);
-        for index in position.iter_mut().rev() {
-            (*index, rest) = (rest % *index, rest / *index);
-        }
+        let mut odometer = rows.offsets_from(task * per_task);
         // The sources of the columns are slow to find, and the same for all rows. Only a few are kept, to bound the memory.
         let columns = (0..inside.start).chain(inside.end..width).map(|column| (column, source(last, column)));
         let kept = Vec::from_iter(columns.clone().take(KEPT_COLUMNS));
         for to in to.chunks_exact_mut(width) {
-            let row = (0..last).fold(0, |row, axis| row * sizes[axis] + source(axis, position[axis]));
+            let index = odometer.index();
+            let row = (0..last).fold(0, |row, axis| row * sizes[axis] + source(axis, index[axis]));
             let from = &from[row * sizes[last]..][..sizes[last]];
             to[inside.clone()].copy_from_slice(from);
             kept.iter().for_each(|&(column, source)| to[column] = from[source]);
             if kept.len() == KEPT_COLUMNS {
                 columns.clone().skip(KEPT_COLUMNS).for_each(|(column, source)| to[column] = from[source]);
             }
-            for (index, &size) in position.iter_mut().zip(shape).rev() {
-                *index = if *index + 1 < size { *index + 1 } else { 0 };
-                if *index > 0 {
-                    break;
-                }
-            }
+            odometer.next();
         }
     });
 }
