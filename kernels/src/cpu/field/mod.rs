@@ -58,13 +58,12 @@ impl<'a> FieldMap<'a> {
             Binding::Memory(_) => None,
         };
         let readers: Vec<_> = bindings.iter().map(reader).collect();
-        let has_one_value = |port: usize| readers[port].as_ref().is_some_and(|reader| reader.period() == 1);
-        let is_uniform = |(number, port): (usize, &Port)| match *port {
+        let is_uniform = |(port, reader): (&Port, &Option<Reader<'_>>)| match *port {
             // What is loaded then varies as its place does.
             Port::Memory(_) => true,
-            _ => has_one_value(number),
+            _ => reader.as_ref().is_some_and(|reader| reader.period() == 1),
         };
-        let is_uniform: Vec<_> = lowered.ports.iter().enumerate().map(is_uniform).collect();
+        let is_uniform: Vec<_> = lowered.ports.iter().zip(&readers).map(is_uniform).collect();
 
         let rank =
             code.inputs.iter().filter_map(|kind| kind.field()).map(|field| field.rank()).max().unwrap_or(0);
@@ -76,18 +75,19 @@ impl<'a> FieldMap<'a> {
             }
             _ => 0,
         };
-        let is_repeated = |(port, binding): (&Port, &Binding<'_, _>)| match *port {
+        let steps: Vec<_> = bindings.iter().map(step).collect();
+        let step_of = |port: Port| lowered.ports.iter().position(|&own| own == port).map(|own| steps[own]);
+        let is_repeated = |(port, &step): (&Port, &usize)| match *port {
             Port::Tap { .. } => false,
-            Port::Memory(input) => step(&call.bind(Port::Origin(input))) == 0,
+            Port::Memory(input) => step_of(Port::Origin(input)) == Some(0),
             Port::Origin(_) | Port::TargetOrigin(_) => true,
-            _ => step(binding) == 0,
+            _ => step == 0,
         };
-        let is_repeated: Vec<_> = lowered.ports.iter().zip(&bindings).map(is_repeated).collect();
-        let gains = |port: usize| readers[port].is_some() && step(&bindings[port]) == 0 && !is_uniform[port];
+        let is_repeated: Vec<_> = lowered.ports.iter().zip(&steps).map(is_repeated).collect();
+        let gains = |port: usize| readers[port].is_some() && steps[port] == 0 && !is_uniform[port];
         let repeats = axis
             .map(|axis| Repeats { count: shape[axis], plane: indexed.iter().product() })
             .filter(|repeats| repeats.plane >= chunk_len::<f32>() / 2 && (0..readers.len()).any(gains));
-        let step_of = |port: Port| lowered.ports.contains(&port).then(|| step(&call.bind(port)));
 
         let has_taps = |input| {
             lowered.ports.iter().any(|port| matches!(port, Port::Tap { input: own, .. } if *own == input))
