@@ -58,6 +58,35 @@ def resnet18() -> nn.Module:
     return nn.Sequential(*stem, *blocks, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(512, 1000))
 
 
+class EncoderLayer(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.query, self.key, self.value, self.merge = (nn.Linear(384, 384) for _ in range(4))
+        self.feed_forward = nn.Sequential(nn.Linear(384, 1536), nn.GELU(), nn.Linear(1536, 384))
+        self.attention_norm, self.feed_forward_norm = nn.LayerNorm(384), nn.LayerNorm(384)
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        heads = (layer(x).unflatten(-1, (12, -1)).transpose(1, 2) for layer in (self.query, self.key, self.value))
+        mixed = functional.scaled_dot_product_attention(*heads, attn_mask=mask)
+        x = self.attention_norm(self.merge(mixed.transpose(1, 2).flatten(2)) + x)
+        return self.feed_forward_norm(self.feed_forward(x) + x)
+
+
+class MiniLm(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.tokens, self.positions, self.norm = nn.Embedding(30522, 384), nn.Embedding(512, 384), nn.LayerNorm(384)
+        self.layers = nn.ModuleList(EncoderLayer() for _ in range(6))
+
+    def forward(self, ids: Tensor, is_real: Tensor) -> Tensor:
+        x = self.norm(self.tokens(ids) + self.positions.weight[: ids.shape[1]])
+        # As `transformers` exports it. With flags, each layer would also look for queries that see no key.
+        mask = (~is_real[:, None, None]).float() * torch.finfo(x.dtype).min
+        for layer in self.layers:
+            x = layer(x, mask)
+        return x
+
+
 LLAMA_LAYERS, LLAMA_HEAD = 30, 64
 
 
@@ -67,23 +96,23 @@ def rms_norm(x: Tensor, weight: Tensor) -> Tensor:
 
 def decode(token: Tensor, cache: list[Tensor], weights: list[Tensor]) -> Tensor:
     """The logits of a Llama after a token at the last position of its cache."""
-    tokens, *of_layers, norm, frequencies = weights
-    position = cache[0].shape[1] - 1
-    angles = position * frequencies.float().repeat(2)
+    tokens, *of_layers, norm = weights
+    position = cache[0].shape[2] - 1
+    angles = position * (1e5 ** (torch.arange(0, LLAMA_HEAD, 2, device=token.device) / -LLAMA_HEAD)).repeat(2)
     cos, sin = angles.cos().to(tokens.dtype), angles.sin().to(tokens.dtype)
 
     def turned(heads: Tensor) -> Tensor:
         first, second = heads.chunk(2, -1)
         return heads * cos + torch.cat([-second, first], -1) * sin
 
-    x = functional.embedding(token, tokens)
+    x = functional.embedding(token[0], tokens)
     for layer in range(LLAMA_LAYERS):
         first_norm, second_norm, *projections, merge, gate, up, down = of_layers[9 * layer : 9 * layer + 9]
         keys, values = cache[2 * layer : 2 * layer + 2]
         normal = rms_norm(x, first_norm)
         query, key, value = (functional.linear(normal, weight).view(-1, 1, LLAMA_HEAD) for weight in projections)
-        keys[:, position:], values[:, position:] = turned(key), value
-        mixed = functional.scaled_dot_product_attention(turned(query)[None], keys[None], values[None], enable_gqa=True)
+        keys[0, :, position:], values[0, :, position:] = turned(key), value
+        mixed = functional.scaled_dot_product_attention(turned(query)[None], keys, values, enable_gqa=True)
         x = x + functional.linear(mixed.reshape(1, -1), merge)
         normal = rms_norm(x, second_norm)
         hidden = functional.silu(functional.linear(normal, gate)) * functional.linear(normal, up)

@@ -1,4 +1,4 @@
-"""PyTorch's side of the benchmark. It answers the requests that benches/speed/peer.rs describes."""
+"""The side of the benchmark that runs in Python. It answers the requests that benches/speed/peer.rs describes."""
 
 import argparse
 import ctypes
@@ -10,10 +10,9 @@ import time
 from pathlib import Path
 from typing import Any, TextIO
 
-import layers
-import methods
+import runtimes
 import torch
-from operations import Call, Operations
+from operations import Call
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
@@ -63,7 +62,7 @@ def wait_until_idle() -> None:
         time.sleep(pause)
         if time.process_time() - used < pause / 20:
             return
-    raise RuntimeError("PyTorch's threads do not go to sleep; unset OMP_WAIT_POLICY and KMP_BLOCKTIME")
+    raise RuntimeError("its threads do not go to sleep; unset OMP_WAIT_POLICY and KMP_BLOCKTIME")
 
 
 def prepare_hardware(device: torch.device, compiled: bool) -> str:
@@ -85,20 +84,22 @@ def prepare_hardware(device: torch.device, compiled: bool) -> str:
     return str(instructions).upper()
 
 
-def serve(device: torch.device, compiled: bool, answers: TextIO) -> None:
+def serve(device: torch.device, runtime: str, answers: TextIO) -> None:
     def send(answer: dict[str, Any]) -> None:
         print(json.dumps(answer), file=answers, flush=True)
 
-    send({"description": f"{torch.__version__}, with {prepare_hardware(device, compiled)}"})
+    if runtime in runtimes.PYTORCH:
+        send({"description": f"{torch.__version__}, with {prepare_hardware(device, runtime == 'compile')}"})
+    else:
+        send({"description": runtimes.describe(runtime)})
     for request in map(json.loads, sys.stdin):
         try:
             if "prepare" in request:
-                name, *numbers = request["prepare"].split()
-                inputs = load_inputs(request["inputs"], device)
-                single = methods.prepare(name, *inputs) or layers.prepare(name, *inputs)
-                call = single or getattr(Operations(compiled), name)(*map(int, numbers), *inputs)
-                save_results(call, request["calls"], request["results"])
-                answer = {}
+                found = runtimes.prepare(runtime, request["prepare"], load_inputs(request["inputs"], device))
+                if found:
+                    call = found
+                    save_results(call, request["calls"], request["results"])
+                answer: dict[str, Any] = {"declined": not found}
             else:
                 answer = {"seconds": median_seconds(call, device, request["time"])}
             wait_until_idle()
@@ -111,7 +112,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("device", type=torch.device)
     parser.add_argument("--threads", type=int, required=True)
-    parser.add_argument("--compile", action="store_true")
+    parser.add_argument("--runtime", choices=runtimes.PYTORCH + runtimes.OTHERS, default="eager")
     options = parser.parse_args()
 
     torch.set_num_threads(options.threads)
@@ -122,7 +123,7 @@ def main() -> None:
     # What a library prints must not be taken for an answer.
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    serve(options.device, options.compile, answers)
+    serve(options.device, options.runtime, answers)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ use std::time::Duration;
 use situ::prelude::*;
 use situ::{Element, Float, Graph, StateDict, bf16, f16};
 
-use crate::array::Array;
+use crate::array::{Array, wrong};
 use crate::timing;
 
 /// What bounds the speed of one call.
@@ -68,6 +68,14 @@ impl Inputs {
 
     pub fn normal<E: Float>(&mut self, shape: impl AsRef<[usize]>) -> Result<Tensor<Auto, E>> {
         Ok(self.keep(Tensor::randn(shape)?))
+    }
+
+    pub fn keep_parameters<E: Float>(&mut self, model: &impl Module<Auto>) -> Result<()> {
+        let state = model.state_dict();
+        for parameter in model.parameters() {
+            drop(self.keep(state.get::<E>(parameter.name())?));
+        }
+        Ok(())
     }
 
     /// A transposed view. A file holds no layout, so the name tells the peers.
@@ -154,6 +162,20 @@ impl Case {
         let check = move |inputs: &Inputs, results: &[Array]| {
             let inputs = inputs.arrays()?;
             results[0].matches_formula(|position| formula(&inputs, position))
+        };
+        Self::new(operation, inputs, work, move || Ok([call()?]), check)
+    }
+
+    /// A case whose one result only a peer can confirm. By itself, it must only be finite.
+    pub fn for_peers<E: Checked>(
+        operation: impl Into<String>,
+        inputs: Inputs,
+        work: impl Into<Option<Work>>,
+        mut call: impl FnMut() -> Result<Tensor<Auto, E>> + 'static,
+    ) -> Self {
+        let check = |_: &Inputs, results: &[Array]| match results[0].values.iter().find(|x| !x.is_finite()) {
+            Some(value) => Err(wrong(format!("a result is {value}"))),
+            None => Ok(()),
         };
         Self::new(operation, inputs, work, move || Ok([call()?]), check)
     }

@@ -66,16 +66,17 @@ type Turn<'a> = Box<dyn FnMut(Duration) -> Result<f64, Failure> + 'a>;
 /// One peer's part in one workload.
 struct Side<'a> {
     peer: Peer,
-    /// `None` if it is missing or has failed.
+    /// `None` if it is missing, has declined or has failed.
     turn: Option<Turn<'a>>,
     outcome: Outcome,
 }
 
 impl<'a> Side<'a> {
-    fn new(peer: Peer, turn: Option<Result<Turn<'a>, Failure>>, workload: &Workload) -> Self {
+    fn new(peer: Peer, turn: Option<Result<Option<Turn<'a>>, Failure>>, workload: &Workload) -> Self {
         let mut side = Self { peer, turn: None, outcome: Outcome::Missing };
         match turn {
-            Some(Ok(turn)) => (side.turn, side.outcome) = (Some(turn), Outcome::Seconds(Vec::new())),
+            Some(Ok(None)) => side.outcome = Outcome::Declined,
+            Some(Ok(Some(turn))) => (side.turn, side.outcome) = (Some(turn), Outcome::Seconds(Vec::new())),
             Some(Err(error)) => side.fail(&error, workload),
             None => {}
         }
@@ -97,15 +98,18 @@ impl<'a> Side<'a> {
     }
 }
 
-fn process_turn<'a>(process: &'a mut Process, case: &Case, results: &[Array]) -> Result<Turn<'a>, Failure> {
-    process.prepare(case, results)?;
-    Ok(Box::new(|length| process.time(length)))
+fn process_turn<'a>(
+    process: &'a mut Process,
+    case: &Case,
+    results: &[Array],
+) -> Result<Option<Turn<'a>>, Failure> {
+    Ok(process.prepare(case, results)?.then(|| Box::new(|length| process.time(length)) as Turn<'a>))
 }
 
-fn built_in_turn<'a>(build: fn() -> Result<Case>) -> Result<Turn<'a>, Failure> {
+fn built_in_turn<'a>(build: fn() -> Result<Case>) -> Result<Option<Turn<'a>>, Failure> {
     let mut case = build()?;
     case.checked_results()?;
-    Ok(Box::new(move |length| Ok(case.time(length)?)))
+    Ok(Some(Box::new(move |length| Ok(case.time(length)?))))
 }
 
 fn measure(

@@ -19,11 +19,11 @@ const AVX2: [(&str, &str); 4] = [
 ];
 const THREADS: &str = "RAYON_NUM_THREADS";
 
-/// Times situ beside PyTorch and candle, and prints Markdown tables.
+/// Times situ beside its peers, and prints Markdown tables.
 #[derive(Parser)]
 pub struct Options {
-    /// Workloads, or sets of them: main, rows, pinn, fields, contracts, general, methods, layers, large and gpt2. Without any, all sets but
-    /// large, which is meant for a GPU, and gpt2, which downloads its model.
+    /// Workloads, or sets of them: main, rows, pinn, fields, contracts, general, methods, layers, resnet, minilm, smollm,
+    /// decoding, large and gpt2. Without any, the sets up to layers. large is meant for a GPU, and gpt2 downloads its model.
     names: Vec<String>,
     /// cpu, cuda or cuda:N.
     #[arg(long, default_value = "cpu")]
@@ -58,10 +58,10 @@ pub struct Options {
     /// Instead, show what `recompute` saves and costs in twelve transformer blocks.
     #[arg(long, conflicts_with_all = ["peers", "chart", "scaling", "counts", "meter", "graph"])]
     pub recompute: bool,
-    /// A Python that has PyTorch.
+    /// A Python that has PyTorch, and the other peers that are wanted.
     #[arg(long, default_value = "python3")]
     pub python: PathBuf,
-    /// PyTorch's side of the benchmark.
+    /// The side of the benchmark that runs in Python.
     #[arg(long, default_value = concat!(env!("CARGO_MANIFEST_DIR"), "/pytorch/peer.py"))]
     pub script: PathBuf,
     /// candle's side of the benchmark: the release build of benches/candle.

@@ -4,7 +4,7 @@
 //!
 //! | Request | What it does | Answer |
 //! |---|---|---|
-//! | `{"prepare": OPERATION, "inputs": PATH, "calls": N, "results": PATH}` | Loads the inputs, makes `N` calls and saves their results as `f32`. | `{}` |
+//! | `{"prepare": OPERATION, "inputs": PATH, "calls": N, "results": PATH}` | Loads the inputs, makes `N` calls and saves their results as `f32`. | `{}`, or `{"declined": true}` |
 //! | `{"time": SECONDS}` | Takes a turn with that operation. | `{"seconds": MEDIAN}` |
 //!
 //! An operation is a name, and any whole numbers that it needs, with spaces between. Any answer may be `{"error": TEXT}`
@@ -16,6 +16,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::Duration;
 
+use clap::ValueEnum;
 use serde_json::{Value, json};
 use situ::StateDict;
 use situ::prelude::*;
@@ -26,15 +27,23 @@ use crate::case::Case;
 use crate::options::Options;
 
 /// What situ is measured against.
-#[derive(clap::ValueEnum, Clone, Copy, PartialEq)]
+#[derive(ValueEnum, Clone, Copy, PartialEq)]
 pub enum Peer {
     /// PyTorch.
     Eager,
     /// PyTorch with `torch.compile`.
     Compile,
+    /// PyTorch with the channels of its images innermost.
+    ChannelsLast,
     /// candle.
     Candle,
-    /// situ's own operation, where the workload is a user's function. It needs no process.
+    /// ONNX Runtime.
+    Onnx,
+    /// llama.cpp.
+    LlamaCpp,
+    /// JAX, for products.
+    Jax,
+    /// Another case of situ's own, such as the built-in form of a user's function. It needs no process.
     #[value(skip)]
     BuiltIn,
 }
@@ -45,7 +54,11 @@ impl fmt::Display for Peer {
             Self::Eager => "PyTorch",
             Self::Compile => "torch.compile",
             Self::Candle => "candle",
-            Self::BuiltIn => "built-in",
+            Self::ChannelsLast => "channels-last",
+            Self::Onnx => "ONNX Runtime",
+            Self::LlamaCpp => "llama.cpp",
+            Self::Jax => "JAX",
+            Self::BuiltIn => "situ's own",
         })
     }
 }
@@ -66,8 +79,8 @@ impl Process {
         } else {
             command = Command::new(&options.python);
             command.arg(&options.script).args(["--threads", &options.threads().to_string()]);
-            command.args((peer == Peer::Compile).then_some("--compile"));
-            remedy = "pass --python with one that has torch and safetensors";
+            command.args(["--runtime", peer.to_possible_value().expect("it has a process").get_name()]);
+            remedy = "pass --python with one that has the packages of docs/performance.md";
         }
         command.arg(options.device.to_string()).stdin(Stdio::piped()).stdout(Stdio::piped());
         Self::greeted(&mut command).map_err(|error| {
@@ -83,17 +96,20 @@ impl Process {
         Ok(process)
     }
 
-    /// Has the peer take up `case`, and fails unless its results are situ's.
-    pub fn prepare(&mut self, case: &Case, own_results: &[Array]) -> Result<(), Failure> {
+    /// Has the peer take up `case`, and fails unless its results are situ's. `false` if it declines.
+    pub fn prepare(&mut self, case: &Case, own_results: &[Array]) -> Result<bool, Failure> {
         let folder = tempfile::tempdir()?;
         let [inputs, results] = ["inputs", "results"].map(|name| folder.path().join(name));
         case.inputs.save(&inputs)?;
-        self.ask(json!({
+        let answer = self.ask(json!({
             "prepare": case.operation,
             "inputs": inputs.to_string_lossy(),
             "calls": case.checked_calls,
             "results": results.to_string_lossy(),
         }))?;
+        if answer["declined"] == true {
+            return Ok(false);
+        }
 
         let results = StateDict::<Cpu>::load(results)?;
         if results.len() != own_results.len() {
@@ -103,7 +119,7 @@ impl Process {
             let theirs = Array::of(&results.get::<f32>(&name)?, 0.0)?;
             own.matches_all_of(&theirs).map_err(|error| format!("result {name}: {error}"))?;
         }
-        Ok(())
+        Ok(true)
     }
 
     pub fn time(&mut self, turn: Duration) -> Result<f64, Failure> {

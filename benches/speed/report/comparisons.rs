@@ -34,6 +34,7 @@ impl Comparisons {
         cells.extend(peers.iter().map(|(_, outcome)| match outcome {
             Outcome::Seconds(theirs) => format!("{}: {}", self.figure(theirs), Ratio::of(theirs, seconds)),
             Outcome::Missing => "missing".into(),
+            Outcome::Declined => String::new(),
             Outcome::Failed => "FAILED".into(),
         }));
         cells.push(target.map(|target| verdict(target, measurement)).unwrap_or_default());

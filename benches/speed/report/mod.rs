@@ -29,6 +29,8 @@ pub enum Outcome {
     /// The peer's median in each round.
     Seconds(Vec<f64>),
     Missing,
+    /// The workload is not one for this peer.
+    Declined,
     Failed,
 }
 

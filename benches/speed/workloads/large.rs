@@ -8,9 +8,9 @@ use super::models::gpt::{Gpt, Sizes};
 use super::models::llama::{self, Llama};
 use super::models::resnet::{RESNET18, ResNet};
 use super::operations::traffic;
+use super::real::{LOGIT_TOLERANCE, RESNET18_WORK};
 use super::training::{step_work, steps_by};
 use super::{BOTH_MODES, Build, EAGER, Set, Unit, Workload};
-use crate::array::{Array, wrong};
 use crate::case::{Case, Inputs, Work};
 
 pub const SET: Set = Set {
@@ -27,7 +27,6 @@ pub const SET: Set = Set {
 
 /// The two sides round in different places.
 const LOSS_TOLERANCE: f64 = 3e-2;
-const LOGIT_TOLERANCE: f64 = 0.15;
 
 fn sized<T>(on_gpu: T, on_cpu: T) -> Result<T> {
     Auto::open().map(|device| if device == DeviceId::Cpu { on_cpu } else { on_gpu })
@@ -69,9 +68,6 @@ fn gpt2_124m_step() -> Result<Case> {
 }
 
 fn resnet18_step() -> Result<Case> {
-    /// The multiply-adds of one image in the first layer, and in the others.
-    const FIRST: usize = 118_013_952;
-    const LATER: usize = 1_696_059_392;
     let size = sized(128, 4)?;
     let batch = (Tensor::<Auto>::randn([size, 3, 224, 224])?, Tensor::randint(0..1000, [size])?);
     let optimizer = optim::Sgd::with(1e-3, SgdOptions::new().momentum(0.9));
@@ -79,7 +75,7 @@ fn resnet18_step() -> Result<Case> {
         "resnet18_step",
         ResNet::new(&RESNET18, 1000)?,
         batch,
-        step_work(size * FIRST, size * LATER),
+        step_work(size * RESNET18_WORK[0], size * RESNET18_WORK[1]),
         (optimizer, None),
     )
 }
@@ -87,25 +83,15 @@ fn resnet18_step() -> Result<Case> {
 /// One token after 1,023 others.
 fn llama_decode() -> Result<Case> {
     const CONTEXT: usize = 1024;
-    let (model, mut inputs) = (Llama::<Auto>::new()?, Inputs::default());
-    let token = inputs.keep(Tensor::randint(0..llama::VOCABULARY as i64, [1])?);
-    let mut past = || inputs.normal::<bf16>([llama::GROUPS, CONTEXT, llama::HEAD]);
+    let (model, mut inputs) = (Llama::<Auto, bf16>::new()?, Inputs::default());
+    let token = inputs.keep(Tensor::randint(0..llama::VOCABULARY as i64, [1, 1])?);
+    let mut past = || inputs.normal::<bf16>([1, llama::GROUPS, CONTEXT, llama::HEAD]);
     let mut cache = (0..llama::LAYERS).map(|_| Ok([past()?, past()?])).collect::<Result<Vec<_>>>()?;
-    let state = model.state_dict();
-    state
-        .names()
-        .iter()
-        .try_for_each(|name| state.get::<bf16>(name).map(|weight| drop(inputs.keep(weight))))?;
+    inputs.keep_parameters::<bf16>(&model)?;
     let work =
         traffic::<bf16>(model.parameter_count() + cache.iter().flatten().map(Tensor::len).sum::<usize>());
-    let call = move || Ok([situ::no_grad(|| model.decode(&token, &mut cache, CONTEXT - 1))?]);
-    // Only a peer can say more.
-    let check = |_: &Inputs, logits: &[Array]| match logits[0].values.iter().find(|logit| !logit.is_finite())
-    {
-        Some(logit) => Err(wrong(format!("a logit is {logit}"))),
-        None => Ok(()),
-    };
-    let mut case = Case::new("llama_decode", inputs, work, call, check);
+    let call = move || situ::no_grad(|| model.next_logits(&token, &mut cache, CONTEXT - 1));
+    let mut case = Case::for_peers("llama_decode", inputs, work, call);
     case.tolerance = LOGIT_TOLERANCE;
     Ok(case)
 }

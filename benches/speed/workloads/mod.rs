@@ -9,6 +9,7 @@ mod layers;
 mod methods;
 mod models;
 mod operations;
+mod real;
 mod tensors;
 mod training;
 
@@ -107,7 +108,7 @@ const MAIN: Set = Set {
     name: "main",
     title: "The main workloads",
     unit: Unit::Milliseconds,
-    peers: &[Peer::Eager, Peer::Compile, Peer::Candle],
+    peers: &[Peer::Eager, Peer::Compile, Peer::Candle, Peer::Jax],
     workloads: &[
         scaled("add_small", tensors::add_small, 8.0),
         scaled("matmul_2000", tensors::matmul_2000, 1.15).on_cuda(0.97, EAGER),
@@ -146,7 +147,7 @@ const SECOND_ORDER: Set = Set {
     ],
 };
 
-const SETS: [&Set; 10] = [
+const SETS: &[&Set] = &[
     &MAIN,
     &ROW_FUNCTIONS,
     &SECOND_ORDER,
@@ -155,6 +156,10 @@ const SETS: [&Set; 10] = [
     &general::SET,
     &methods::SET,
     &layers::SET,
+    &real::RESNET,
+    &real::MINILM,
+    &real::SMOLLM,
+    &real::DECODING,
     &large::SET,
     &gpt2::SET,
 ];
@@ -169,11 +174,11 @@ pub struct Selection {
 pub fn select(names: &[&str]) -> Result<Vec<Selection>, Failure> {
     let names_in =
         |set: &Set| [set.name].into_iter().chain(set.workloads.iter().map(|workload| workload.name));
-    let known: Vec<_> = SETS.into_iter().flat_map(names_in).collect();
+    let known: Vec<_> = SETS.iter().copied().flat_map(names_in).collect();
     if let Some(unknown) = names.iter().find(|name| !known.contains(name)) {
         return Err(format!("there is no workload or set `{unknown}`; there are {}", known.join(", ")).into());
     }
-    let chosen = SETS.into_iter().map(|set| {
+    let chosen = SETS.iter().map(|set| {
         let is_chosen = |workload: &&Workload| names.contains(&set.name) || names.contains(&workload.name);
         Selection { set, workloads: set.workloads.iter().filter(is_chosen).collect() }
     });

@@ -60,10 +60,7 @@ pub fn steps_by<M: Module<Auto> + 'static>(
     work: Option<Work>,
     mut step: impl FnMut(&mut M) -> Result<Tensor<Auto>> + 'static,
 ) -> Result<Case> {
-    let state = model.state_dict();
-    for parameter in model.parameters() {
-        drop(inputs.keep(state.get::<f32>(parameter.name())?));
-    }
+    inputs.keep_parameters::<f32>(&model)?;
     let mut case =
         Case::new(operation, inputs, work, move || Ok([step(&mut model)?]), |_, losses| loss_falls(losses));
     (case.checked_calls, case.tolerance) = (CHECKED_STEPS, LOSS_TOLERANCE);
