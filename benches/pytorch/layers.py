@@ -1,19 +1,21 @@
-"""The twins of benches/speed/workloads/layers.rs."""
+"""The twins of benches/speed/workloads/sweep/layers.rs."""
 
 from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 
-LAYERS: dict[str, Callable[[], nn.Module]] = {
-    "conv1d": lambda: nn.Conv1d(64, 128, 5, padding=2),
-    "conv_transpose2d": lambda: nn.ConvTranspose2d(64, 32, 4, stride=2, padding=1),
-    "group_norm": lambda: nn.GroupNorm(8, 64),
-    "rms_norm": lambda: nn.RMSNorm(256),
-    "batch_norm1d": lambda: nn.BatchNorm1d(64),
-    "multihead_attention": lambda: nn.MultiheadAttention(256, 4, batch_first=True),
-    "lstm": lambda: nn.LSTM(256, 256, 2, batch_first=True),
-    "gru": lambda: nn.GRU(256, 256, 2, batch_first=True),
+LAYERS: dict[str, Callable[[int], nn.Module]] = {
+    "batch_norm1d": nn.BatchNorm1d,
+    "batch_norm2d": nn.BatchNorm2d,
+    "batch_norm2d_eval": lambda n: nn.BatchNorm2d(n).eval(),
+    "conv1d": lambda n: nn.Conv1d(n, 128, 5, padding=2),
+    "conv_transpose2d": lambda n: nn.ConvTranspose2d(n, 32, 4, stride=2, padding=1),
+    "group_norm": lambda n: nn.GroupNorm(8, n),
+    "gru": lambda n: nn.GRU(n, n, 2, batch_first=True),
+    "linear": lambda n: nn.Linear(n, n),
+    "lstm": lambda n: nn.LSTM(n, n, 2, batch_first=True),
+    "multihead_attention": lambda n: nn.MultiheadAttention(n, 4, batch_first=True),
 }
 
 
@@ -23,16 +25,13 @@ def output(layer: nn.Module, x: Tensor) -> Tensor:
     return first
 
 
-def prepare(name: str, x: Tensor, *rest: Tensor) -> Callable[[], Tensor] | None:
-    """The call to time, if this is a layer or its gradients."""
-    make = LAYERS.get(name.removesuffix("_grad"))
-    if make is None:
-        return None
-    layer = make().to(x.device)
+def prepare(name: str, axis: int, has_gradient: int, x: Tensor, *rest: Tensor) -> Callable[[], Tensor]:
+    """The call to time. The last input of a gradient is the upstream one."""
+    layer = LAYERS[name](x.shape[axis]).to(x.device)
     state = [tensor for _, tensor in sorted(layer.state_dict().items()) if tensor.is_floating_point()]
     for own, given in zip(state, rest[: len(state)], strict=True):
         own.copy_(given)
-    if name in LAYERS:
+    if not has_gradient:
         return torch.no_grad()(lambda: output(layer, x))
     tracked = [x.requires_grad_(), *layer.parameters()]
     return lambda: torch.autograd.grad(output(layer, x), tracked, rest[-1])[0]

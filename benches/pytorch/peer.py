@@ -23,8 +23,8 @@ def load_inputs(path: str, device: torch.device) -> list[Tensor]:
     """Copies, so that they lie in PyTorch's own memory and not in the file's."""
     inputs = []
     for name, stored in sorted(load_file(path).items()):
-        tensor = stored.to(device, copy=True)
-        inputs.append(tensor.mT.contiguous().mT if name.endswith(".T") else tensor)
+        order = [int(axis) for axis in name.partition(".")[2]] or [*range(stored.dim())]
+        inputs.append(torch.empty_permuted(stored.shape, order, dtype=stored.dtype, device=device).copy_(stored))
     return inputs
 
 

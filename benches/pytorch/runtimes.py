@@ -50,9 +50,8 @@ def prepare(runtime: str, operation: str, inputs: list[Tensor]) -> Call | None:
         import smollm
 
         return smollm.prepare(numbers[0], inputs, threads)
-    return (
-        real.in_pytorch(name, inputs, runtime == "channels-last")
-        or methods.prepare(name, *inputs)
-        or layers.prepare(name, *inputs)
-        or getattr(Operations(runtime == "compile"), name)(*numbers, *inputs)
-    )
+    if (row := name.removeprefix("sweep_")) != name:
+        axis, has_gradient = numbers
+        return (layers.prepare if row in layers.LAYERS else methods.prepare)(row, axis, has_gradient, *inputs)
+    found = real.in_pytorch(name, inputs, runtime == "channels-last")
+    return found or getattr(Operations(runtime == "compile"), name)(*numbers, *inputs)

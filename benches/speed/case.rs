@@ -36,12 +36,25 @@ impl Checked for f32 {
     const TOLERANCE: f64 = 1e-4;
 }
 
+impl Checked for f64 {
+    /// Peers save their results as `f32`.
+    const TOLERANCE: f64 = 2e-7;
+}
+
 impl Checked for f16 {
     const TOLERANCE: f64 = 2e-3;
 }
 
 impl Checked for bf16 {
     const TOLERANCE: f64 = 1.6e-2;
+}
+
+impl Checked for u8 {
+    const TOLERANCE: f64 = 0.0;
+}
+
+impl Checked for i32 {
+    const TOLERANCE: f64 = 0.0;
 }
 
 impl Checked for u32 {
@@ -78,10 +91,18 @@ impl Inputs {
         Ok(())
     }
 
-    /// A transposed view. A file holds no layout, so the name tells the peers.
-    pub fn transposed<E: Float>(&mut self, [rows, columns]: [usize; 2]) -> Result<Tensor<Auto, E>> {
-        let view = Tensor::randn([columns, rows])?.transpose(0, 1)?;
-        self.0.insert(format!("{:03}.T", self.0.len()), &view);
+    /// `values` with their axes in memory as in `order`. A file holds no layout, so the name tells the peers.
+    pub fn in_order<E: Element>(
+        &mut self,
+        values: &Tensor<Auto, E>,
+        order: &[usize],
+    ) -> Result<Tensor<Auto, E>> {
+        let there = Vec::from_iter(order.iter().map(|axis| axis.cast_signed()));
+        let mut back = Vec::from_iter(0..there.len().cast_signed());
+        back.sort_by_key(|place| there[place.cast_unsigned()]);
+        let view = values.permute(there)?.contiguous()?.permute(back)?;
+        let digits = String::from_iter(order.iter().map(usize::to_string));
+        self.0.insert(format!("{:03}.{digits}", self.0.len()), &view);
         Ok(view)
     }
 

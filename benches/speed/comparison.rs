@@ -30,6 +30,7 @@ pub fn run(selection: &[Selection], options: &Options) -> Result<(), Failure> {
             measurements.push(measurement);
         }
     }
+    report::print_cliffs(&measurements);
     if let Some(path) = &options.chart {
         let written = report::chart::write(path, &measurements);
         written.map_err(|error| format!("cannot write {}: {error}", path.display()))?;

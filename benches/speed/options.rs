@@ -23,7 +23,8 @@ const THREADS: &str = "RAYON_NUM_THREADS";
 #[derive(Parser)]
 pub struct Options {
     /// Workloads, or sets of them: main, rows, pinn, fields, contracts, general, methods, layers, resnet, minilm, smollm,
-    /// decoding, large and gpt2. Without any, the sets up to layers. large is meant for a GPU, and gpt2 downloads its model.
+    /// decoding, large and gpt2. sweep is general, methods and layers, and a `*` stands for any text. Without any, the sets
+    /// up to general. large is meant for a GPU, and gpt2 downloads its model.
     names: Vec<String>,
     /// cpu, cuda or cuda:N.
     #[arg(long, default_value = "cpu")]
@@ -83,7 +84,7 @@ impl Options {
         match &self.names[..] {
             [] if self.scaling => vec!["main"],
             [] if self.counts || self.meter => vec!["main", "large"],
-            [] => vec!["main", "rows", "pinn", "fields", "contracts", "general", "methods", "layers"],
+            [] => vec!["main", "rows", "pinn", "fields", "contracts", "general"],
             names => names.iter().map(String::as_str).collect(),
         }
     }

@@ -83,6 +83,23 @@ pub fn rounded(value: f64) -> String {
     format!("{value:.decimals$}")
 }
 
+/// No workload should take more than this many times eager PyTorch's time.
+pub const CLIFF: f64 = 1.5;
+
+/// Lists those that do, the worst first.
+pub fn print_cliffs(measurements: &[Measurement]) {
+    let timed = measurements
+        .iter()
+        .filter_map(|row| Some((row.ratio(Peer::Eager)?.median.recip(), row.workload.name)));
+    let (mut cliffs, others): (Vec<_>, Vec<_>) = timed.partition(|&(times, _)| times > CLIFF);
+    let count = cliffs.len() + others.len();
+    if count > 1 {
+        cliffs.sort_by(|a, b| b.0.total_cmp(&a.0));
+        println!("\nOf {count} workloads, {} took over {CLIFF} times eager PyTorch's time.\n", cliffs.len());
+        cliffs.iter().for_each(|(times, name)| println!("- `{name}`: {}×", rounded(*times)));
+    }
+}
+
 /// Begins the list of the sides.
 pub fn print_setting(options: &Options) -> Result<()> {
     let device = match Auto::open()? {

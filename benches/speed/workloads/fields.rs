@@ -5,7 +5,7 @@ use std::hint::black_box;
 use situ::prelude::*;
 use situ::{Grid, Near};
 
-use super::methods::are_finite;
+use super::sweep::are_finite;
 use super::{BOTH_MODES, Build, Set, Unit, Workload};
 use crate::case::{Case, Inputs};
 use crate::peer::Peer;

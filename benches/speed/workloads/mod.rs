@@ -5,11 +5,10 @@ mod formulas;
 mod general;
 pub mod gpt2;
 mod large;
-mod layers;
-mod methods;
 mod models;
 mod operations;
 mod real;
+mod sweep;
 mod tensors;
 mod training;
 
@@ -51,6 +50,8 @@ enum Build {
     Fixed(fn() -> Result<Case>),
     /// With so many times the rows, or the batch.
     Scaled(fn(usize) -> Result<Case>),
+    /// From a row of a table.
+    Row(&'static (dyn Fn() -> Result<Case> + Sync)),
 }
 
 /// The least that each of some peers' times should be, over situ's.
@@ -95,7 +96,8 @@ impl Workload {
         match self.build {
             Build::Scaled(build) => Ok(build(scale)?),
             Build::Fixed(build) if scale == 1 => Ok(build()?),
-            Build::Fixed(_) => Err(format!("`{}` has only one size", self.name).into()),
+            Build::Row(build) if scale == 1 => Ok(build()?),
+            Build::Fixed(_) | Build::Row(_) => Err(format!("`{}` has only one size", self.name).into()),
         }
     }
 }
@@ -147,22 +149,27 @@ const SECOND_ORDER: Set = Set {
     ],
 };
 
-const SETS: &[&Set] = &[
-    &MAIN,
-    &ROW_FUNCTIONS,
-    &SECOND_ORDER,
-    &fields::SET,
-    &fields::CONTRACTS,
-    &general::SET,
-    &methods::SET,
-    &layers::SET,
-    &real::RESNET,
-    &real::MINILM,
-    &real::SMOLLM,
-    &real::DECODING,
-    &large::SET,
-    &gpt2::SET,
-];
+fn sets() -> Vec<&'static Set> {
+    vec![
+        &MAIN,
+        &ROW_FUNCTIONS,
+        &SECOND_ORDER,
+        &fields::SET,
+        &fields::CONTRACTS,
+        &general::SET,
+        &sweep::methods::SET,
+        &sweep::layers::SET,
+        &real::RESNET,
+        &real::MINILM,
+        &real::SMOLLM,
+        &real::DECODING,
+        &large::SET,
+        &gpt2::SET,
+    ]
+}
+
+/// The sets that `sweep` stands for.
+const SWEEP: [&str; 3] = ["general", "methods", "layers"];
 
 /// The chosen workloads of one set.
 pub struct Selection {
@@ -170,16 +177,25 @@ pub struct Selection {
     pub workloads: Vec<&'static Workload>,
 }
 
+/// Whether `name` is `pattern`, in which a `*` stands for any text.
+fn matches(pattern: &str, name: &str) -> bool {
+    let Some((start, rest)) = pattern.split_once('*') else { return pattern == name };
+    name.strip_prefix(start).is_some_and(|name| (0..=name.len()).any(|cut| matches(rest, &name[cut..])))
+}
+
 /// The workloads that are named, or whose set is.
 pub fn select(names: &[&str]) -> Result<Vec<Selection>, Failure> {
-    let names_in =
-        |set: &Set| [set.name].into_iter().chain(set.workloads.iter().map(|workload| workload.name));
-    let known: Vec<_> = SETS.iter().copied().flat_map(names_in).collect();
-    if let Some(unknown) = names.iter().find(|name| !known.contains(name)) {
-        return Err(format!("there is no workload or set `{unknown}`; there are {}", known.join(", ")).into());
+    let chooses = |name: &str, set: &Set, workload: &Workload| {
+        name == set.name || (name == "sweep" && SWEEP.contains(&set.name)) || matches(name, workload.name)
+    };
+    let is_known =
+        |name| sets().iter().any(|set| set.workloads.iter().any(|workload| chooses(name, set, workload)));
+    if let Some(unknown) = names.iter().find(|name| !is_known(name)) {
+        let known = Vec::from_iter(sets().iter().map(|set| set.name)).join(", ");
+        return Err(format!("there is no workload or set `{unknown}`; the sets are {known} and sweep").into());
     }
-    let chosen = SETS.iter().map(|set| {
-        let is_chosen = |workload: &&Workload| names.contains(&set.name) || names.contains(&workload.name);
+    let chosen = sets().into_iter().map(|set| {
+        let is_chosen = |workload: &&Workload| names.iter().any(|name| chooses(name, set, workload));
         Selection { set, workloads: set.workloads.iter().filter(is_chosen).collect() }
     });
     Ok(chosen.filter(|selection| !selection.workloads.is_empty()).collect())

@@ -18,7 +18,7 @@ pub enum Shape<'a> {
 fn draw<E: Float>(inputs: &mut Inputs, shape: Shape<'_>) -> Result<Tensor<Auto, E>> {
     match shape {
         Shape::Plain(shape) => inputs.normal(shape),
-        Shape::Transposed(shape) => inputs.transposed(shape),
+        Shape::Transposed(shape) => inputs.in_order(&Tensor::randn(shape)?, &[1, 0]),
     }
 }
 
