@@ -1,5 +1,7 @@
 //! The sizes that the hand-written kernels work with, the same on every device.
 
+use std::ops::Range;
+
 use crate::{Dims, Layout};
 
 /// A shape seen from one of its axes, as `[outer, len, inner]`.
@@ -15,7 +17,7 @@ pub struct Axis {
 
 impl Axis {
     /// Splits `shape` around the axes in `axes`, which count as one.
-    pub fn spanning(shape: &[usize], axes: std::ops::Range<usize>) -> Self {
+    pub fn spanning(shape: &[usize], axes: Range<usize>) -> Self {
         Self {
             outer: shape[..axes.start].iter().product(),
             inner: shape[axes.end..].iter().product(),
@@ -66,6 +68,17 @@ impl Indexing {
     }
 }
 
+/// What pooling makes of windows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pooler {
+    /// The first NaN, or else the largest pixel.
+    Max,
+    /// The mean of the taps, of which those outside the image are zeros.
+    Mean,
+    /// The transpose of `Mean`, from windows to pixels.
+    MeanGradient,
+}
+
 /// A window that slides over images. Each pair is height, then width.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Window {
@@ -107,8 +120,21 @@ impl Window {
         self.padding == [0, 0] && last(0) < self.image[0] && last(1) < self.image[1]
     }
 
+    /// Along `axis`, the pixels under the window with this `number`. The dilation must be 1, and the padding less than the size.
+    pub(crate) fn covered(&self, axis: usize, number: usize) -> Range<usize> {
+        let (corner, padding) = (number * self.stride[axis], self.padding[axis]);
+        corner.saturating_sub(padding)..(corner + self.kernel[axis] - padding).min(self.image[axis])
+    }
+
+    /// Likewise, the windows over this `pixel`. There may be none.
+    pub(crate) fn covering(&self, axis: usize, pixel: usize) -> Range<usize> {
+        let (padded, stride) = (pixel + self.padding[axis], self.stride[axis]);
+        let end = (padded / stride + 1).min(self.output[axis]);
+        (padded + 1).saturating_sub(self.kernel[axis]).div_ceil(stride).min(end)..end
+    }
+
     /// Along `axis`, the windows whose tap number `tap` falls inside the image, and the pixel under the first.
-    pub(crate) fn inside(&self, axis: usize, tap: usize) -> (std::ops::Range<usize>, usize) {
+    pub(crate) fn inside(&self, axis: usize, tap: usize) -> (Range<usize>, usize) {
         let (reach, padding, stride) = (tap * self.dilation[axis], self.padding[axis], self.stride[axis]);
         let end = (self.image[axis] + padding).saturating_sub(reach).div_ceil(stride).min(self.output[axis]);
         let start = padding.saturating_sub(reach).div_ceil(stride);

@@ -24,7 +24,7 @@ use self::machine::take_front;
 pub use self::ops::attention::{attend, attends, attention_gradients};
 pub use self::ops::blend::blend;
 pub use self::ops::border::add_borders;
-pub use self::ops::channel_sums::channel_sums;
+pub use self::ops::channel_sums::{channel_sums, dense_channel_sums};
 pub use self::ops::convolution::{
     convolve, convolves, filter_gradient_parts, filter_gradients, ignores_padding,
 };
@@ -32,6 +32,7 @@ pub use self::ops::copy::copy;
 pub use self::ops::cumprod::{product_gradients, products};
 pub use self::ops::index::{gather, scatter_add};
 pub use self::ops::matmul::matmul;
+pub use self::ops::pooling::{POOLED_ABREAST, pool, pools, unpool};
 pub use self::ops::reduce::{cumsum, reduce};
 pub use self::ops::sort::sort;
 pub use self::ops::window::{fold, max_pool, unfold};
@@ -42,7 +43,7 @@ type Input<'a> = crate::Input<'a, &'a [u8]>;
 type Dense<'a> = crate::Dense<&'a mut [u8]>;
 
 impl<'a> View<'a> {
-    /// The elements of a contiguous view.
+    /// The elements of a view that has no gaps, as they lie.
     fn elements<T: bytemuck::Pod>(&self) -> &'a [T] {
         &bytemuck::cast_slice(self.memory)[self.layout.offset()..][..self.layout.len()]
     }

@@ -2,8 +2,11 @@
 //!
 //! This is the one place that knows about strides, broadcasting and halves, so the compiled loops do not.
 
+use std::ops::Range;
+
 use bytemuck::{cast_slice, cast_slice_mut};
 
+use super::machine::isa::autovectorize;
 use super::machine::simd::MAX_LANES;
 use super::native::{Native, Working, with_native};
 use super::padding::pad;
@@ -120,6 +123,13 @@ impl<'a> Reader<'a> {
             Self::Contiguous { memory, dtype } => {
                 with_native!(dtype, T => W::load_run::<T>(&cast_slice(memory)[start..][..out.len()], out));
             }
+            Self::Strided { memory, dtype, ref layout }
+                if self.stretch().is_some_and(|len| out.len() > 2 * len) =>
+            {
+                let values =
+                    Self::Strided { memory, dtype, layout: layout.select_axes(0..layout.rank() - 1) };
+                values.read_repeating(layout.shape()[layout.rank() - 1], start, out);
+            }
             Self::Strided { memory, dtype, ref layout } => with_native!(dtype, T => {
                 let stored: &[T] = cast_slice(memory);
                 for_each_run(layout, start, out, |at, stride, out| read_run(&stored[at..], stride, out));
@@ -134,6 +144,39 @@ impl<'a> Reader<'a> {
             Self::Number(number) => out.fill(W::from_scalar(number)),
         }
     }
+
+    /// `read`, as if each element stood `times` times in a row.
+    fn read_repeating<W: Working>(&self, times: usize, start: usize, out: &mut [W]) {
+        let (mut values, mut next) = ([W::ZERO; 64], start / times);
+        let (mut at, mut end) = (0, times - start % times);
+        while at < out.len() {
+            let values = &mut values[..(out.len() - at).div_ceil(times).min(64)];
+            self.read(next, values);
+            next += values.len();
+            autovectorize(
+                #[inline(always)]
+                || (at, end) = repeat_each(values, times, at..end, out),
+            );
+        }
+    }
+}
+
+/// Writes the first of `values` to `stretch` and each other one `times` times, as far as `out` goes. Returns the next stretch.
+#[inline(always)]
+fn repeat_each<W: Copy>(values: &[W], times: usize, stretch: Range<usize>, out: &mut [W]) -> (usize, usize) {
+    let Range { start: mut at, mut end } = stretch;
+    for &value in values {
+        // Whole vectors, whose excess the next value overwrites.
+        while at < end {
+            match out.get_mut(at..at + MAX_LANES) {
+                Some(vector) => vector.fill(value),
+                None => out.iter_mut().skip(at).for_each(|out| *out = value),
+            }
+            at += MAX_LANES;
+        }
+        (at, end) = (end, end + times);
+    }
+    (at, end)
 }
 
 /// The shortest layout that yields `layout` broadcast to `shape` when it is walked again and again.

@@ -11,8 +11,8 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use situ_kernels::program::{ElementCode, RowProgram};
 use situ_kernels::{
-    Axis, Convolution, DType, Dims, Edge, Indexing, Layout, Precision, Reduced, Reducer, RowShape, Summing,
-    Window,
+    Axis, Convolution, DType, Dims, Edge, Indexing, Layout, Pooler, Precision, Reduced, Reducer, RowShape,
+    Summing, Window,
 };
 use smallvec::SmallVec;
 
@@ -44,6 +44,11 @@ pub(crate) trait Copying: Send + Sync + UnwindSafe + RefUnwindSafe {
 pub(crate) const IMAGES_BY_PIXEL: [usize; 4] = [0, 2, 3, 1];
 /// The same for filters, which are `[groups, outputs, inputs, taps]`.
 pub(crate) const FILTERS_BY_TAP: [usize; 4] = [0, 1, 3, 2];
+
+/// Whether they are images that lie as in [`IMAGES_BY_PIXEL`] with no gaps, and not also in row-major order.
+pub(crate) fn has_channels_innermost(images: &Layout) -> bool {
+    images.rank() == 4 && !images.is_contiguous() && prepared::is_in_order(images, &IMAGES_BY_PIXEL)
+}
 
 /// What a device remembers of the work that it has been given in one piece.
 pub(crate) trait Replay: Send + Sync {
@@ -226,6 +231,10 @@ pub(crate) trait Backend: Any + Sync + RefUnwindSafe {
         false
     }
     fn convolve(&'static self, call: &Convolve<'_>, dtype: DType) -> Result<Option<Owned>>;
+    /// Pooling with no columns between. The images may lie anyhow.
+    fn pooled(&'static self, pooler: Pooler, from: View<'_>, window: &Window) -> Result<Option<Owned>> {
+        Ok(None)
+    }
     /// From the gradient of the values of `max_pool` to that of its images.
     fn max_pool_gradient(
         &'static self,

@@ -3,12 +3,13 @@
 //! Training reads the images twice each way: once for two sums over each channel, and once for the result.
 
 use situ_kernels::builtin::{batch_norm, float};
-use situ_kernels::program::RowKernel;
-use situ_kernels::{DType, Precision, Reducer};
+use situ_kernels::program::{ElementKernel, RowKernel};
+use situ_kernels::{DType, Layout, Precision, Reducer};
 
 use super::Binary;
-use crate::autograd::{Derivation, Step};
-use crate::dispatch::{compute_as, map_rows};
+use crate::autograd::{Derivation, Saved, Step};
+use crate::backend::{Few, IMAGES_BY_PIXEL, has_channels_innermost};
+use crate::dispatch::{compute_as, map_elements, map_rows};
 use crate::error::{Result, ensure};
 use crate::raw::{Arg, Raw, args};
 use crate::scope::without_narrowing;
@@ -26,7 +27,14 @@ impl BatchNorm<'_> {
     pub(crate) fn evaluate(&self, x: &Raw) -> Result<Raw> {
         self.check(x.shape())?;
         let [mean, variance] = self.running.map(across_pixels);
-        normalized(x, [&mean?, &variance?, self.weight], self.bias, self.eps, x.activation_type())
+        let (mean, variance, eps) = (mean?, variance?, self.eps);
+        if x.is_empty() || mean.is_tracked() || variance.is_tracked() {
+            return normalized(x, [&mean, &variance, self.weight], self.bias, eps, x.activation_type());
+        }
+        let factor = factor(&variance, &self.weight.detach(), eps)?;
+        let result = self.scaled(x, &mean, &factor)?;
+        let saved = args![x, self.weight, self.bias, &mean, &variance, &factor];
+        Ok(Derivation::new().jointly(&saved[..3], &saved, move |step| pull_back_frozen(step, eps)).of(result))
     }
 
     /// The result, and the next running mean and variance.
@@ -48,27 +56,28 @@ impl BatchNorm<'_> {
             [self.weight, self.running[0], self.running[1]].map(Raw::detach);
         let rest =
             args![&centres, count as f64, &weight, self.eps, self.momentum, &running_mean, &running_variance];
-        let [mean, inverse, factor, running @ ..] =
-            of_channels::<5>(batch_norm::batch_statistics::kernel(), x, &centres, None, &rest)?;
+        let [mean, inverse, factor, running @ ..] = of_channels::<5>(statistics(), x, &centres, None, &rest)?;
         let running = [running[0].cast(weight.dtype())?, running[1].cast(weight.dtype())?];
 
-        let (mean, factor, bias) = (
-            across_pixels(&mean)?,
-            across_pixels(&factor)?,
-            self.bias.map(|bias| across_pixels(&bias.detach())).transpose()?,
-        );
-        let result = compute_as(
-            batch_norm::batch_norm::kernel(),
-            x,
-            &args![x, &mean, &factor, bias.as_ref()],
-            x.activation_type(),
-        )?;
+        let (mean, factor) = (across_pixels(&mean)?, across_pixels(&factor)?);
+        let result = self.scaled(x, &mean, &factor)?;
         let (inputs, eps) = (args![x, self.weight, self.bias], self.eps);
         let saved = args![x, self.weight, self.bias, &mean, &inverse, &factor];
         Ok((
             Derivation::new().jointly(&inputs, &saved, move |step| pull_back(step, count, eps)).of(result),
             running,
         ))
+    }
+
+    /// The untracked result, for a `mean` and a `factor` that are [`across_pixels`].
+    fn scaled(&self, x: &Raw, mean: &Raw, factor: &Raw) -> Result<Raw> {
+        let bias = self.bias.map(|bias| across_pixels(&bias.detach())).transpose()?;
+        of_pixels(
+            batch_norm::batch_norm::kernel(),
+            x,
+            &args![x, mean, factor, bias.as_ref()],
+            x.activation_type(),
+        )
     }
 
     fn check(&self, shape: &[usize]) -> Result<()> {
@@ -104,27 +113,64 @@ fn normalized(
     eps: f64,
     stored: DType,
 ) -> Result<Raw> {
-    let factor = without_narrowing(|| {
-        let deviation = variance.binary(Binary::Add, eps)?.unary(float::sqrt::kernel())?;
-        across_pixels(weight)?.binary(Binary::Div, &deviation)
-    })?;
+    let factor = factor(variance, weight, eps)?;
     let bias = bias.map(across_pixels).transpose()?;
     x.apply_as(batch_norm::batch_norm::kernel(), &args![x, mean, &factor, bias.as_ref()], stored)
 }
 
-/// The results of `kernel` for each channel. It takes the two rows of `Backend::channel_sums`, and then `rest`.
+fn deviation(variance: &Raw, eps: f64) -> Result<Raw> {
+    without_narrowing(|| variance.binary(Binary::Add, eps)?.unary(float::sqrt::kernel()))
+}
+
+/// What the distances from the mean are multiplied by.
+fn factor(variance: &Raw, weight: &Raw, eps: f64) -> Result<Raw> {
+    without_narrowing(|| across_pixels(weight)?.binary(Binary::Div, &deviation(variance, eps)?))
+}
+
+/// The untracked result of `kernel`, whose channels are innermost if those of the `images` among its `args` are.
+fn of_pixels(kernel: &'static ElementKernel, images: &Raw, args: &[Arg<'_>], stored: DType) -> Result<Raw> {
+    if images.is_rearranged() || !has_channels_innermost(images.layout()) {
+        return compute_as(kernel, images, args, stored);
+    }
+    let turn = |tensor: &Raw| {
+        tensor.viewed(tensor.layout().broadcast_to(images.shape()).select_axes(IMAGES_BY_PIXEL))
+    };
+    let turned: Few<_> =
+        args.iter().map(|&arg| arg.tensor().map_or(Saved::new(arg), |x| Saved::Tensor(turn(x)))).collect();
+    let result = compute_as(kernel, images, &turned.iter().map(Saved::arg).collect::<Few<_>>(), stored)?;
+    Ok(result.rearranged(Layout::in_order(images.shape(), IMAGES_BY_PIXEL.into_iter(), 1)))
+}
+
+/// A function of the two sums of a channel: for whole ones, and for rows of their parts.
+pub(super) struct OfSums(&'static ElementKernel, &'static RowKernel);
+
+pub(super) fn statistics() -> OfSums {
+    OfSums(batch_norm::statistics::kernel(), batch_norm::batch_statistics::kernel())
+}
+
+pub(super) fn slopes() -> OfSums {
+    OfSums(batch_norm::slopes::kernel(), batch_norm::batch_slopes::kernel())
+}
+
+/// The results of a function for each channel. It takes the sums of `Backend::channel_sums`, and then `rest`.
 pub(super) fn of_channels<const N: usize>(
-    kernel: &'static RowKernel,
+    OfSums(of_wholes, of_parts): OfSums,
     x: &Raw,
     centres: &Raw,
     upstream: Option<&Raw>,
     rest: &[Arg<'_>],
 ) -> Result<[Raw; N]> {
+    let (place, wide) = (x.place(), x.wide_type());
     let sums =
-        Raw::owning(x.place(), x.backend().channel_sums(x.view(), centres.view(), upstream.map(Raw::view))?);
-    let rows = [0, 1].map(|which| sums.viewed(sums.layout().narrow(2, which, 1).select_axes(0..2)));
-    let args: Vec<_> = rows.iter().map(Arg::Tensor).chain(rest.iter().copied()).collect();
-    let results = map_rows(kernel, x.place(), Precision::Double, &args, x.wide_type())?;
+        Raw::owning(place, x.backend().channel_sums(x.view(), centres.view(), upstream.map(Raw::view))?);
+    // The processor gives one part, and would spend a whole vector on each row of one element.
+    let axes = if place.is_host() { 1 } else { 2 };
+    let sums = [0, 1].map(|which| sums.viewed(sums.layout().narrow(2, which, 1).select_axes(0..axes)));
+    let args: Vec<_> = sums.iter().map(Arg::Tensor).chain(rest.iter().copied()).collect();
+    let results = match axes {
+        1 => without_narrowing(|| map_elements(of_wholes, place, Precision::Double, &args, &[wide; N]))?,
+        _ => map_rows(of_parts, place, Precision::Double, &args, wide)?,
+    };
     Ok(results.try_into().expect("the caller knows the function"))
 }
 
@@ -141,18 +187,41 @@ fn pull_back(step: &mut Step<'_>, count: usize, eps: f64) -> Result<()> {
             .map(|result| step.replay(&[result]));
     }
     let (centres, rest) = (mean.flatten(0, -1)?, args![inverse, count as f64]);
-    let [of_weight, of_bias, shift, tilt] =
-        of_channels(batch_norm::batch_slopes::kernel(), x, &centres, Some(upstream), &rest)?;
+    let [of_weight, of_bias, shift, tilt] = of_channels(slopes(), x, &centres, Some(upstream), &rest)?;
     if let Some(images) = step.wanted(0) {
         let (shift, tilt) = (across_pixels(&shift)?, across_pixels(&tilt)?);
         let args = args![x, upstream, mean, factor, &shift, &tilt];
         step.give(
             0,
-            compute_as(batch_norm::batch_norm_backward::kernel(), x, &args, step.stored_type(images))?,
+            of_pixels(batch_norm::batch_norm_backward::kernel(), x, &args, step.stored_type(images))?,
         );
     }
     step.give(1, of_weight);
     step.give(2, of_bias);
+    Ok(())
+}
+
+/// The rule of evaluation, whose mean and variance are constants.
+fn pull_back_frozen(step: &mut Step<'_>, eps: f64) -> Result<()> {
+    let Some(upstream) = &step.upstream[0] else { return Ok(()) };
+    let [x, weight, mean, variance, factor] = [0, 1, 3, 4, 5].map(|number| step.saved[number].tensor());
+    if step.is_tracked() {
+        return normalized(x, [mean, variance, weight], step.saved[2].arg().tensor(), eps, x.dtype())
+            .map(|result| step.replay(&[result]));
+    }
+    if let Some(images) = step.wanted(0) {
+        step.give(
+            0,
+            of_pixels(float::mul::kernel(), upstream, &args![upstream, factor], step.stored_type(images))?,
+        );
+    }
+    if step.wanted(1).is_some() || step.wanted(2).is_some() {
+        let inverse = deviation(variance, eps)?.unary_in_full(float::recip::kernel())?.flatten(0, -1)?;
+        let [of_weight, of_bias, ..] =
+            of_channels::<4>(slopes(), x, &mean.flatten(0, -1)?, Some(upstream), &args![&inverse, 1.0])?;
+        step.give(1, of_weight);
+        step.give(2, of_bias);
+    }
     Ok(())
 }
 

@@ -6,7 +6,7 @@
 use situ_kernels::builtin::{batch_norm, group_norm};
 
 use super::Binary;
-use super::batch_norm::of_channels;
+use super::batch_norm::{of_channels, slopes, statistics};
 use crate::autograd::{Derivation, Step};
 use crate::dispatch::{compute_as, map_rows};
 use crate::error::{Result, ensure};
@@ -63,8 +63,7 @@ fn fused(x: &Raw, weight: &Raw, bias: Option<&Raw>, eps: f64) -> Result<Raw> {
     let centres = groups.viewed(groups.layout().select_axes([1]));
     // There are no running statistics.
     let rest = args![&centres, groups.shape()[3] as f64, 1.0, eps, 0.0, 0.0, 0.0];
-    let [mean, inverse, ..] =
-        of_channels::<5>(batch_norm::batch_statistics::kernel(), &groups, &centres, None, &rest)?;
+    let [mean, inverse, ..] = of_channels::<5>(statistics(), &groups, &centres, None, &rest)?;
     let (mean, inverse) = (for_each(&mean, x, 2)?, for_each(&inverse, x, 2)?);
     let factor = without_narrowing(|| inverse.binary(Binary::Mul, &weight.detach()))?;
 
@@ -88,7 +87,7 @@ fn pull_back(step: &mut Step<'_>, eps: f64) -> Result<()> {
         [mean, inverse].map(|of_groups| of_groups.broadcast_to(factor.shape())?.flatten(0, -1));
     let (inverses, upstream) = (inverses?, upstream.contiguous()?);
     let [of_weight, of_bias, ..] = of_channels::<4>(
-        batch_norm::batch_slopes::kernel(),
+        slopes(),
         &as_one_image(x, 3)?,
         &centres?,
         Some(&as_one_image(&upstream, 3)?),

@@ -1,9 +1,10 @@
 //! The maximum or the mean of each window of an image.
 
-use situ_kernels::{DType, Dims, Reducer, Window};
+use situ_kernels::{DType, Dims, Pooler, Reducer, Window};
 
 use super::{Binary, Sliding};
 use crate::autograd::Derivation;
+use crate::backend::Owned;
 use crate::error::{Result, ensure};
 use crate::raw::{Raw, spliced};
 
@@ -47,11 +48,23 @@ impl Raw {
         if self.is_empty() {
             return self.reshape(&shape);
         }
+        if !self.is_tracked()
+            && let Some(values) = self.backend().pooled(Pooler::Max, self.view(), &window)?
+        {
+            return Ok(self.keeping_order(values));
+        }
         let [values, pixels] =
-            self.backend().max_pool(self.view(), &window)?.map(|result| Self::owning(self.place(), result));
+            self.backend().max_pool(self.view(), &window)?.map(|result| self.keeping_order(result));
         let rule =
             move |upstream: &Self, [pixels]: [&Self; 1], stored| upstream.unpooled(pixels, window, stored);
         Ok(Derivation::new().storing(self, [&pixels], rule).of(values.typed(self.dtype())))
+    }
+
+    /// Images that the back end has made. If their channels are innermost, what is computed from them keeps that order.
+    fn keeping_order(&self, images: Owned) -> Self {
+        let layout = images.layout.clone();
+        let images = Self::owning(self.place(), images);
+        if layout.is_contiguous() { images } else { images.rearranged(layout) }
     }
 
     /// Images in which each of `pixels` has the sum of its elements of this tensor.
@@ -60,7 +73,7 @@ impl Raw {
             && let Some(images) =
                 self.backend().max_pool_gradient(self.view(), pixels.view(), &window, stored)?
         {
-            return Self::owning(self.place(), images).into_result(self.dtype(), stored);
+            return self.keeping_order(images).into_result(self.dtype(), stored);
         }
         let (count, shape) = (
             self.len() / window.positions(),
@@ -71,7 +84,7 @@ impl Raw {
     }
 
     pub(crate) fn avg_pool2d(&self, pooling: Pooling) -> Result<Self> {
-        let (window, shape) = self.pooling("avg_pool2d", pooling)?;
+        let (window, _) = self.pooling("avg_pool2d", pooling)?;
         // What counts towards a mean, as an image of its own.
         let counted = match pooling.counts_padding {
             true => {
@@ -81,19 +94,34 @@ impl Raw {
             false => window,
         };
         if counted.stays_inside() || self.is_empty() {
-            return self.window_means(window)?.reshape(&shape);
+            return self.window_means(window);
         }
         let wide = self.wide_type();
         let shares = Self::full(self.place(), &counted.image, wide, 1.0)?.window_means(counted)?;
-        self.cast(wide)?
-            .window_means(window)?
-            .binary(Binary::Div, &shares)?
-            .cast(self.dtype())?
-            .reshape(&shape)
+        self.cast(wide)?.window_means(window)?.binary(Binary::Div, &shares)?.cast(self.dtype())
     }
 
-    /// `[images, windows]`, where every tap outside the image counts as a zero.
+    /// Every tap outside the image counts as a zero.
     fn window_means(&self, window: Window) -> Result<Self> {
-        self.unfold(window)?.reduce("avg_pool2d", Reducer::Mean, 1)
+        let shape = spliced(self.shape(), self.rank() - 2..self.rank(), &window.output);
+        match self.averaged(Pooler::Mean, window)? {
+            Some(means) => Ok(means),
+            None => self.unfold(window)?.reduce("avg_pool2d", Reducer::Mean, 1)?.reshape(&shape),
+        }
+    }
+
+    /// The means or their transpose, if the back end has a kernel. Each of the two is the other's gradient.
+    fn averaged(&self, pooler: Pooler, window: Window) -> Result<Option<Self>> {
+        if self.is_empty() {
+            return Ok(None);
+        }
+        let Some(result) = self.backend().pooled(pooler, self.view(), &window)? else { return Ok(None) };
+        let transpose = if pooler == Pooler::Mean { Pooler::MeanGradient } else { Pooler::Mean };
+        let dtype = self.dtype();
+        let rule = move |upstream: &Self| {
+            let gradient = upstream.cast(dtype)?.widened()?.averaged(transpose, window)?;
+            Ok(gradient.expect("it took these windows and this type"))
+        };
+        Ok(Some(Derivation::new().from(self, rule).of(self.keeping_order(result))))
     }
 }

@@ -4,7 +4,7 @@
 //! reduces a long axis in two steps, and gives a row of more than 1,024 a whole block.
 
 use situ::options::{Conv2dOptions, Pool2dOptions};
-use situ::{Device, DeviceId, Float, Numeric, nn};
+use situ::{Device, DeviceId, Float, Module, Numeric, nn};
 
 use crate::harness::Layout::{Contiguous, Offset, Transposed};
 use crate::harness::Values::{Few, RarelySpecial};
@@ -13,7 +13,7 @@ use crate::reference::nets::{self, Sliding};
 use crate::reference::{Array, Real};
 use crate::support::{on_every_device, report_skip};
 
-tables!(elements: [f32], halves: [situ::f16, situ::bf16], reductions: [f32], narrow_reductions: [situ::bf16, i32], rows: [f32], others: [f32], channels: [f32, situ::bf16], scatters: [f32, i64]);
+tables!(elements: [f32], halves: [situ::f16, situ::bf16], reductions: [f32], narrow_reductions: [situ::bf16, i32], rows: [f32], others: [f32], channels: [f32, situ::bf16], frozen_norms: [f32], pools: [f32], scatters: [f32, i64]);
 on_every_device!(work_in_pieces_matches_the_reference);
 
 const MANY_ROWS: &[usize] = &[2203, 31];
@@ -131,9 +131,12 @@ fn channels<D: Device, E: Float + Sample>() -> Vec<Case> {
             &[9, 70, 1, 1],
             &[3, 131, 1, 1],
             &[4, 2, 1, 5],
+            &[3, 37, 7, 7],
+            &[2, 3, 4, 6],
+            &[2207, 11, 1, 3],
         ]),
         case!(|x| normalize(&x.permute([0, 3, 1, 2])?), nets::batch_norm(&x.permute(&[0, 3, 1, 2]), 1e-5))
-            .on_each(&[&[2, 9, 11, 64], &[3, 31, 29, 3]]),
+            .on_each(&[&[2, 9, 11, 64], &[3, 31, 29, 3], &[3, 37, 31, 21]]),
         case!(
             |x| x.permute([0, 3, 1, 2])?.max_pool2d_with(3, options),
             nets::max_pool2d(&x.permute(&[0, 3, 1, 2]), 3, sliding)
@@ -149,6 +152,66 @@ fn channels<D: Device, E: Float + Sample>() -> Vec<Case> {
         .on(&[&[2, 7, 6, 8], &[16, 8, 3, 3]]),
     ];
     cases.map(|case| case.only_in(&[Contiguous])).into()
+}
+
+/// Batch norm in evaluation.
+fn frozen_norms<D: Device, E: Float + Sample>() -> Vec<Case> {
+    let evaluate = |x: situ::Tensor<D, E>| {
+        let (mut layer, ramp) = (nn::BatchNorm2d::<D, E>::new(x.dim(1)?)?, situ::Tensor::arange(x.dim(1)?)?);
+        layer.set_training(false);
+        layer.running_mean.set(ramp.mul(0.25)?)?;
+        layer.running_var.set(ramp.add(1)?)?;
+        layer.forward(x)
+    };
+    let expected = |x: Array| {
+        Array::from_fn(&x.shape, &|at| {
+            let channel = at[1] as f64;
+            (x.at(at) - Real::constant(0.25 * channel)) * (channel + 1.0 + 1e-5).sqrt().recip()
+        })
+    };
+    in_two_layouts([
+        case!(|x| evaluate(x.clone()), expected(x.clone())).on_each(&[
+            &[3, 37, 7, 7],
+            &[5, 3, 1, 3],
+            &[1, 2, 65, 67],
+        ]),
+        case!(|x| evaluate(x.permute([0, 3, 1, 2])?), expected(x.permute(&[0, 3, 1, 2])))
+            .on(&[&[2, 9, 11, 19]]),
+    ])
+}
+
+/// The CPU pools 16 channels abreast, and turns planes that way in bands of about 1,024 pixels.
+fn pools<D: Device, E: Float + Sample>() -> Vec<Case> {
+    let mut cases = Vec::new();
+    for (size, stride, padding) in [(3, 2, 1), (2, 3, 0), (3, 1, 1)] {
+        let options = Pool2dOptions::new().stride(stride).padding(padding);
+        let sliding = Sliding { stride: [stride; 2], padding: [padding; 2], ..Sliding::PLAIN };
+        for (order, large, small) in
+            [([0, 1, 2, 3], [2, 19, 47, 41], [1, 19, 7, 6]), ([0, 3, 1, 2], [2, 23, 21, 37], [1, 7, 6, 19])]
+        {
+            let axes = order.map(usize::cast_signed);
+            let pair = [
+                case!(
+                    |x| x.permute(axes)?.max_pool2d_with(size, options),
+                    nets::max_pool2d(&x.permute(&order), size, sliding)
+                ),
+                case!(
+                    |x| x.permute(axes)?.avg_pool2d_with(size, options),
+                    nets::avg_pool2d(&x.permute(&order), size, sliding)
+                ),
+            ];
+            let large: &[&[usize]] = if stride > 1 { &[&large] } else { &[] };
+            cases.extend(pair.map(|case| {
+                case.given(&(size, stride, order))
+                    .of(Few)
+                    .on_each(large)
+                    .of(RarelySpecial)
+                    .on(&[&small])
+                    .only_in(&[Contiguous])
+            }));
+        }
+    }
+    cases
 }
 
 /// A GPU sorts more than 64 ids, and shares a run of more than 256 equal ones among threads.

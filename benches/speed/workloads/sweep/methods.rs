@@ -354,11 +354,13 @@ fn all() -> Vec<Workload> {
         { f32: [ROWS, ROWS.grad(), TRANSPOSED, SHORT_ROWS, LONG_ROWS, SMALL]; f64: [ROWS]; } => {
             matmul: |x, o| x.matmul(o.weight(&[o.len, 64]));
         }
+        { f32: [HEADS]; bf16: [HEADS]; } => {
+            one_query: |x, o| x.narrow(2, 0, 1)?.attention(o.y(), o.y());
+        }
         { f32: [HEADS, HEADS.grad()]; } => {
             attention: |x, o| x.attention(o.y(), o.y());
             causal_attention: |x, o| x.causal_attention(o.y(), o.y());
             masked_attention: |x, o| x.masked_attention(o.y(), o.y(), o.mask().reshape([2, 4, 256, 256])?.narrow(0, 0, 1)?.narrow(1, 0, 1)?);
-            one_query: |x, o| x.narrow(2, 0, 1)?.attention(o.y(), o.y());
             einsum: |x, o| Tensor::einsum("bhqd,bhkd->bhqk", &[x, o.y()]);
         }
     }

@@ -1,10 +1,14 @@
 //! The sums over each channel that batch norm needs, in one pass.
 
-use crate::cpu::machine::isa::autovectorize;
+use crate::Axis;
+use crate::cpu::machine::cache::{STREAM_AHEAD, prefetch};
+use crate::cpu::machine::isa::{Vectorized, autovectorize, dispatch};
+use crate::cpu::machine::scratch::{Shortage, list};
+use crate::cpu::machine::simd::{Flags, MAX_LANES, Numbers, Reals, Simd};
 use crate::cpu::machine::threads;
 use crate::cpu::reader::Reader;
+use crate::cpu::vector::Vector;
 use crate::cpu::{Dense, View, pieces};
-use crate::{Axis, DType};
 
 const TILE: usize = 512;
 /// Sums that do not wait for one another.
@@ -14,15 +18,6 @@ const ABREAST: usize = 16;
 /// distances of `x` from the channel's centre. The weights are `upstream`, or else those distances.
 pub fn channel_sums(x: View<'_>, centres: View<'_>, upstream: Option<View<'_>>, to: Dense<'_>) {
     let centres = Reader::of_view(centres, centres.layout.shape());
-    let is_plain = |view: View<'_>| view.dtype == DType::F32 && view.layout.is_contiguous();
-    if is_plain(x) && upstream.is_none_or(is_plain) {
-        let (axis, upstream) = (Axis::of(x.layout.shape(), 1), upstream.map(|upstream| upstream.elements()));
-        match axis.inner {
-            1 => return of_columns(x.elements(), &centres, upstream, to.elements()),
-            ABREAST.. => return of_runs(x.elements(), axis, &centres, upstream, to.elements()),
-            _ => {}
-        }
-    }
     let by_channels = |view: View<'_>| view.layout.transpose(0, 1);
     let layouts = [x, upstream.unwrap_or(x)].map(by_channels);
     let reader = |view, layout| Reader::of_view(View { layout, ..view }, layouts[0].shape());
@@ -55,69 +50,6 @@ pub fn channel_sums(x: View<'_>, centres: View<'_>, upstream: Option<View<'_>>, 
     });
 }
 
-/// [`channel_sums`] of `[outer, channels, inner]`, which is read where it lies.
-fn of_runs(x: &[f32], axis: Axis, centres: &Reader<'_>, upstream: Option<&[f32]>, to: &mut [[f64; 2]]) {
-    threads::for_each_if_worth(x.len(), to.iter_mut().enumerate(), |(channel, to)| {
-        let mut centre = [0.0];
-        centres.read::<f64>(channel, &mut centre);
-        autovectorize(
-            #[inline(always)]
-            || {
-                let (centres, mut sums, mut rest) =
-                    ([centre[0]; ABREAST], [[0.0; ABREAST]; 2], [[0.0; ABREAST]; 2]);
-                for outer in 0..axis.outer {
-                    let start = (outer * axis.len + channel) * axis.inner;
-                    let [(values, last_values), (weights, last_weights)] = [x, upstream.unwrap_or(x)]
-                        .map(|all| all[start..][..axis.inner].as_chunks::<ABREAST>());
-                    for (values, weights) in values.iter().zip(weights) {
-                        add_lanes(&mut sums, values, &centres, upstream.and(Some(&weights[..])));
-                    }
-                    add_lanes(&mut rest, last_values, &centres, upstream.and(Some(last_weights)));
-                }
-                *to = [0, 1].map(|which| sums[which].iter().chain(&rest[which]).sum());
-            },
-        );
-    });
-}
-
-/// [`channel_sums`] of `[rows, channels]`, whose neighbouring channels are summed abreast.
-fn of_columns(x: &[f32], centres: &Reader<'_>, upstream: Option<&[f32]>, to: &mut [[f64; 2]]) {
-    const BLOCK: usize = 128;
-    let channels = to.len();
-    threads::for_each_if_worth(x.len(), to.chunks_mut(BLOCK).enumerate(), |(block, to)| {
-        let (mut own, mut sums) = ([0.0; BLOCK], [[0.0; BLOCK]; 2]);
-        centres.read::<f64>(block * BLOCK, &mut own[..to.len()]);
-        autovectorize(
-            #[inline(always)]
-            || {
-                for start in (block * BLOCK..x.len()).step_by(channels) {
-                    let row = start..start + to.len();
-                    add_lanes(&mut sums, &x[row.clone()], &own, upstream.map(|upstream| &upstream[row]));
-                }
-            },
-        );
-        to.iter_mut().enumerate().for_each(|(lane, to)| *to = [sums[0][lane], sums[1][lane]]);
-    });
-}
-
-/// Adds the terms of each of `values` to the sums of its lane.
-#[inline(always)]
-fn add_lanes<const N: usize>(
-    [sums, products]: &mut [[f64; N]; 2],
-    values: &[f32],
-    centres: &[f64; N],
-    weights: Option<&[f32]>,
-) {
-    let len = values.len().min(N);
-    let weights = weights.map(|weights| &weights[..len]);
-    for lane in 0..len {
-        let distance = f64::from(values[lane]) - centres[lane];
-        let weight = weights.map_or(distance, |weights| weights[lane].into());
-        sums[lane] += weight;
-        products[lane] += weight * distance;
-    }
-}
-
 #[inline(always)]
 fn add_products([sums, products]: &mut [[f64; ABREAST]; 2], weights: &[f64], distances: &[f64]) {
     for (weights, distances) in
@@ -126,6 +58,189 @@ fn add_products([sums, products]: &mut [[f64; ABREAST]; 2], weights: &[f64], dis
         for lane in 0..ABREAST {
             sums[lane] += weights[lane];
             products[lane] += weights[lane] * distances[lane];
+        }
+    }
+}
+
+/// [`channel_sums`] of `f32` that lie as `[outer, channels, inner]` with no gaps.
+pub fn dense_channel_sums(
+    x: View<'_>,
+    axis: Axis,
+    centres: View<'_>,
+    upstream: Option<View<'_>>,
+    to: Dense<'_>,
+) -> Result<(), Shortage> {
+    let (centres, to) = (Reader::of_view(centres, centres.layout.shape()), to.elements::<[f64; 2]>());
+    let terms = Terms { x: x.elements(), upstream: upstream.map(|upstream| upstream.elements()) };
+    if axis.inner < MAX_LANES {
+        return of_columns(terms, axis, &centres, to);
+    }
+    let per_task = threads::task_size(axis.len, axis.outer * axis.inner);
+    threads::for_each(to.chunks_mut(per_task).enumerate(), |(task, to)| {
+        for (block, to) in to.chunks_mut(ABREAST).enumerate() {
+            let (first, own) = (task * per_task + block * ABREAST, &mut [0.0; ABREAST][..to.len()]);
+            centres.read(first, own);
+            dispatch(Runs { terms, axis, first, centres: own, to });
+        }
+    });
+    Ok(())
+}
+
+/// Sums each column of `[outer, channels * inner]`, in parts of its rows, and then the columns of each channel.
+fn of_columns(
+    terms: Terms<'_>,
+    axis: Axis,
+    centres: &Reader<'_>,
+    to: &mut [[f64; 2]],
+) -> Result<(), Shortage> {
+    const MOST_PARTS: usize = 16;
+    let width = axis.len * axis.inner;
+    // Their number does not depend on the threads, so the sums don't.
+    let rows = axis.outer.div_ceil((terms.x.len() / threads::GRAIN).clamp(1, MOST_PARTS)).max(2 * ROWS);
+    let zeros = |len| list(std::iter::repeat_n(0.0, len));
+    let (mut spread, mut parts) = (zeros(width)?, zeros(axis.outer.div_ceil(rows) * 2 * width)?);
+    centres.read::<f64>(0, &mut spread[..axis.len]);
+    (0..width).rev().for_each(|column| spread[column] = spread[column / axis.inner]);
+    threads::for_each(parts.chunks_mut(2 * width).enumerate(), |(part, sums)| {
+        let rows = part * rows..axis.outer.min((part + 1) * rows);
+        dispatch(Columns { terms, rows, centres: &spread, sums });
+    });
+    to.fill([0.0; 2]);
+    for (number, sums) in parts.chunks_exact(width).enumerate() {
+        for (to, own) in to.iter_mut().zip(sums.chunks_exact(axis.inner)) {
+            to[number % 2] += own.iter().sum::<f64>();
+        }
+    }
+    Ok(())
+}
+
+/// The two sums for the lanes of a vector of `f32`.
+type Sums<S> = [[<S as Simd>::F64s; 2]; 2];
+
+#[derive(Clone, Copy)]
+struct Terms<'a> {
+    x: &'a [f32],
+    upstream: Option<&'a [f32]>,
+}
+
+impl Terms<'_> {
+    /// Adds the vector of terms from `at` on, or only its `fresh` lanes.
+    #[inline(always)]
+    fn add<S: Simd>(
+        self,
+        simd: S,
+        at: usize,
+        centres: [S::F64s; 2],
+        fresh: Option<S::Mask32s>,
+        sums: &mut Sums<S>,
+    ) {
+        let here = at..at + S::F32s::LEN;
+        let x = S::widen(S::F32s::load(simd, &self.x[here.clone()]));
+        let mut distances = [x[0] - centres[0], x[1] - centres[1]];
+        let mut weights = match self.upstream {
+            Some(upstream) => S::widen(S::F32s::load(simd, &upstream[here])),
+            None => distances,
+        };
+        for half in 0..2 {
+            if let Some(fresh) = fresh {
+                let (fresh, zero) = (S::widen_mask(fresh)[half], S::F64s::splat(simd, 0.0));
+                (distances[half], weights[half]) =
+                    (fresh.select(distances[half], zero), fresh.select(weights[half], zero));
+            }
+            sums[0][half] = sums[0][half] + weights[half];
+            sums[1][half] = weights[half].mul_add(distances[half], sums[1][half]);
+        }
+    }
+
+    #[inline(always)]
+    fn ask_for(self, at: usize) {
+        prefetch(self.x.as_ptr().wrapping_add(at));
+        prefetch(self.upstream.unwrap_or(self.x).as_ptr().wrapping_add(at));
+    }
+}
+
+/// Some channels from `first` on, whose runs have at least a vector.
+struct Runs<'a> {
+    terms: Terms<'a>,
+    axis: Axis,
+    first: usize,
+    centres: &'a [f64],
+    to: &'a mut [[f64; 2]],
+}
+
+impl Vectorized for Runs<'_> {
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) {
+        let Self { terms, axis: Axis { outer, len, inner }, first, centres, to } = self;
+        let lanes = S::F32s::LEN;
+        // The last vector of a run ends with it, and so may overlap the one before it.
+        let (whole, rest) = (inner - inner % lanes, inner % lanes);
+        let fresh = S::F32s::splat(simd, (lanes - rest) as f32)
+            .is_at_most(Vector::<S, f32>::new(simd).lane_numbers());
+        for (channel, (to, &centre)) in (first..).zip(to.iter_mut().zip(centres)) {
+            let centres = [S::F64s::splat(simd, centre); 2];
+            let [mut even, mut odd] = [[[S::F64s::splat(simd, 0.0); 2]; 2]; 2];
+            for start in (0..outer).map(|outer| (outer * len + channel) * inner) {
+                let mut at = start;
+                while at + 2 * lanes <= start + whole {
+                    terms.ask_for(at + STREAM_AHEAD / size_of::<f32>());
+                    terms.add(simd, at, centres, None, &mut even);
+                    terms.add(simd, at + lanes, centres, None, &mut odd);
+                    at += 2 * lanes;
+                }
+                if at < start + whole {
+                    terms.add(simd, at, centres, None, &mut even);
+                }
+                if rest > 0 {
+                    terms.add(simd, start + inner - lanes, centres, Some(fresh), &mut odd);
+                }
+            }
+            for i in 0..2 {
+                to[i] = ((even[i][0] + even[i][1]) + (odd[i][0] + odd[i][1])).reduce_sum();
+            }
+        }
+    }
+}
+
+/// The rows that are summed in registers.
+const ROWS: usize = 8;
+
+/// Some rows, whose terms are added to a row of `sums` for each of the two kinds.
+struct Columns<'a> {
+    terms: Terms<'a>,
+    rows: std::ops::Range<usize>,
+    centres: &'a [f64],
+    sums: &'a mut [f64],
+}
+
+impl Vectorized for Columns<'_> {
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) {
+        let (Self { terms, rows, centres, sums }, lanes, half) = (self, S::F32s::LEN, S::F64s::LEN);
+        let width = centres.len();
+        for block in pieces(rows.len(), ROWS) {
+            let starts = (rows.start + block.start..rows.start + block.end).map(|row| row * width);
+            for column in (0..width / lanes).map(|vector| vector * lanes) {
+                let (low, high) = centres[column..][..lanes].split_at(half);
+                let centres = [S::F64s::load(simd, low), S::F64s::load(simd, high)];
+                let mut own = [[S::F64s::splat(simd, 0.0); 2]; 2];
+                for start in starts.clone() {
+                    terms.ask_for(start + column + ROWS * width);
+                    terms.add(simd, start + column, centres, None, &mut own);
+                }
+                for i in 0..4 {
+                    let sums = &mut sums[i / 2 * width + column + i % 2 * half..][..half];
+                    (S::F64s::load(simd, sums) + own[i / 2][i % 2]).store(sums);
+                }
+            }
+            for column in width - width % lanes..width {
+                for at in starts.clone().map(|start| start + column) {
+                    let distance = f64::from(terms.x[at]) - centres[column];
+                    let weight = terms.upstream.map_or(distance, |upstream| upstream[at].into());
+                    sums[column] += weight;
+                    sums[width + column] += weight * distance;
+                }
+            }
         }
     }
 }

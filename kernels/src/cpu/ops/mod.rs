@@ -10,6 +10,7 @@ pub(super) mod copy;
 pub(super) mod cumprod;
 pub(super) mod index;
 pub(super) mod matmul;
+pub(super) mod pooling;
 pub(super) mod reduce;
 pub(super) mod sort;
 pub(super) mod transpose;

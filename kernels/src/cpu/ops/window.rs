@@ -6,7 +6,6 @@ use std::ops::Range;
 use bytemuck::Pod;
 
 use crate::Window;
-use crate::cpu::machine::isa::autovectorize;
 use crate::cpu::machine::threads;
 use crate::cpu::native::{Native, Working, add, with_bits, with_native};
 use crate::cpu::{Dense, View};
@@ -89,6 +88,8 @@ fn collect<T: Native>(columns: &[T], window: &Window, to: &mut [T]) {
 }
 
 /// The largest value in each window, and as an `i64` the first pixel that has it. The dilation must be 1.
+///
+/// It takes any type and size, one window at a time. [`pool`](super::pooling::pool) is the quick way for `f32`.
 pub fn max_pool(images: View<'_>, window: &Window, values: Dense<'_>, pixels: Dense<'_>) {
     with_native!(images.dtype, T => largest::<T>(images.elements(), window, values.elements(), pixels.elements()));
 }
@@ -96,57 +97,26 @@ pub fn max_pool(images: View<'_>, window: &Window, values: Dense<'_>, pixels: De
 fn largest<T: Native>(images: &[T], window: &Window, values: &mut [T], pixels: &mut [i64]) {
     debug_assert_eq!(window.dilation, [1, 1]);
     let (positions, width) = (window.positions(), window.image[1]);
-    // The first pixel of a window along one axis, and how many of its pixels lie inside the image.
-    let extent = |axis: usize, number: usize| {
-        let corner = number * window.stride[axis];
-        let end = (corner + window.kernel[axis] - window.padding[axis]).min(window.image[axis]);
-        let start = corner.saturating_sub(window.padding[axis]);
-        (start, end - start)
-    };
-    let is_halving = (window.kernel, window.stride[1]) == ([2, 2], 2) && window.stays_inside();
     let per_task = threads::task_size(values.len() / positions, positions * window.taps());
     let tasks = values.chunks_mut(per_task * positions).zip(pixels.chunks_mut(per_task * positions));
     threads::for_each(tasks.enumerate(), |(task, (values, pixels))| {
         let lines = values.chunks_mut(window.output[1]).zip(pixels.chunks_mut(window.output[1]));
-        autovectorize(
-            #[inline(always)]
-            || {
-                for (line, (values, pixels)) in lines.enumerate() {
-                    let image = &images[(task * per_task + line / window.output[0]) * window.pixels()..];
-                    let (top, rows) = extent(0, line % window.output[0]);
-                    if is_halving {
-                        halve(&image[top * width..], width, top * width, values, pixels);
-                        continue;
-                    }
-                    for (column, (value, pixel)) in values.iter_mut().zip(pixels).enumerate() {
-                        let (left, columns) = extent(1, column);
-                        // With constant sizes the search is unrolled, and this one is most of what else models use.
-                        let found = match (rows, columns) {
-                            (3, 3) => search(image, width, top * width + left, 3, 3),
-                            _ => search(image, width, top * width + left, rows, columns),
-                        };
-                        (*value, *pixel) = (image[found], found as i64);
-                    }
-                }
-            },
-        );
+        for (line, (values, pixels)) in lines.enumerate() {
+            let image = &images[(task * per_task + line / window.output[0]) * window.pixels()..];
+            let rows = window.covered(0, line % window.output[0]);
+            for (column, (value, pixel)) in values.iter_mut().zip(pixels).enumerate() {
+                let columns = window.covered(1, column);
+                let corner = rows.start * width + columns.start;
+                // With constant sizes the search is unrolled, and these are most of what models use.
+                let found = match (rows.len(), columns.len()) {
+                    (2, 2) => search(image, width, corner, 2, 2),
+                    (3, 3) => search(image, width, corner, 3, 3),
+                    (rows, columns) => search(image, width, corner, rows, columns),
+                };
+                (*value, *pixel) = (image[found], found as i64);
+            }
+        }
     });
-}
-
-/// One line of the usual pooling, whose 2×2 windows touch. It is in `rows`, which begin at the pixel `corner`.
-#[inline(always)]
-fn halve<T: Native>(rows: &[T], width: usize, corner: usize, values: &mut [T], pixels: &mut [i64]) {
-    let better = |a: (T, usize), b: (T, usize)| {
-        let b_wins = T::Exact::load(b.0).beats::<true>(T::Exact::load(a.0));
-        (select_unpredictable(b_wins, b.0, a.0), select_unpredictable(b_wins, b.1, a.1))
-    };
-    let windows = rows.as_chunks::<2>().0.iter().zip(rows[width..].as_chunks::<2>().0);
-    for (column, ((value, pixel), (&[a, b], &[c, d]))) in
-        values.iter_mut().zip(pixels).zip(windows).enumerate()
-    {
-        let (best, offset) = better(better((a, 0), (b, 1)), better((c, width), (d, width + 1)));
-        (*value, *pixel) = (best, (corner + 2 * column + offset) as i64);
-    }
 }
 
 /// The first NaN, or else the first largest pixel, in a rectangle that starts at `corner`.

@@ -1,10 +1,11 @@
 //! The processor: buffers become slices, and the kernels run at once.
 
+mod channels;
 mod fused;
 
 use situ_kernels::cpu::Shortage;
 use situ_kernels::{
-    self as kernels, Axis, DType, Dims, Edge, Indexing, Layout, Reduced, Reducer, Window, cpu,
+    self as kernels, Axis, DType, Dims, Edge, Indexing, Layout, Pooler, Reduced, Reducer, Window, cpu,
 };
 
 use super::prepared::Prepared;
@@ -168,9 +169,7 @@ impl Backend for CpuBackend {
         centres: View<'_>,
         upstream: Option<View<'_>>,
     ) -> Result<Owned> {
-        let mut sums = Owned::unset(self, &[centres.layout.len(), 1, 2], DType::F64)?;
-        cpu::channel_sums(read(x), read(centres), upstream.map(read), write(sums.dense()));
-        Ok(sums)
+        channels::channel_sums(x, centres, upstream)
     }
 
     fn sort(&'static self, rows: View<'_>, is_descending: bool, count: usize) -> Result<Owned> {
@@ -217,12 +216,30 @@ impl Backend for CpuBackend {
     }
 
     fn max_pool(&'static self, images: View<'_>, window: &Window) -> Result<[Owned; 2]> {
+        if let Some((values, Some(pixels))) = channels::pool(Pooler::Max, images, window, true)? {
+            return Ok([values, pixels]);
+        }
         let (shape, dtype) = (pooled_shape(images, window), images.dtype);
         let images = Prepared::new(self, images).contiguous(dtype)?;
         let (mut values, mut pixels) =
             (Owned::unset(self, &shape, dtype)?, Owned::unset(self, &shape, DType::I64)?);
         cpu::max_pool(read(images.view()), window, write(values.dense()), write(pixels.dense()));
         Ok([values, pixels])
+    }
+
+    fn pooled(&'static self, pooler: Pooler, from: View<'_>, window: &Window) -> Result<Option<Owned>> {
+        Ok(channels::pool(pooler, from, window, false)?.map(|(values, _)| values))
+    }
+
+    fn max_pool_gradient(
+        &'static self,
+        upstream: View<'_>,
+        pixels: View<'_>,
+        window: &Window,
+        _: DType,
+    ) -> Result<Option<Owned>> {
+        // Only `f32` images have such pixels.
+        (pixels.dtype == DType::U32).then(|| channels::unpool(upstream, pixels, window)).transpose()
     }
 
     fn convolve(&'static self, call: &Convolve<'_>, _: DType) -> Result<Option<Owned>> {

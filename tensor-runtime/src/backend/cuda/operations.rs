@@ -9,16 +9,17 @@ use super::fast_paths::Case;
 use super::graph::Recorder;
 use super::{Gpu, blas, read, write};
 use crate::Result;
-use crate::backend::prepared::{Prepared, is_in_order};
+use crate::backend::prepared::Prepared;
 use crate::backend::{
     Allocation, Attention, AttentionBackward, Backend, Convolve, Copying, Dense, Few, FieldCall,
-    IMAGES_BY_PIXEL, Input, Map, MapRows, Owned, Replay, Rounding, RowOutput, View, pooled_shape,
+    IMAGES_BY_PIXEL, Input, Map, MapRows, Owned, Replay, Rounding, RowOutput, View, has_channels_innermost,
+    pooled_shape,
 };
 use crate::memory::{Accounts, Memory};
 
 /// The order in memory in which to work on `images`, and the number of channels if those are innermost there.
 fn order_of(images: &Layout) -> (Dims, Option<usize>) {
-    if images.rank() == 4 && !images.is_contiguous() && is_in_order(images, &IMAGES_BY_PIXEL) {
+    if has_channels_innermost(images) {
         return (IMAGES_BY_PIXEL.into(), Some(images.shape()[1]));
     }
     ((0..images.rank()).collect(), None)
