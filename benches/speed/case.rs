@@ -69,6 +69,13 @@ impl Checked for bool {
     const TOLERANCE: f64 = 0.0;
 }
 
+/// The axes that put a tensor in this `order`, and those that undo it.
+pub fn permutations(order: &[usize]) -> [Vec<isize>; 2] {
+    let mut back = Vec::from_iter(0..order.len().cast_signed());
+    back.sort_by_key(|place| order[place.cast_unsigned()]);
+    [order.iter().map(|axis| axis.cast_signed()).collect(), back]
+}
+
 /// The tensors that a case starts from, in order. Peers load these, so every side has the same shapes and values.
 #[derive(Default)]
 pub struct Inputs(StateDict<Auto>);
@@ -97,9 +104,7 @@ impl Inputs {
         values: &Tensor<Auto, E>,
         order: &[usize],
     ) -> Result<Tensor<Auto, E>> {
-        let there = Vec::from_iter(order.iter().map(|axis| axis.cast_signed()));
-        let mut back = Vec::from_iter(0..there.len().cast_signed());
-        back.sort_by_key(|place| there[place.cast_unsigned()]);
+        let [there, back] = permutations(order);
         let view = values.permute(there)?.contiguous()?.permute(back)?;
         let digits = String::from_iter(order.iter().map(usize::to_string));
         self.0.insert(format!("{:03}.{digits}", self.0.len()), &view);

@@ -40,10 +40,7 @@ fn case<M: Module<Auto> + 'static>(name: &str, operand: Operand, layer: M, pass:
         let call = move || Ok([situ::no_grad(|| pass(&layer, &x))?]);
         return Ok(Case::new(operation, inputs, None, call, are_finite));
     }
-    let (upstream, x) =
-        (operand.keep(&mut inputs, Tensor::randn(pass(&layer, &x)?.shape())?)?, x.requires_grad());
-    let call = move || Ok([pass(&layer, &x)?.backward_with(&upstream)?.get(&x)?]);
-    Ok(Case::new(operation, inputs, None, call, are_finite))
+    operand.gradient(operation, inputs, &x, move |x| pass(&layer, x))
 }
 
 fn evaluating<M: Module<Auto>>(mut layer: M) -> Result<M> {

@@ -22,15 +22,12 @@ fn case<E: Element, R: Checked>(
 ) -> Result<Case> {
     let (mut inputs, others, operation) = (Inputs::default(), Others::new(operand), operand.operation(name));
     let x = operand.keep(&mut inputs, values.draw(operand.shape)?)?;
-    let result = method(&x, &others)?;
+    // This makes the others that it takes.
+    _ = method(&x, &others)?;
     others.keep(&mut inputs)?;
     let mut case = if operand.has_gradient {
         // Only `f32` takes gradients, so these casts do nothing.
-        let (upstream, x) =
-            (operand.keep(&mut inputs, Tensor::randn(result.shape())?)?, x.cast::<f32>()?.requires_grad());
-        let call =
-            move || Ok([method(&x.cast()?, &others)?.cast::<f32>()?.backward_with(&upstream)?.get(&x)?]);
-        Case::new(operation, inputs, None, call, are_finite)
+        operand.gradient(operation, inputs, &x.cast()?, move |x| method(&x.cast()?, &others)?.cast())?
     } else {
         Case::new(operation, inputs, None, move || Ok([method(&x, &others)?]), are_finite)
     };

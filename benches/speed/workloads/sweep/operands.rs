@@ -6,7 +6,8 @@ use std::cell::OnceCell;
 use situ::Element;
 use situ::prelude::*;
 
-use crate::case::Inputs;
+use super::are_finite;
+use crate::case::{Case, Inputs, permutations};
 
 /// The shape and the layout of a first operand, and the axis that a method works along.
 #[derive(Clone, Copy)]
@@ -66,6 +67,24 @@ impl Operand {
     /// How the peer is asked for a row.
     pub fn operation(self, method: &str) -> String {
         format!("sweep_{method} {} {}", self.axis, u8::from(self.has_gradient))
+    }
+
+    /// The case of the gradient of `function` at `x`. The upstream gradient is the last of its inputs.
+    pub fn gradient(
+        self,
+        operation: String,
+        mut inputs: Inputs,
+        x: &Tensor<Auto>,
+        function: impl Fn(&Tensor<Auto>) -> Result<Tensor<Auto>> + 'static,
+    ) -> Result<Case> {
+        let upstream = self.keep(&mut inputs, Tensor::randn(function(x)?.shape())?)?;
+        // A leaf's gradient is made contiguous, which that of an activation is not. So the leaf is `x` as it lies.
+        let [there, back] = permutations(self.order);
+        let leaf = x.permute(there)?.requires_grad();
+        let call = move || {
+            Ok([function(&leaf.permute(&back)?)?.backward_with(&upstream)?.get(&leaf)?.permute(&back)?])
+        };
+        Ok(Case::new(operation, inputs, None, call, are_finite))
     }
 
     /// Adds `values` to the `inputs`, in this operand's layout if they have its rank.
