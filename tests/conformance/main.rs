@@ -16,6 +16,7 @@ mod higher_order;
 mod integers;
 mod labels;
 mod long_lines;
+mod many_lines;
 mod modules;
 mod non_finite;
 mod operations;

@@ -54,6 +54,12 @@ pub fn batch_norm(x: f32, mean: f32, factor: f32, bias: f32) -> f32 {
     (x - mean) * factor + bias
 }
 
+/// The same for a plane of pixels, whose numbers the processor then keeps in registers.
+#[device_fn(builtin, no_gradient)]
+pub fn batch_norm_of_plane(x: Row, mean: f32, factor: f32, bias: f32) -> Row {
+    batch_norm(x, mean, factor, bias)
+}
+
 /// From the sums of a channel's upstream gradient and of its products with the distances from the mean: the gradients
 /// of the weight and the bias, and the `shift` and `tilt` of `batch_norm_backward`.
 #[device_fn(builtin, no_gradient, interpreted)]
@@ -70,4 +76,16 @@ pub fn batch_slopes(upstream: Row, products: Row, inverse: f32, count: f32) -> (
 #[device_fn(builtin, no_gradient)]
 pub fn batch_norm_backward(x: f32, upstream: f32, mean: f32, factor: f32, shift: f32, tilt: f32) -> f32 {
     factor * (upstream - shift - (x - mean) * tilt)
+}
+
+#[device_fn(builtin, no_gradient)]
+pub fn batch_norm_backward_of_plane(
+    x: Row,
+    upstream: Row,
+    mean: f32,
+    factor: f32,
+    shift: f32,
+    tilt: f32,
+) -> Row {
+    batch_norm_backward(x, upstream, mean, factor, shift, tilt)
 }

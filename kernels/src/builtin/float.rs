@@ -162,7 +162,7 @@ pub fn triangle(x: f32, row: i64, column: i64, diagonal: i64, lower: bool) -> f3
     if super::integer::in_triangle(row, column, diagonal, lower) { x } else { 0.0 }
 }
 
-#[device_fn(builtin)]
+#[device_fn(builtin, cheap)]
 pub fn square(x: f32) -> f32 {
     x.powi(2)
 }

@@ -13,3 +13,15 @@ pub fn group_slopes(of_weight: Row, of_bias: Row, factor: Row, inverse: f32, cou
 pub fn group_norm_backward(x: f32, upstream: f32, mean: f32, factor: f32, shift: f32, tilt: f32) -> f32 {
     factor * upstream - shift - (x - mean) * tilt
 }
+
+#[device_fn(builtin, no_gradient)]
+pub fn group_norm_backward_of_plane(
+    x: Row,
+    upstream: Row,
+    mean: f32,
+    factor: f32,
+    shift: f32,
+    tilt: f32,
+) -> Row {
+    group_norm_backward(x, upstream, mean, factor, shift, tilt)
+}

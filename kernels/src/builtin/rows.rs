@@ -59,7 +59,7 @@ pub fn sum_of_squares(x: Row) -> f32 {
     (x * x).sum()
 }
 
-#[device_fn(builtin, interpreted)]
+#[device_fn(builtin)]
 pub fn logsumexp(x: Row) -> f32 {
     let shift = finite_or_zero(x.max().detach());
     (x - shift).exp().sum().ln() + shift

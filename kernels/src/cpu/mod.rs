@@ -23,18 +23,20 @@ pub use self::machine::scratch::Shortage;
 use self::machine::take_front;
 pub use self::ops::attention::{attend, attends, attention_gradients};
 pub use self::ops::blend::blend;
-pub use self::ops::border::add_borders;
+pub use self::ops::border::{Border, add_borders};
 pub use self::ops::channel_sums::{channel_sums, dense_channel_sums};
 pub use self::ops::convolution::{
     convolve, convolves, filter_gradient_parts, filter_gradients, ignores_padding,
 };
 pub use self::ops::copy::copy;
-pub use self::ops::cumprod::{product_gradients, products};
+pub use self::ops::cumprod::{cumprod, product_gradients};
+pub use self::ops::cumsum::cumsum;
 pub use self::ops::index::{gather, scatter_add};
 pub use self::ops::matmul::matmul;
 pub use self::ops::pooling::{POOLED_ABREAST, pool, pools, unpool};
-pub use self::ops::reduce::{cumsum, reduce};
+pub use self::ops::reduce::{products, reduce, sum_of_squares};
 pub use self::ops::sort::sort;
+pub use self::ops::triangle::triangle;
 pub use self::ops::window::{fold, max_pool, unfold};
 pub use self::row::{map_rows, row_group};
 

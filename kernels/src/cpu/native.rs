@@ -4,6 +4,7 @@ use bytemuck::{Pod, TransparentWrapper};
 use half::{bf16, f16};
 
 use super::halves;
+use super::machine::isa::autovectorize;
 use crate::{DType, Scalar};
 
 /// A stored `bool`: the byte 0 or 1.
@@ -35,9 +36,19 @@ pub trait Native: Pod + Send + Sync {
 
 #[inline(always)]
 fn convert<A: Copy, B>(from: &[A], to: &mut [B], each: impl Fn(A) -> B) {
-    for (to, &from) in to.iter_mut().zip(from) {
-        *to = each(from);
+    /// Below this, choosing the instructions would take longer than they save.
+    const LONG: usize = 64;
+    if to.len() < LONG || size_of::<A>() == size_of::<B>() {
+        return to.iter_mut().zip(from).for_each(|(to, &from)| *to = each(from));
     }
+    autovectorize(
+        #[inline(always)]
+        move || {
+            for (to, &from) in to.iter_mut().zip(from) {
+                *to = each(from);
+            }
+        },
+    );
 }
 
 macro_rules! native {

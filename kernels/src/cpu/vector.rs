@@ -5,8 +5,8 @@ use std::ops::{Add, AddAssign, Div, Mul};
 
 use super::machine::isa::autovectorize;
 use super::machine::simd::{Flags, MAX_LANES, Numbers, Reals, Simd};
-use super::math;
-use super::native::Working;
+use super::math::{self, double};
+use super::native::{Native, Working};
 use crate::lanes::{IntFunction, Lanes, RealFunction};
 
 /// A float that bodies compute in, with what differs between `f32` and `f64` vectors.
@@ -27,7 +27,7 @@ pub trait Compute:
         a: Floats<S, Self>,
         b: Floats<S, Self>,
     ) -> Floats<S, Self>;
-    fn powf(self, exponent: Self) -> Self;
+    fn powf<S: Simd>(simd: S, a: Floats<S, Self>, b: Floats<S, Self>) -> Floats<S, Self>;
 
     fn exp<S: Simd>(simd: S, x: Floats<S, Self>) -> Floats<S, Self>;
     fn exp_m1<S: Simd>(simd: S, x: Floats<S, Self>) -> Floats<S, Self>;
@@ -71,17 +71,58 @@ macro_rules! functions {
     )*};
 }
 
+/// `value` where `x` is at most `limit` in size, and NaN elsewhere.
 #[inline(always)]
-fn periodic<S: Simd>(simd: S, x: S::F32s, quadrant: i32, exact: fn(f32, f32) -> f32) -> S::F32s {
-    let (fast, is_large) =
-        (math::sin_in_quadrant(simd, x, quadrant), S::F32s::splat(simd, math::MAX_ANGLE).is_below(x.abs()));
+fn up_to<S: Simd, V: Reals<S, Element: Working>>(simd: S, limit: V::Element, x: V, value: V) -> V {
+    x.abs().is_at_most(V::splat(simd, limit)).select(value, V::splat(simd, Native::from_f64(f64::NAN)))
+}
+
+/// A vector form gives NaN for the arguments that it leaves to the standard library.
+#[inline(always)]
+fn or_exact<S: Simd, V: Reals<S>>(
+    simd: S,
+    fast: V,
+    [a, b]: [V; 2],
+    exact: fn(V::Element, V::Element) -> V::Element,
+) -> V {
+    if fast.is_nan().any() { fast.is_nan().select(per_lane(simd, a, b, exact), fast) } else { fast }
+}
+
+/// `fast`, unless the angle `x` is larger than `limit`.
+#[inline(always)]
+fn periodic<S: Simd, V: Reals<S>>(
+    simd: S,
+    x: V,
+    limit: V::Element,
+    fast: V,
+    exact: fn(V::Element, V::Element) -> V::Element,
+) -> V {
+    let is_large = V::splat(simd, limit).is_below(x.abs());
     if is_large.any() { is_large.select(per_lane(simd, x, x, exact), fast) } else { fast }
 }
 
-/// `value` where `x` is at most `limit` in size, and NaN elsewhere.
-#[inline(always)]
-fn up_to<S: Simd>(simd: S, limit: f32, x: S::F32s, value: S::F32s) -> S::F32s {
-    x.abs().is_at_most(S::F32s::splat(simd, limit)).select(value, S::F32s::splat(simd, f32::NAN))
+/// Powers other than the first three. It is long, so each loop calls this one copy.
+#[inline(never)]
+fn other_power<S: Simd, T: Compute>(simd: S, a: Floats<S, T>, b: Floats<S, T>) -> Floats<S, T> {
+    let mut power = a;
+    simd.enable(
+        #[inline(always)]
+        || {
+            let lanes = Vector::<S, T>::new(simd);
+            let (is_root, is_plain) = (lanes.eq(b.abs(), lanes.real(0.5)), lanes.eq(b, lanes.real(-1.0)));
+            // The root of -0 and of -∞ is not their power.
+            let has_root = lanes.real(0.0).is_below(a);
+            let is_simple = (is_root & has_root) | is_plain;
+            power = is_root.select(a.sqrt(), a);
+            if b.is_below(lanes.real(0.0)).any() {
+                power = b.is_below(lanes.real(0.0)).select(lanes.real(1.0) / power, power);
+            }
+            if !is_simple.all() {
+                power = is_simple.select(power, T::powf(simd, a, b));
+            }
+        },
+    );
+    power
 }
 
 impl Compute for f32 {
@@ -105,7 +146,6 @@ impl Compute for f32 {
     }
     #[inline(always)]
     fn library<S: Simd>(simd: S, function: RealFunction, a: S::F32s, b: S::F32s) -> S::F32s {
-        // A vector form gives NaN for the arguments that it leaves to the standard library.
         let fast = match function {
             RealFunction::Log2 => return math::log2(simd, a),
             RealFunction::Asin => return math::asin(simd, a),
@@ -119,14 +159,13 @@ impl Compute for f32 {
             RealFunction::Cosh => up_to(simd, math::MAX_HYPERBOLIC, a, math::cosh(simd, a)),
             _ => return per_lane(simd, a, b, function.single()),
         };
-        if fast.is_nan().any() {
-            fast.is_nan().select(per_lane(simd, a, b, function.single()), fast)
-        } else {
-            fast
-        }
+        or_exact(simd, fast, [a, b], function.single())
     }
-    fn powf(self, exponent: f32) -> f32 {
-        self.powf(exponent)
+    #[inline(always)]
+    fn powf<S: Simd>(simd: S, a: S::F32s, b: S::F32s) -> S::F32s {
+        let ([a0, a1], [b0, b1]) = (S::widen(a), S::widen(b));
+        let fast = S::narrow([double::narrow_power(simd, a0, b0), double::narrow_power(simd, a1, b1)]);
+        or_exact(simd, fast, [a, b], f32::powf)
     }
 
     functions! { F32s, |simd, x|
@@ -136,8 +175,8 @@ impl Compute for f32 {
         ln_1p: math::ln_1p(simd, x),
         tanh: math::tanh(simd, x),
         erf: math::erf(simd, x),
-        sin: periodic(simd, x, 0, |x, _| x.sin()),
-        cos: periodic(simd, x, 1, |x, _| x.cos())
+        sin: periodic(simd, x, math::MAX_ANGLE, math::sin_in_quadrant(simd, x, 0), |x, _| x.sin()),
+        cos: periodic(simd, x, math::MAX_ANGLE, math::sin_in_quadrant(simd, x, 1), |x, _| x.cos())
     }
 }
 
@@ -162,22 +201,34 @@ impl Compute for f64 {
     }
     #[inline(always)]
     fn library<S: Simd>(simd: S, function: RealFunction, a: S::F64s, b: S::F64s) -> S::F64s {
-        per_lane(simd, a, b, function.double())
+        let fast = match function {
+            RealFunction::Log2 => return double::log2(simd, a),
+            RealFunction::Asin => return double::asin(simd, a),
+            RealFunction::Acos => return double::acos(simd, a),
+            RealFunction::Atan => return double::atan2(simd, a, S::F64s::splat(simd, 1.0)),
+            RealFunction::Atan2 => double::atan2(simd, a, b),
+            RealFunction::Rem => double::rem(simd, a, b),
+            RealFunction::Tan => up_to(simd, double::MAX_ANGLE, a, double::tan(simd, a)),
+            RealFunction::Sinh => up_to(simd, double::MAX_HYPERBOLIC, a, double::sinh(simd, a)),
+            RealFunction::Cosh => up_to(simd, double::MAX_HYPERBOLIC, a, double::cosh(simd, a)),
+            _ => return per_lane(simd, a, b, function.double()),
+        };
+        or_exact(simd, fast, [a, b], function.double())
     }
-    fn powf(self, exponent: f64) -> f64 {
-        self.powf(exponent)
+    #[inline(always)]
+    fn powf<S: Simd>(simd: S, a: S::F64s, b: S::F64s) -> S::F64s {
+        per_lane(simd, a, b, f64::powf)
     }
 
-    // People choose `f64` for its digits, so it gets the standard library's.
     functions! { F64s, |simd, x|
-        exp: per_lane(simd, x, x, |x, _| x.exp()),
-        exp_m1: per_lane(simd, x, x, |x, _| x.exp_m1()),
-        ln: per_lane(simd, x, x, |x, _| x.ln()),
-        ln_1p: per_lane(simd, x, x, |x, _| x.ln_1p()),
-        tanh: per_lane(simd, x, x, |x, _| x.tanh()),
-        erf: per_lane(simd, x, x, |x, _| libm::erf(x)),
-        sin: per_lane(simd, x, x, |x, _| x.sin()),
-        cos: per_lane(simd, x, x, |x, _| x.cos())
+        exp: double::exp(simd, x),
+        exp_m1: double::exp_m1(simd, x),
+        ln: double::ln(simd, x),
+        ln_1p: double::ln_1p(simd, x),
+        tanh: double::tanh(simd, x),
+        erf: double::erf(simd, x),
+        sin: periodic(simd, x, double::MAX_ANGLE, double::sin_in_quadrant(simd, x, 0), |x, _| x.sin()),
+        cos: periodic(simd, x, double::MAX_ANGLE, double::sin_in_quadrant(simd, x, 1), |x, _| x.cos())
     }
 }
 
@@ -342,17 +393,25 @@ impl<S: Simd, T: Compute> Lanes for Vector<S, T> {
 
     #[inline(always)]
     fn powf(self, a: Self::Real, b: Self::Real) -> Self::Real {
-        // Squares and their slopes are most of all powers, and a product is exact to the last place.
-        let (is_square, is_same) = (self.eq(b, self.real(2.0)), self.eq(b, self.real(1.0)));
-        let (simple, is_simple) = (is_square.select(a * a, a), is_square | is_same);
+        // Squares, cubes and their slopes are most of all powers, and two products are within a unit in the last place.
+        let (is_cube, is_square) = (self.eq(b, self.real(3.0)), self.eq(b, self.real(2.0)));
+        let is_simple = is_cube | is_square | self.eq(b, self.real(1.0));
+        let simple = is_cube.select(a * a * a, is_square.select(a * a, a));
         if is_simple.all() {
             return simple;
         }
-        is_simple.select(simple, per_lane(self.0, a, b, T::powf))
+        is_simple.select(simple, other_power::<S, T>(self.0, a, b))
     }
 
     #[inline(always)]
     fn int_library(self, function: IntFunction, a: Self::Int, b: Self::Int) -> Self::Int {
+        // No processor divides vectors of integers.
+        if let IntFunction::Div { signed: true } | IntFunction::Rem { signed: true } = function
+            && let [Some(low), Some(high)] = both!(|i| double::quotient(self.0, a[i], b[i]))
+        {
+            let is_quotient = matches!(function, IntFunction::Div { .. });
+            return if is_quotient { [low, high] } else { self.int_sub(a, self.int_mul([low, high], b)) };
+        }
         let (mut left, mut right) = ([0; MAX_LANES], [0; MAX_LANES]);
         self.store_ints(a, &mut left);
         self.store_ints(b, &mut right);

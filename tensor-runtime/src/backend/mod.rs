@@ -9,10 +9,11 @@ mod prepared;
 use std::any::Any;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
+use situ_kernels::cpu::Border;
 use situ_kernels::program::{ElementCode, RowProgram};
 use situ_kernels::{
-    Axis, Convolution, DType, Dims, Edge, Indexing, Layout, Pooler, Precision, Reduced, Reducer, RowShape,
-    Summing, Window,
+    Axis, Convolution, DType, Dims, Indexing, Layout, Pooler, Precision, Reduced, Reducer, RowShape, Summing,
+    Window,
 };
 use smallvec::SmallVec;
 
@@ -295,9 +296,18 @@ pub(crate) trait Backend: Any + Sync + RefUnwindSafe {
         &'static self,
         from: View<'_>,
         shape: &[usize],
-        before: &[usize],
-        edge: Edge,
+        border: Border<'_>,
     ) -> Result<Option<Owned>> {
+        Ok(None)
+    }
+
+    /// `cpu::triangle`, of a tensor in any layout.
+    fn triangle(&'static self, from: View<'_>, diagonal: isize, is_lower: bool) -> Result<Option<Owned>> {
+        Ok(None)
+    }
+
+    /// The sums of the squares of floats along `axis`, which stays with size 1.
+    fn squares_along(&'static self, from: View<'_>, axis: usize) -> Result<Option<Owned>> {
         Ok(None)
     }
 

@@ -3,15 +3,15 @@
 //! Training reads the images twice each way: once for two sums over each channel, and once for the result.
 
 use situ_kernels::builtin::{batch_norm, float};
-use situ_kernels::program::{ElementKernel, RowKernel};
+use situ_kernels::program::{ElementKernel, Kind, RowKernel};
 use situ_kernels::{DType, Layout, Precision, Reducer};
 
 use super::Binary;
 use crate::autograd::{Derivation, Saved, Step};
 use crate::backend::{Few, IMAGES_BY_PIXEL, has_channels_innermost};
-use crate::dispatch::{compute_as, map_elements, map_rows};
+use crate::dispatch::{compute_as, map_elements, map_rows, map_rows_as};
 use crate::error::{Result, ensure};
-use crate::raw::{Arg, Raw, args};
+use crate::raw::{Arg, Raw, args, spliced};
 use crate::scope::without_narrowing;
 
 pub(crate) struct BatchNorm<'a> {
@@ -72,12 +72,7 @@ impl BatchNorm<'_> {
     /// The untracked result, for a `mean` and a `factor` that are [`across_pixels`].
     fn scaled(&self, x: &Raw, mean: &Raw, factor: &Raw) -> Result<Raw> {
         let bias = self.bias.map(|bias| across_pixels(&bias.detach())).transpose()?;
-        of_pixels(
-            batch_norm::batch_norm::kernel(),
-            x,
-            &args![x, mean, factor, bias.as_ref()],
-            x.activation_type(),
-        )
+        of_planes(scaling(), 2, x, &args![x, mean, factor, bias.as_ref()], x.activation_type())
     }
 
     fn check(&self, shape: &[usize]) -> Result<()> {
@@ -141,20 +136,51 @@ fn of_pixels(kernel: &'static ElementKernel, images: &Raw, args: &[Arg<'_>], sto
     Ok(result.rearranged(Layout::in_order(images.shape(), IMAGES_BY_PIXEL.into_iter(), 1)))
 }
 
-/// A function of the two sums of a channel: for whole ones, and for rows of their parts.
-pub(super) struct OfSums(&'static ElementKernel, &'static RowKernel);
-
-pub(super) fn statistics() -> OfSums {
-    OfSums(batch_norm::statistics::kernel(), batch_norm::batch_statistics::kernel())
+/// [`of_pixels`], where the numbers are the same over the last `axes` axes.
+pub(super) fn of_planes(
+    Forms(of_each, of_plane): Forms,
+    axes: usize,
+    images: &Raw,
+    args: &[Arg<'_>],
+    stored: DType,
+) -> Result<Raw> {
+    /// With fewer pixels, most of the lanes of a row would be idle.
+    const LEAST: usize = 8;
+    let (place, shape, leading) = (images.place(), images.shape(), images.rank() - axes);
+    let pixels = shape[leading..].iter().product();
+    if !place.is_host() || !images.layout().is_contiguous() || pixels < LEAST {
+        return of_pixels(of_each, images, args, stored);
+    }
+    let flat = |(&arg, &kind): (&Arg<'_>, _)| match arg.tensor().map(Raw::detach) {
+        Some(x) if kind == Kind::Row => {
+            x.reshape(&spliced(shape, leading..shape.len(), &[pixels])).map(Saved::Tensor)
+        }
+        Some(x) => Ok(Saved::Tensor(x.viewed(x.layout().select_axes(0..x.rank() - axes)))),
+        None => Ok(Saved::new(arg)),
+    };
+    let flat = args.iter().zip(of_plane.forward.inputs).map(flat).collect::<Result<Few<_>>>()?;
+    let (flat, dtype): (Few<_>, _) = (flat.iter().map(Saved::arg).collect(), images.dtype());
+    map_rows_as(of_plane, place, dtype.precision(), &flat, dtype, Some(stored))?[0].reshape(shape)
 }
 
-pub(super) fn slopes() -> OfSums {
-    OfSums(batch_norm::slopes::kernel(), batch_norm::batch_slopes::kernel())
+/// One function as an element function and as a row function.
+pub(super) struct Forms(pub &'static ElementKernel, pub &'static RowKernel);
+
+pub(super) fn scaling() -> Forms {
+    Forms(batch_norm::batch_norm::kernel(), batch_norm::batch_norm_of_plane::kernel())
+}
+
+pub(super) fn statistics() -> Forms {
+    Forms(batch_norm::statistics::kernel(), batch_norm::batch_statistics::kernel())
+}
+
+pub(super) fn slopes() -> Forms {
+    Forms(batch_norm::slopes::kernel(), batch_norm::batch_slopes::kernel())
 }
 
 /// The results of a function for each channel. It takes the sums of `Backend::channel_sums`, and then `rest`.
 pub(super) fn of_channels<const N: usize>(
-    OfSums(of_wholes, of_parts): OfSums,
+    Forms(of_wholes, of_parts): Forms,
     x: &Raw,
     centres: &Raw,
     upstream: Option<&Raw>,
@@ -193,7 +219,16 @@ fn pull_back(step: &mut Step<'_>, count: usize, eps: f64) -> Result<()> {
         let args = args![x, upstream, mean, factor, &shift, &tilt];
         step.give(
             0,
-            of_pixels(batch_norm::batch_norm_backward::kernel(), x, &args, step.stored_type(images))?,
+            of_planes(
+                Forms(
+                    batch_norm::batch_norm_backward::kernel(),
+                    batch_norm::batch_norm_backward_of_plane::kernel(),
+                ),
+                2,
+                x,
+                &args,
+                step.stored_type(images),
+            )?,
         );
     }
     step.give(1, of_weight);

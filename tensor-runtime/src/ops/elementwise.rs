@@ -277,7 +277,14 @@ impl Raw {
         let (rows, columns) = (self.shape()[self.rank() - 2], self.shape()[self.rank() - 1]);
         let (row, column) = (Layout::contiguous(&[rows, 1]), Layout::contiguous(&[columns]));
         let args = args![self, Arg::Offsets(&row), Arg::Offsets(&column), diagonal as i64, lower];
-        let result = self.computed(Choice::Triangle.kernel(self.dtype()), args)?;
+        let own = match self.is_empty() || self.is_narrow() {
+            true => None,
+            false => self.backend().triangle(self.view(), diagonal, lower)?,
+        };
+        let result = match own {
+            Some(triangle) => Self::owning(self.place(), triangle),
+            None => self.computed(Choice::Triangle.kernel(self.dtype()), args)?,
+        };
         let result = result.bounded_by(|| self.bounds()?.union(Bounds::of_range(0..=0)?));
         Ok(Derivation::new().from(self, move |upstream| upstream.triangle(diagonal, lower)).of(result))
     }

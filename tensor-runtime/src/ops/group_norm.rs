@@ -6,9 +6,9 @@
 use situ_kernels::builtin::{batch_norm, group_norm};
 
 use super::Binary;
-use super::batch_norm::{of_channels, slopes, statistics};
+use super::batch_norm::{Forms, of_channels, of_planes, scaling, slopes, statistics};
 use crate::autograd::{Derivation, Step};
-use crate::dispatch::{compute_as, map_rows};
+use crate::dispatch::map_rows;
 use crate::error::{Result, ensure};
 use crate::raw::{Raw, args};
 use crate::scope::without_narrowing;
@@ -67,12 +67,7 @@ fn fused(x: &Raw, weight: &Raw, bias: Option<&Raw>, eps: f64) -> Result<Raw> {
     let (mean, inverse) = (for_each(&mean, x, 2)?, for_each(&inverse, x, 2)?);
     let factor = without_narrowing(|| inverse.binary(Binary::Mul, &weight.detach()))?;
 
-    let result = compute_as(
-        batch_norm::batch_norm::kernel(),
-        x,
-        &args![x, &mean, &factor, bias],
-        x.activation_type(),
-    )?;
+    let result = of_planes(scaling(), 1, x, &args![x, &mean, &factor, bias], x.activation_type())?;
     let saved = args![x, weight, bias, &mean, &inverse, &factor];
     Ok(Derivation::new().jointly(&saved[..3], &saved, move |step| pull_back(step, eps)).of(result))
 }
@@ -109,7 +104,16 @@ fn pull_back(step: &mut Step<'_>, eps: f64) -> Result<()> {
         let args = args![x, &upstream, mean, factor, &shift, &tilt];
         step.give(
             0,
-            compute_as(group_norm::group_norm_backward::kernel(), x, &args, step.stored_type(input))?,
+            of_planes(
+                Forms(
+                    group_norm::group_norm_backward::kernel(),
+                    group_norm::group_norm_backward_of_plane::kernel(),
+                ),
+                1,
+                x,
+                &args,
+                step.stored_type(input),
+            )?,
         );
     }
     step.give(1, for_each(&of_weight, x, 3)?);

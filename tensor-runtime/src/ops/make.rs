@@ -1,6 +1,6 @@
 //! New tensors.
 
-use situ_kernels::builtin::{integer, positions};
+use situ_kernels::builtin::positions;
 use situ_kernels::{DType, Layout, Precision};
 
 use crate::device::Place;
@@ -61,10 +61,9 @@ impl Raw {
 
     pub(crate) fn eye(place: Place, len: usize, dtype: DType) -> Result<Self> {
         checked_len(&[len, len])?;
-        let [row, column] = [[len, 1], [1, len]].map(|shape| Layout::contiguous(&shape));
-        let is_diagonal = args![Arg::Offsets(&row), Arg::Offsets(&column)];
-        Ok(compute(integer::eq::kernel(), place, Precision::Single, &is_diagonal, dtype)?
-            .bounded(Bounds::of_range(0..=1)))
+        let mut eye = Self::zeros(place, &[len, len], dtype)?;
+        eye.write(&Layout::strided(&[len], &[len + 1], 0), 1.into())?;
+        Ok(eye.bounded(Bounds::of_range(0..=1)))
     }
 
     /// A tensor in main memory whose bytes `fill` writes. For `bool` they must be 0 or 1.

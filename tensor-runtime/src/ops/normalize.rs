@@ -4,7 +4,7 @@ use situ_kernels::builtin::{float, rows};
 use situ_kernels::program::RowKernel;
 
 use super::Binary;
-use crate::dispatch::{map_rows, map_rows_as};
+use crate::dispatch::map_rows_as;
 use crate::error::{Result, ensure};
 use crate::raw::{Arg, Raw, args, spliced};
 use crate::scope::without_narrowing;
@@ -20,9 +20,10 @@ impl Raw {
 
     fn normalize_along(&self, kernel: &'static RowKernel, axis: isize) -> Result<Self> {
         self.along(kernel.forward.name, axis, |x, axis| {
-            let rows = x.swap_axes(axis, x.rank() - 1);
+            // The other axes keep their order, so that they merge into one as they lie.
+            let rows = x.with_axis_last(axis)?;
             // Losses are made of these.
-            Ok(without_narrowing(|| rows.apply_to_rows(kernel, &args![&rows]))?.swap_axes(axis, x.rank() - 1))
+            without_narrowing(|| rows.apply_to_rows(kernel, &args![&rows]))?.with_last_axis_at(axis)
         })
     }
 
@@ -86,14 +87,9 @@ impl Raw {
             if x.is_empty() {
                 return Ok(x.clone());
             }
-            let (last, wide) = (x.rank() - 1, x.wide_type());
-            let rows = x.swap_axes(axis, last);
-            let squares =
-                map_rows(rows::sum_of_squares::kernel(), x.place(), wide.precision(), &args![&rows], wide)?;
             // The floor comes before the root, whose slope at 0 is infinite.
-            let norms =
-                squares[0].binary(Binary::Maximum, LEAST_NORM * LEAST_NORM)?.unary(float::sqrt::kernel())?;
-            x.apply(float::div::kernel(), args![x, &norms.unsqueeze(-1)?.swap_axes(axis, last)])
+            let squares = x.squares_along(axis)?.binary(Binary::Maximum, LEAST_NORM * LEAST_NORM)?;
+            x.apply(float::div::kernel(), args![x, &squares.unary(float::sqrt::kernel())?])
         })
     }
 }

@@ -1,11 +1,13 @@
 //! Borders around the last axes.
 
 use situ_kernels::builtin::positions;
+use situ_kernels::cpu::Border;
 use situ_kernels::program::ElementKernel;
 use situ_kernels::{DType, Dims, Edge, Layout};
 
 use super::region::{Region, Span};
 use super::{Binary, binary};
+use crate::autograd::Derivation;
 use crate::error::{Result, ensure};
 use crate::raw::{Arg, Raw, args, checked_len};
 
@@ -61,6 +63,11 @@ impl Raw {
         }
         let (source, edge) = match mode {
             Pad::Constant(_) => {
+                if let Some(whole) = self.bordered(&padded, &borders, Edge::Zero, constant)? {
+                    let inside = Region::Spans(inside.into());
+                    let whole = Derivation::new().from_region(self.into(), &inside).of(whole);
+                    return Ok(whole.bounded_by(|| self.bounds()?.union(constant.bounds()?)));
+                }
                 let whole = Self::full(self.place(), &padded, self.dtype(), constant)?;
                 let whole = whole.with_regions(&[(Region::Spans(inside.into()), self.clone())])?;
                 return Ok(whole.bounded_by(|| self.bounds()?.union(constant.bounds()?)));
@@ -73,12 +80,10 @@ impl Raw {
             return self.reshape(&padded);
         }
         // The gradient comes from the blocks below.
-        if !self.is_tracked() && self.stored_type() == self.dtype() {
-            let mut before = vec![0; shape.len()];
-            borders.iter().for_each(|&(axis, widths)| before[axis] = widths.0);
-            if let Some(whole) = self.backend().add_borders(self.view(), &padded, &before, edge)? {
-                return Ok(Self::owning(self.place(), whole).bounded(self.bounds()));
-            }
+        if !self.is_tracked()
+            && let Some(whole) = self.bordered(&padded, &borders, edge, constant)?
+        {
+            return Ok(whole.bounded(self.bounds()));
         }
         let whole = Self::unset(self.place(), &padded, self.dtype())?;
         // Each axis adds the two borders of every block so far, which makes the corners too. So the inside, which is
@@ -100,6 +105,25 @@ impl Raw {
         let parts: Vec<_> =
             blocks.into_iter().map(|(spans, block)| (Region::Spans(spans.into()), block)).collect();
         Ok(whole.with_regions(&parts)?.bounded(self.bounds()))
+    }
+
+    /// The untracked result of `shape`, if the back end has a kernel for it. Each of `borders` is an axis and its two widths.
+    fn bordered(
+        &self,
+        shape: &[usize],
+        borders: &[(usize, (usize, usize))],
+        edge: Edge,
+        constant: Arg<'_>,
+    ) -> Result<Option<Self>> {
+        let (Arg::Number(constant), false) = (constant, self.is_empty() || self.is_narrow()) else {
+            return Ok(None);
+        };
+        checked_len(shape)?;
+        let mut before = vec![0; shape.len()];
+        borders.iter().for_each(|&(axis, widths)| before[axis] = widths.0);
+        let whole =
+            self.backend().add_borders(self.view(), shape, Border { before: &before, edge, constant })?;
+        Ok(whole.map(|whole| Self::owning(self.place(), whole)))
     }
 
     /// Where `source` finds the `len` positions from `first`, which lie outside an axis of `size`.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use situ_kernels::builtin::{float, rows};
-use situ_kernels::{Axis, DType, Dims, Reducer};
+use situ_kernels::{Axis, DType, Dims, Layout, Reducer};
 
 use super::{Binary, select};
 use crate::autograd::Derivation;
@@ -71,8 +71,27 @@ impl Raw {
                 if reducer == Reducer::Mean { f64::NAN } else { 0.0 },
             );
         }
+        if let Some((order, run)) = self.run_in_memory(reducer, &axes) {
+            let result =
+                self.viewed(self.layout().select_axes(order.iter().copied())).reduced(reducer, run, dtype)?;
+            return result.viewed(Layout::in_order(&shape, order.into_iter(), 1)).contiguous();
+        }
         let grouped = self.detach().reshape(&[outer, len, inner])?;
         self.filled(&shape, dtype, |to| self.backend().reduce(reducer, grouped.view(), to))
+    }
+
+    /// If this is a permuted view in main memory: the order of its axes there, and where `axes` lie side by side in that.
+    ///
+    /// The processor is many times slower to read across the grain.
+    fn run_in_memory(&self, reducer: Reducer, axes: &Range<usize>) -> Option<(Dims, Range<usize>)> {
+        let order =
+            (self.place().is_host() && !self.layout().is_contiguous()).then(|| self.layout().order())?;
+        let is_reduced = |axis: &usize| axes.contains(axis) && self.shape()[*axis] > 1;
+        let run = order.iter().position(is_reduced)?..order.iter().rposition(is_reduced)? + 1;
+        let keeps_positions =
+            !matches!(reducer, Reducer::ArgMax | Reducer::ArgMin) || order[run.clone()].is_sorted();
+        let is_dense = self.layout().select_axes(order.iter().copied()).is_contiguous();
+        (is_dense && keeps_positions && order[run.clone()].iter().all(is_reduced)).then_some((order, run))
     }
 
     /// Undoes a broadcast from `shape`, by summing. Halves become `f32`.

@@ -138,7 +138,7 @@ impl Raw {
 impl Derivation {
     /// `part` has become `region` of the single result.
     #[allow(clippy::wrong_self_convention, reason = "it is named after `Derivation::from`")]
-    fn from_region(self, part: Arg<'_>, region: &Region) -> Self {
+    pub(super) fn from_region(self, part: Arg<'_>, region: &Region) -> Self {
         let region = region.clone();
         self.from(part, move |upstream| Ok(upstream.region(&region)))
     }

@@ -5,7 +5,7 @@ use std::panic::Location;
 use situ_kernels::builtin::float;
 use situ_kernels::{DType, Reducer};
 
-use super::{Binary, Comparison, select};
+use super::{Binary, Comparison, binary, select};
 use crate::error::{Result, ensure};
 use crate::raw::{Bounds, Raw, resized};
 
@@ -17,17 +17,19 @@ impl Raw {
         let (shape, axis) = (self.shape(), self.rank() - 1);
         ensure!(shape[axis] > 0, Shape, "multinomial: the rows of {shape:?} have no weights to draw from");
         // In `f64`, the devices' different rounding is too small to change a draw.
-        let weights = self.detach().cast(DType::F64)?;
+        let weights = self.detach();
+        let largest = weights.reduced(Reducer::Max, axis..axis + 1, DType::F64)?;
         if !weights.is_empty() {
-            weights.check_weights(if replacement { 1 } else { count })?;
+            weights.check_weights(&largest, if replacement { 1 } else { count })?;
         }
         if replacement {
-            return weights.draw_independently(count);
+            return weights.draw_independently(&largest, count);
         }
         ensure!(count <= shape[axis], Shape, "multinomial: the rows of {shape:?} are shorter than {count}");
         // With Gumbel noise on the logarithms, the order of size is the order of drawing without replacement.
         let waits = Self::rand(self.place(), shape, DType::F64)?.unary(float::ln::kernel())?.neg()?;
         weights
+            .cast(DType::F64)?
             .unary(float::ln::kernel())?
             .binary(Binary::Sub, &waits.unary(float::ln::kernel())?)?
             .sorted_ids(axis, true, count)
@@ -35,16 +37,18 @@ impl Raw {
 
     /// Reads three numbers back, to see that each row has `draws` ids to give.
     #[track_caller]
-    fn check_weights(&self, draws: usize) -> Result<()> {
+    fn check_weights(&self, largest: &Self, draws: usize) -> Result<()> {
         let extreme = |x: &Self, reducer| x.reduce_all("multinomial", reducer);
-        let positive = self.compared(Comparison::NotEqual, 0.0)?.cast(DType::F64)?.reduce(
+        // For one draw, the largest weight of a row stands for all.
+        let counted = if draws > 1 { self } else { largest };
+        let positive = counted.compared(Comparison::NotEqual, 0.0)?.cast(DType::F64)?.reduce(
             "multinomial",
             Reducer::Sum,
             -1,
         )?;
         let summary = [
-            &extreme(self, Reducer::Min)?,
-            &extreme(self, Reducer::Max)?,
+            &extreme(self, Reducer::Min)?.cast(DType::F64)?,
+            &extreme(largest, Reducer::Max)?,
             &extreme(&positive, Reducer::Min)?,
         ];
         let summary = Self::stack(&summary, 0)?.inspect(Location::caller())?;
@@ -66,12 +70,11 @@ impl Raw {
     }
 
     /// Lays the weights of a row end to end, and finds random points on them by binary search.
-    fn draw_independently(&self, count: usize) -> Result<Self> {
+    fn draw_independently(&self, largest: &Self, count: usize) -> Result<Self> {
         let axis = self.rank() - 1;
         let (last, shape) = (self.shape()[axis] - 1, resized(self.shape(), axis, count));
         // Dividing by the largest keeps the sum finite.
-        let ends =
-            self.binary(Binary::Div, &self.reduced(Reducer::Max, axis..axis + 1, DType::F64)?)?.cumsum(-1)?;
+        let ends = binary(Binary::Div, self.place(), DType::F64, self.into(), largest.into())?.cumsum(-1)?;
         let points =
             Self::rand(self.place(), &shape, DType::F64)?.binary(Binary::Mul, &ends.part(axis, last, 1))?;
         let mut ids = Self::zeros(self.place(), &shape, DType::I64)?;

@@ -4,9 +4,11 @@ use situ_kernels::builtin::{float, rows};
 use situ_kernels::{Dims, Reducer};
 
 use super::{Binary, binary};
+use crate::autograd::Derivation;
 use crate::dispatch::map_rows;
 use crate::error::{Result, ensure};
-use crate::raw::{Raw, args, resolve_axis, spliced};
+use crate::raw::{Raw, args, resized, resolve_axis, spliced};
+use crate::scope::without_narrowing;
 
 /// What can be taken over several axes.
 #[derive(Clone, Copy)]
@@ -76,19 +78,27 @@ impl Raw {
 
     pub(crate) fn norm(&self, axis: isize) -> Result<Self> {
         self.along("norm", axis, |x, axis| {
-            let (place, wide) = (x.place(), x.wide_type());
-            let squares = if axis + 1 == x.rank() && !x.is_empty() {
-                map_rows(rows::sum_of_squares::kernel(), place, wide.precision(), &args![x], wide)?
-                    .swap_remove(0)
-            } else {
-                binary(Binary::Pow, place, wide, x.into(), 2.into())?.reduce(
-                    "norm",
-                    Reducer::Sum,
-                    axis.cast_signed(),
-                )?
-            };
-            squares.root_of_squares(x)
+            x.squares_along(axis)?.squeeze(axis.cast_signed())?.root_of_squares(x)
         })
+    }
+
+    /// The sums of the squares along `axis`, which stays with size 1. Halves become `f32`.
+    pub(super) fn squares_along(&self, axis: usize) -> Result<Self> {
+        let (place, wide, shape) = (self.place(), self.wide_type(), resized(self.shape(), axis, 1));
+        if !self.is_empty()
+            && let Some(sums) = self.backend().squares_along(self.view(), axis)?
+        {
+            let rule = move |upstream: &Self, [x]: [&Self; 1]| {
+                without_narrowing(|| upstream.binary(Binary::Mul, 2.0)?.binary(Binary::Mul, &x.as_wide()))
+            };
+            return Ok(Derivation::new().needing(self, [self], rule).of(Self::owning(place, sums)));
+        }
+        if axis + 1 == self.rank() && !self.is_empty() {
+            return map_rows(rows::sum_of_squares::kernel(), place, wide.precision(), &args![self], wide)?[0]
+                .reshape(&shape);
+        }
+        let squares = binary(Binary::Pow, place, wide, self.into(), 2.into())?;
+        squares.reduce("norm", Reducer::Sum, axis.cast_signed())?.reshape(&shape)
     }
 
     /// The root of these sums of squares, in the type of `like`.

@@ -109,7 +109,19 @@ impl Raw {
 
     /// The other axes keep their order.
     pub(crate) fn with_axis_last(&self, axis: usize) -> Result<Self> {
-        let order = (0..self.rank()).filter(|&other| other != axis).chain([axis]);
+        self.permuted((0..self.rank()).filter(|&other| other != axis).chain([axis]))
+    }
+
+    /// Undoes `with_axis_last`.
+    pub(crate) fn with_last_axis_at(&self, axis: usize) -> Result<Self> {
+        let last = self.rank() - 1;
+        self.permuted((0..axis).chain([last]).chain(axis..last))
+    }
+
+    fn permuted(&self, order: impl Iterator<Item = usize> + Clone) -> Result<Self> {
+        if order.clone().is_sorted() {
+            return Ok(self.clone());
+        }
         self.permute(&order.map(usize::cast_signed).collect::<Vec<_>>())
     }
 

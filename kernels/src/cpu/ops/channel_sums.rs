@@ -155,7 +155,12 @@ impl Terms<'_> {
     #[inline(always)]
     fn ask_for(self, at: usize) {
         prefetch(self.x.as_ptr().wrapping_add(at));
-        prefetch(self.upstream.unwrap_or(self.x).as_ptr().wrapping_add(at));
+        self.upstream.iter().for_each(|upstream| prefetch(upstream.as_ptr().wrapping_add(at)));
+    }
+
+    #[inline(always)]
+    fn part(self, start: usize, len: usize) -> Self {
+        Self { x: &self.x[start..][..len], upstream: self.upstream.map(|upstream| &upstream[start..][..len]) }
     }
 }
 
@@ -171,28 +176,40 @@ struct Runs<'a> {
 impl Vectorized for Runs<'_> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
+        // Each arm gets a loop that does not ask again.
+        match self.terms.upstream {
+            None => Self { terms: Terms { upstream: None, ..self.terms }, ..self }.add(simd),
+            Some(_) => self.add(simd),
+        }
+    }
+}
+
+impl Runs<'_> {
+    #[inline(always)]
+    fn add<S: Simd>(self, simd: S) {
         let Self { terms, axis: Axis { outer, len, inner }, first, centres, to } = self;
         let lanes = S::F32s::LEN;
         // The last vector of a run ends with it, and so may overlap the one before it.
-        let (whole, rest) = (inner - inner % lanes, inner % lanes);
+        let rest = inner % lanes;
         let fresh = S::F32s::splat(simd, (lanes - rest) as f32)
             .is_at_most(Vector::<S, f32>::new(simd).lane_numbers());
         for (channel, (to, &centre)) in (first..).zip(to.iter_mut().zip(centres)) {
             let centres = [S::F64s::splat(simd, centre); 2];
             let [mut even, mut odd] = [[[S::F64s::splat(simd, 0.0); 2]; 2]; 2];
             for start in (0..outer).map(|outer| (outer * len + channel) * inner) {
-                let mut at = start;
-                while at + 2 * lanes <= start + whole {
-                    terms.ask_for(at + STREAM_AHEAD / size_of::<f32>());
-                    terms.add(simd, at, centres, None, &mut even);
-                    terms.add(simd, at + lanes, centres, None, &mut odd);
+                let (run, mut at) = (terms.part(start, inner), 0);
+                while at + 2 * lanes <= inner {
+                    let pair = run.part(at, 2 * lanes);
+                    pair.ask_for(STREAM_AHEAD / size_of::<f32>());
+                    pair.add(simd, 0, centres, None, &mut even);
+                    pair.add(simd, lanes, centres, None, &mut odd);
                     at += 2 * lanes;
                 }
-                if at < start + whole {
-                    terms.add(simd, at, centres, None, &mut even);
+                if at + lanes <= inner {
+                    run.add(simd, at, centres, None, &mut even);
                 }
                 if rest > 0 {
-                    terms.add(simd, start + inner - lanes, centres, Some(fresh), &mut odd);
+                    run.add(simd, inner - lanes, centres, Some(fresh), &mut odd);
                 }
             }
             for i in 0..2 {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
-use super::transpose::transpose;
+use super::transpose::{copy_strided, transpose};
 use crate::cpu::machine::threads;
 use crate::cpu::native::{Working, store, with_bits};
 use crate::cpu::reader::{Reader, Region, Stage, for_each_run};
@@ -87,21 +87,28 @@ fn copy_run(reader: &Reader<'_>, start: usize, to: Dense<'_>) {
         Reader::Contiguous { dtype, .. } | Reader::Strided { dtype, .. } => match dtype {
             DType::F32 | DType::F16 | DType::BF16 => convert::<f32>(reader, start, to),
             DType::F64 => convert::<f64>(reader, start, to),
+            // Floats hold these exactly, and vectors convert them. From `i64`, each would be converted on its own.
+            DType::U8 | DType::Bool if to.dtype.is_float() => convert::<f32>(reader, start, to),
+            DType::I32 | DType::U32 if to.dtype.is_float() => convert::<f64>(reader, start, to),
             _ => convert::<i64>(reader, start, to),
         },
-        Reader::Number(number) => fill(number, to),
+        Reader::Number(number) => with_bits!(to.dtype, T => {
+            let bits = bits_of::<T>(number, to.dtype);
+            to.elements().fill(bits);
+        }),
         Reader::Offsets(_) => convert::<i64>(reader, start, to),
     }
 }
 
-fn fill(number: Scalar, to: Dense<'_>) {
+/// `number` as an element of `dtype`, which has the size of `T`.
+pub(super) fn bits_of<T: Pod>(number: Scalar, dtype: DType) -> T {
     let mut word = [0_u64];
-    let first = Dense { memory: cast_slice_mut(&mut word), dtype: to.dtype };
+    let first = Dense { memory: cast_slice_mut(&mut word), dtype };
     match number {
         Scalar::Real(value) => store(&[value], first),
         Scalar::Int(value) => store(&[value], first),
     }
-    with_bits!(to.dtype, T => to.elements().fill(cast_slice::<_, T>(&word)[0]));
+    cast_slice(&word)[0]
 }
 
 fn convert<W: Working>(reader: &Reader<'_>, first: usize, mut to: Dense<'_>) {
@@ -142,7 +149,7 @@ fn rearrange<T: Pod>(from: &[T], layout: &Layout, mut start: usize, mut to: &mut
                 for_each_run(layout, start, &mut to[..len], |at, stride, out| match stride {
                     0 => out.fill(from[at]),
                     1 => out.copy_from_slice(&from[at..][..out.len()]),
-                    _ => out.iter_mut().enumerate().for_each(|(i, out)| *out = from[at + i * stride]),
+                    _ => copy_strided(&from[at..], stride, out),
                 });
                 len
             }

@@ -1,70 +1,43 @@
 //! Products along the middle axis of contiguous floats, in `f64`. No gradient divides, so a factor may be 0.
 
-use crate::cpu::machine::isa::autovectorize;
-use crate::cpu::machine::simd::MAX_LANES;
 use crate::cpu::machine::threads;
 use crate::cpu::vector::Compute;
 use crate::cpu::{Dense, View};
 use crate::{Axis, DType};
 
-/// The product of each line, or if it `is_running` that up to each element.
-pub fn products(factors: View<'_>, axis: Axis, is_running: bool, to: Dense<'_>) {
+/// The product up to each element.
+pub fn cumprod(factors: View<'_>, axis: Axis, to: Dense<'_>) {
     match to.dtype {
-        DType::F64 => multiply::<f64>(factors.elements(), axis, is_running, to.elements()),
-        _ => multiply::<f32>(factors.elements(), axis, is_running, to.elements()),
+        DType::F64 => multiply::<f64>(factors.elements(), axis, to.elements()),
+        _ => multiply::<f32>(factors.elements(), axis, to.elements()),
     }
 }
 
-fn multiply<T: Compute>(factors: &[T], Axis { outer, len, inner }: Axis, is_running: bool, to: &mut [T]) {
-    let (results, per_task) = (to.len() / outer, threads::task_size(outer, len * inner));
-    let tasks = to.chunks_mut(per_task * results).zip(factors.chunks(per_task * len * inner));
-    threads::for_each(tasks, |(to, factors)| {
+fn multiply<T: Compute>(factors: &[T], Axis { outer, len, inner }: Axis, to: &mut [T]) {
+    let size = threads::task_size(outer, len * inner) * len * inner;
+    threads::for_each(to.chunks_mut(size).zip(factors.chunks(size)), |(to, factors)| {
         let mut products = vec![1.0; inner];
-        for (to, factors) in to.chunks_exact_mut(results).zip(factors.chunks_exact(len * inner)) {
-            match (inner, is_running) {
-                (1, false) => to[0] = T::from_f64(product(factors)),
-                (1, true) => {
-                    let mut product = 1.0;
-                    for (to, factor) in to.iter_mut().zip(factors) {
-                        product *= factor.to_f64();
-                        *to = T::from_f64(product);
-                    }
+        for (to, factors) in to.chunks_exact_mut(len * inner).zip(factors.chunks_exact(len * inner)) {
+            if inner == 1 {
+                let mut product = 1.0;
+                for (to, factor) in to.iter_mut().zip(factors) {
+                    product *= factor.to_f64();
+                    *to = T::from_f64(product);
                 }
-                _ => {
-                    products.fill(1.0);
-                    for (step, factors) in factors.chunks_exact(inner).enumerate() {
-                        let to = &mut to[if is_running { step * inner } else { 0 }..];
-                        for ((product, factor), to) in products.iter_mut().zip(factors).zip(to) {
-                            *product *= factor.to_f64();
-                            *to = T::from_f64(*product);
-                        }
-                    }
+                continue;
+            }
+            products.fill(1.0);
+            for (to, factors) in to.chunks_exact_mut(inner).zip(factors.chunks_exact(inner)) {
+                for ((product, factor), to) in products.iter_mut().zip(factors).zip(to) {
+                    *product *= factor.to_f64();
+                    *to = T::from_f64(*product);
                 }
             }
         }
     });
 }
 
-fn product<T: Compute>(factors: &[T]) -> f64 {
-    let (groups, rest) = factors.as_chunks::<{ 2 * MAX_LANES }>();
-    let mut product = rest.iter().map(|factor| factor.to_f64()).product();
-    autovectorize(
-        #[inline(always)]
-        || {
-            let mut lanes = [1.0; 2 * MAX_LANES];
-            for group in groups {
-                lanes.iter_mut().zip(group).for_each(|(lane, factor)| *lane *= factor.to_f64());
-            }
-            for half in [16, 8, 4, 2, 1] {
-                (0..half).for_each(|lane| lanes[lane] *= lanes[lane + half]);
-            }
-            product *= lanes[0];
-        },
-    );
-    product
-}
-
-/// From the gradient of [`products`] to that of its `factors`.
+/// From the gradient of the product of each line, or if it `is_running` of [`cumprod`], to that of the `factors`.
 pub fn product_gradients(factors: View<'_>, upstream: View<'_>, axis: Axis, is_running: bool, to: Dense<'_>) {
     match to.dtype {
         DType::F64 => {

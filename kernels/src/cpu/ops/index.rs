@@ -20,6 +20,12 @@ fn pick<T: Copy + Send + Sync>(table: &[T], layout: &Layout, ids: &[i64], indexi
     if !per_element && inner == 1 && count > 1 && to.len() > count && origins.shape().last() == Some(&count) {
         return pick_in_rows(table, &origins.select_axes(0..origins.rank() - 1).merged(), stride, ids, to);
     }
+    if !per_element && inner > 1 && layout.is_contiguous() {
+        return pick_slices(&table[layout.offset()..], indexing.table, ids, to);
+    }
+    if per_element && inner == 1 && count <= CACHE_LINE && layout.is_contiguous() {
+        return pick_in_short_rows(&table[layout.offset()..], [len, count], ids, to);
+    }
     // With a single row, an id for each slice is one for each element.
     let per_element = per_element || to.len() == count;
     threads::for_each(to.chunks_mut(per_task).enumerate(), |(task, to)| {
@@ -54,11 +60,48 @@ fn pick<T: Copy + Send + Sync>(table: &[T], layout: &Layout, ids: &[i64], indexi
     });
 }
 
+/// Picks the slices at `ids` in each block of a contiguous `table`.
+fn pick_slices<T: Copy + Send + Sync>(table: &[T], Axis { len, inner, .. }: Axis, ids: &[i64], to: &mut [T]) {
+    /// The slices by which it asks ahead, since the processor cannot guess them.
+    const AHEAD: usize = 16;
+    let per_task = threads::task_size(to.len() / inner, inner);
+    threads::for_each(to.chunks_mut(per_task * inner).enumerate(), |(task, to)| {
+        let (mut block, mut pick) = (task * per_task / ids.len() * len, task * per_task % ids.len());
+        for to in to.chunks_exact_mut(inner) {
+            if let Some(&id) = ids.get(pick + AHEAD) {
+                let next = &table[(block + id as usize) * inner..][..inner];
+                [&next[0], &next[inner - 1]].into_iter().for_each(|element| prefetch(element));
+            }
+            to.copy_from_slice(&table[(block + ids[pick] as usize) * inner..][..inner]);
+            (block, pick) = if pick + 1 == ids.len() { (block + len, 0) } else { (block, pick + 1) };
+        }
+    });
+}
+
+/// Picks `count` elements, each by its own id, from each row of `len` in a contiguous `table`.
+fn pick_in_short_rows<T: Copy + Send + Sync>(
+    table: &[T],
+    [len, count]: [usize; 2],
+    ids: &[i64],
+    to: &mut [T],
+) {
+    let per_task = threads::task_size(to.len() / count, count);
+    let tasks =
+        to.chunks_mut(per_task * count).zip(ids.chunks(per_task * count)).zip(table.chunks(per_task * len));
+    threads::for_each(tasks, |((to, ids), table)| {
+        for ((to, ids), row) in
+            to.chunks_exact_mut(count).zip(ids.chunks_exact(count)).zip(table.chunks_exact(len))
+        {
+            to.iter_mut().zip(ids).for_each(|(out, &id)| *out = row[id as usize]);
+        }
+    });
+}
+
 /// The processor does not foresee accesses that jump around in a `line`, so it is asked for if `count` of them will touch most.
 #[inline(always)]
 fn ask_for_line<T>(line: &[T], count: usize) {
     const MOST_BYTES: usize = 16 << 10;
-    if size_of_val(line) <= MOST_BYTES.min(count * CACHE_LINE) {
+    if (4 * CACHE_LINE..=MOST_BYTES.min(count * CACHE_LINE)).contains(&size_of_val(line)) {
         line.iter().step_by(CACHE_LINE / size_of::<T>()).for_each(|element| prefetch(element));
     }
 }

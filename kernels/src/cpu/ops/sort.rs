@@ -1,9 +1,12 @@
 //! The positions that sort rows, or the first few of them.
 
+use std::collections::BinaryHeap;
 use std::sync::OnceLock;
 
 use crate::DType;
+use crate::cpu::machine::isa::autovectorize;
 use crate::cpu::machine::scratch::Shortage;
+use crate::cpu::machine::simd::MAX_LANES;
 use crate::cpu::machine::threads;
 use crate::cpu::native::Working;
 use crate::cpu::reader::Reader;
@@ -11,11 +14,15 @@ use crate::cpu::{Dense, View, pieces};
 
 const TILE: usize = 256;
 
+/// Up to so many positions are found with a heap, or up to one in `SELECTIVE`. Few elements then ever enter it.
+const FEW: usize = 4;
+const SELECTIVE: usize = 64;
+
 /// Writes as `i64` the first `count` positions of each row of `rows` in their order. NaN is the largest value, and equal
 /// ones keep their order.
 pub fn sort(rows: View<'_>, is_descending: bool, count: usize, to: Dense<'_>) -> Result<(), Shortage> {
     let len = rows.layout.shape()[rows.layout.rank() - 1];
-    let sorter = Sorter { reader: Reader::of_view(rows, rows.layout.shape()), len, count };
+    let sorter = Sorter { reader: Reader::of_view(rows, rows.layout.shape()), len, count, is_descending };
     let (flip, to) = (if is_descending { u64::MAX } else { 0 }, to.elements());
     // Key and position make one number, which is quicker to compare than a pair.
     let narrow = |key: u64, position| (key ^ flip) & !u64::from(u32::MAX) | position as u64;
@@ -54,6 +61,7 @@ struct Sorter<'a> {
     reader: Reader<'a>,
     len: usize,
     count: usize,
+    is_descending: bool,
 }
 
 impl Sorter<'_> {
@@ -75,6 +83,11 @@ impl Sorter<'_> {
                 return;
             }
             for (row, to) in (task * per_task..).zip(to.chunks_exact_mut(count)) {
+                if count <= FEW.max(len / SELECTIVE) && count < len {
+                    entries = self.keep_the_best(row, entries, &mut values, (&entry, &position));
+                    to.iter_mut().zip(entries.drain(..)).for_each(|(to, entry)| *to = position(entry));
+                    continue;
+                }
                 let mut bar = None;
                 for piece in pieces(len, TILE) {
                     self.reader.read::<W>(row * len + piece.start, &mut values[..piece.len()]);
@@ -92,4 +105,75 @@ impl Sorter<'_> {
         });
         shortage.into_inner().map_or(Ok(()), Err)
     }
+
+    /// The first entries of a `row` in their order, in the empty `room`. Most values are ruled out a vector at a time.
+    fn keep_the_best<W: Working, Entry: Ord + Copy>(
+        &self,
+        row: usize,
+        room: Vec<Entry>,
+        buffer: &mut [W; TILE],
+        (entry, position): (impl Fn(W, usize) -> Entry, impl Fn(Entry) -> i64),
+    ) -> Vec<Entry> {
+        let (&Self { ref reader, len, count, is_descending }, mut heap) = (self, BinaryHeap::from(room));
+        let in_place = reader.borrow::<W>(row * len, len);
+        let value_of = |entry: Entry| {
+            let (mut value, position) = ([W::ZERO], position(entry) as usize);
+            match in_place {
+                Some(values) => value[0] = values[position],
+                None => reader.read(row * len + position, &mut value),
+            }
+            value[0]
+        };
+        // The value of the worst that is kept, once there are enough.
+        let mut bar = None;
+        for piece in pieces(len, if in_place.is_some() { len } else { TILE }) {
+            let values = in_place.unwrap_or_else(|| {
+                reader.read(row * len + piece.start, &mut buffer[..piece.len()]);
+                &buffer[..piece.len()]
+            });
+            let mut next = 0;
+            while next < values.len() {
+                if let Some(bar) = bar {
+                    next += ruled_out(&values[next..], bar, is_descending);
+                }
+                for (&value, position) in values[next..].iter().take(MAX_LANES).zip(piece.start + next..) {
+                    if bar.is_some_and(|bar| is_ruled_out(value, bar, is_descending)) {
+                        continue;
+                    }
+                    let entry = entry(value, position);
+                    if heap.len() < count {
+                        heap.push(entry);
+                    } else if let Some(mut worst) = heap.peek_mut() {
+                        *worst = entry.min(*worst);
+                    }
+                    bar = heap.peek().filter(|_| heap.len() == count).map(|&worst| value_of(worst));
+                }
+                next += MAX_LANES;
+            }
+        }
+        heap.into_sorted_vec()
+    }
+}
+
+/// Whether a `value` surely sorts after an earlier `bar`. If either is NaN, their entries must decide.
+#[inline(always)]
+fn is_ruled_out<W: Working>(value: W, bar: W, is_descending: bool) -> bool {
+    if is_descending { value <= bar } else { value >= bar }
+}
+
+/// How many of the first `values` lie in whole vectors that are ruled out.
+fn ruled_out<W: Working>(values: &[W], bar: W, is_descending: bool) -> usize {
+    let (vectors, mut count) = (values.as_chunks::<MAX_LANES>().0, 0);
+    autovectorize(
+        #[inline(always)]
+        || {
+            for vector in vectors {
+                if !vector.iter().fold(true, |all, &value| all & is_ruled_out(value, bar, is_descending)) {
+                    break;
+                }
+                count += MAX_LANES;
+            }
+        },
+    );
+    count
 }

@@ -5,7 +5,7 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
 use fearless_simd::{u8x16, u16x8, u32x4, u64x2};
 
-use crate::cpu::machine::isa::with_baseline;
+use crate::cpu::machine::isa::{autovectorize, with_baseline};
 use crate::cpu::pieces;
 
 /// The side of the squares that are finished one after another, so that each cache line is fetched once.
@@ -41,6 +41,34 @@ pub(crate) fn transpose<T: Pod>(
     }
 }
 
+/// Fills `to` with elements that are `stride` apart, from the first of `from`.
+#[inline]
+pub(crate) fn copy_strided<T: Pod>(from: &[T], stride: usize, to: &mut [T]) {
+    let done = match stride {
+        _ if to.len() < TILE => 0,
+        2 => copy_firsts::<T, 2>(from, to),
+        3 => copy_firsts::<T, 3>(from, to),
+        4 => copy_firsts::<T, 4>(from, to),
+        _ => 0,
+    };
+    (done..to.len()).for_each(|i| to[i] = from[i * stride]);
+}
+
+/// With a constant stride, the compiler makes vectors of it. Returns how many are done, since `from` may end before a whole stride.
+fn copy_firsts<T: Pod, const STRIDE: usize>(from: &[T], to: &mut [T]) -> usize {
+    let groups = from.as_chunks::<STRIDE>().0;
+    let done = groups.len().min(to.len());
+    autovectorize(
+        #[inline(always)]
+        move || {
+            for (to, group) in to.iter_mut().zip(groups) {
+                *to = group[0];
+            }
+        },
+    );
+    done
+}
+
 fn directly<T: Pod>(from: &[T], from_pitch: usize, shape: [usize; 2], to: &mut [T], to_pitch: usize) {
     macro_rules! in_vectors {
         ($vector:ident, $lanes:literal) => {{
@@ -65,7 +93,7 @@ struct Transpose<'a, T> {
     to_pitch: usize,
 }
 
-impl<T: Copy> Transpose<'_, T> {
+impl<T: Pod> Transpose<'_, T> {
     fn in_squares<S: Simd, V: SimdBase<S, Element = T>, const N: usize>(self, simd: S) {
         let Self { from, from_pitch, shape: [rows, columns], to, to_pitch } = self;
         let span = |lines: usize, pitch: usize, len: usize| {
@@ -92,9 +120,14 @@ impl<T: Copy> Transpose<'_, T> {
                 }
             }
         }
-        for row in if whole_columns == columns { whole_rows } else { 0 }..rows {
-            for column in if row < whole_rows { whole_columns } else { 0 }..columns {
-                to[column * to_pitch + row] = from[row * from_pitch + column];
+        for column in if whole_rows == rows { whole_columns } else { 0 }..columns {
+            let first = if column < whole_columns { whole_rows } else { 0 };
+            if first < rows {
+                copy_strided(
+                    &from[first * from_pitch + column..],
+                    from_pitch,
+                    &mut to[column * to_pitch..][first..rows],
+                );
             }
         }
     }

@@ -3,9 +3,9 @@
 mod channels;
 mod fused;
 
-use situ_kernels::cpu::Shortage;
+use situ_kernels::cpu::{Border, Shortage};
 use situ_kernels::{
-    self as kernels, Axis, DType, Dims, Edge, Indexing, Layout, Pooler, Reduced, Reducer, Window, cpu,
+    self as kernels, Axis, DType, Dims, Indexing, Layout, Pooler, Reduced, Reducer, Window, cpu,
 };
 
 use super::prepared::Prepared;
@@ -49,6 +49,15 @@ fn copied(from: View<'_>, dtype: DType) -> Result<Owned> {
     let mut copy = Owned::unset(&CpuBackend, from.layout.shape(), dtype)?;
     cpu::copy(kernels::Input::View(read(from)), &copy.layout.clone(), write(copy.dense()));
     Ok(copy)
+}
+
+/// `from`, or a contiguous copy if it is a large transpose.
+fn readable(from: View<'_>) -> Result<Prepared<'_>> {
+    Prepared::new(&CpuBackend, from).unless(
+        |from| !from.layout.is_crosswise(),
+        from.dtype,
+        0..from.layout.rank(),
+    )
 }
 
 fn wide_type(operand: View<'_>) -> DType {
@@ -175,7 +184,8 @@ impl Backend for CpuBackend {
     fn sort(&'static self, rows: View<'_>, is_descending: bool, count: usize) -> Result<Owned> {
         let mut positions =
             Owned::unset(self, rows.layout.narrow(rows.layout.rank() - 1, 0, count).shape(), DType::I64)?;
-        outside_pool(|| cpu::sort(read(rows), is_descending, count, write(positions.dense())))?;
+        let rows = readable(rows)?;
+        outside_pool(|| cpu::sort(read(rows.view()), is_descending, count, write(positions.dense())))?;
         Ok(positions)
     }
 
@@ -271,7 +281,11 @@ impl Backend for CpuBackend {
         let len = if is_running { along.len } else { 1 };
         let mut products = Owned::unset(self, factors.layout.narrow(axis, 0, len).shape(), dtype)?;
         let factors = Prepared::new(self, factors).contiguous(dtype)?;
-        cpu::products(read(factors.view()), along, is_running, write(products.dense()));
+        if is_running {
+            cpu::cumprod(read(factors.view()), along, write(products.dense()));
+        } else {
+            outside_pool(|| cpu::products(read(factors.view()), along, write(products.dense())))?;
+        }
         Ok(Some(products))
     }
 
@@ -300,13 +314,26 @@ impl Backend for CpuBackend {
         &'static self,
         from: View<'_>,
         shape: &[usize],
-        before: &[usize],
-        edge: Edge,
+        border: Border<'_>,
     ) -> Result<Option<Owned>> {
         let mut whole = Owned::unset(self, shape, from.dtype)?;
         let from = Prepared::new(self, from).contiguous(from.dtype)?;
-        cpu::add_borders(read(from.view()), shape, before, edge, write(whole.dense()));
+        cpu::add_borders(read(from.view()), shape, border, write(whole.dense()));
         Ok(Some(whole))
+    }
+
+    fn triangle(&'static self, from: View<'_>, diagonal: isize, is_lower: bool) -> Result<Option<Owned>> {
+        let mut triangle = Owned::unset(self, from.layout.shape(), from.dtype)?;
+        let from = Prepared::new(self, from).contiguous(from.dtype)?;
+        cpu::triangle(read(from.view()), diagonal, is_lower, write(triangle.dense()));
+        Ok(Some(triangle))
+    }
+
+    fn squares_along(&'static self, from: View<'_>, axis: usize) -> Result<Option<Owned>> {
+        let mut sums = Owned::unset(self, from.layout.narrow(axis, 0, 1).shape(), wide_type(from))?;
+        let (along, from) = (Axis::of(from.layout.shape(), axis), readable(from)?);
+        outside_pool(|| cpu::sum_of_squares(read(from.view()), along, write(sums.dense())))?;
+        Ok(Some(sums))
     }
 
     fn blends(&self) -> bool {

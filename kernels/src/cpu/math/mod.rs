@@ -2,6 +2,8 @@
 //!
 //! The polynomials are minimax fits on the stated ranges, with the highest power first.
 
+pub(super) mod double;
+
 use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_PI_2, LN_2, LOG2_E, PI};
 
 use super::machine::simd::{Flags, Numbers, Reals, Simd};
@@ -70,13 +72,13 @@ fn splat<S: Simd>(simd: S, value: f32) -> S::F32s {
 
 /// Takes two terms in each step, since a long chain of multiply-adds would wait for itself most of the time.
 #[inline(always)]
-fn polynomial<S: Simd, const N: usize>(simd: S, x: S::F32s, coefficients: [f32; N]) -> S::F32s {
-    let (mut sum, square) = (splat(simd, coefficients[0]), x * x);
+fn polynomial<S: Simd, V: Reals<S>, const N: usize>(simd: S, x: V, coefficients: [V::Element; N]) -> V {
+    let (mut sum, square) = (V::splat(simd, coefficients[0]), x * x);
     if const { N.is_multiple_of(2) } {
-        sum = sum.mul_add(x, splat(simd, coefficients[1]));
+        sum = sum.mul_add(x, V::splat(simd, coefficients[1]));
     }
     for &[slope, constant] in coefficients.as_rchunks().1.iter().skip(1 - N % 2) {
-        sum = sum.mul_add(square, x.mul_add(splat(simd, slope), splat(simd, constant)));
+        sum = sum.mul_add(square, x.mul_add(V::splat(simd, slope), V::splat(simd, constant)));
     }
     sum
 }
