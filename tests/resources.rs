@@ -153,7 +153,7 @@ mod under_a_limit {
 
     short_of_memory! {
         attention_makes_the_cache_give_way: |q: [8, 64], k: [4096, 64]| q.attention(&k, &k)? => 1.0;
-        matmul_makes_the_cache_give_way: |a: [8, 512], b: [512, 256]| a.matmul(&b)? => 512.0;
+        matmul_makes_the_cache_give_way: |a: [16, 512], b: [512, 256]| a.matmul(&b)? => 512.0;
         convolution_makes_the_cache_give_way: |x: [1, 2048, 9, 9], w: [1, 2048, 3, 3]| x.conv2d(&w)? => 18_432.0;
         a_row_function_makes_the_cache_give_way: |x: [2, 8]| x.layer_norm(1.0, 3.0, 1e-5)? => 3.0;
         reading_back_makes_the_cache_give_way: |x: [1 << 18]| x => 1.0;

@@ -1,5 +1,6 @@
 """The twins of benches/speed/workloads/real.rs, in PyTorch and exported from it to ONNX Runtime."""
 
+import logging
 import tempfile
 from pathlib import Path
 
@@ -46,6 +47,7 @@ def in_onnx_runtime(name: str, inputs: list[Tensor], threads: int) -> Call | Non
     if (found := for_inference(name, inputs)) is None:
         return None
     model, arguments = found
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     with tempfile.TemporaryDirectory() as folder:

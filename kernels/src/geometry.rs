@@ -112,6 +112,19 @@ impl Window {
         self.output[0] * self.output[1]
     }
 
+    /// The pixels from the first tap of a window to its last, along `axis`.
+    pub(crate) fn reach(&self, axis: usize) -> usize {
+        (self.kernel[axis] - 1) * self.dilation[axis] + 1
+    }
+
+    /// Rows of windows, among which are all that reach some `rows` of the image, and how far above those the first begins.
+    pub(crate) fn rows_over(&self, rows: Range<usize>) -> (Range<usize>, usize) {
+        let ([top, bottom], stride) =
+            ([rows.start, rows.end - 1].map(|row| row + self.padding[0]), self.stride[0]);
+        let first = top.saturating_sub(self.reach(0) - 1) / stride;
+        (first..(bottom / stride + 1).min(self.output[0]).max(first), top - first * stride)
+    }
+
     /// Whether every tap of every window lies inside the image. Even without padding, the last may hang over its edge.
     pub fn stays_inside(&self) -> bool {
         let last = |axis: usize| {
@@ -169,5 +182,31 @@ impl Convolution {
             inputs: self.outputs,
             outputs: self.inputs,
         })
+    }
+}
+
+/// One of the three products of a convolution, each of which makes one of its tensors from the two others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Pass {
+    /// Of the images and the filters.
+    Forward,
+    /// Of the results' gradients and the filters.
+    ImageGradients,
+    /// Of the results' gradients and the images.
+    FilterGradients,
+}
+
+impl Pass {
+    /// That of its result.
+    pub fn shape(
+        self,
+        &Convolution { window, groups, inputs, outputs }: &Convolution,
+        batch: usize,
+    ) -> [usize; 4] {
+        match self {
+            Self::Forward => [batch, groups * outputs, window.output[0], window.output[1]],
+            Self::ImageGradients => [batch, groups * inputs, window.image[0], window.image[1]],
+            Self::FilterGradients => [groups, outputs, inputs, window.taps()],
+        }
     }
 }

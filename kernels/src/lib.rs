@@ -24,6 +24,6 @@ pub mod program;
 
 pub use self::dtype::{DType, Precision, Scalar};
 pub use self::field::{Edge, Field};
-pub use self::geometry::{Axis, Convolution, Indexing, Pooler, Reducer, Window};
+pub use self::geometry::{Axis, Convolution, Indexing, Pass, Pooler, Reducer, Window};
 pub use self::layout::{Dims, Layout, Offsets};
 pub use self::operand::{Attention, Dense, Dropout, Input, Reduced, RowOutput, RowShape, Summing, View};

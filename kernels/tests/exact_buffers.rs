@@ -34,7 +34,15 @@ impl<T: Pod + From<u8> + Into<f64>> Matrix<T> {
 fn check_products<T: Pod + From<u8> + Into<f64>>(dtype: DType) {
     // Around the heights of strips and the widths of vectors and panels. The last is shared among threads.
     let small = [1, 2, 5, 6, 7].into_iter().flat_map(|m| [1, 3, 8, 15, 16, 17, 33, 65].map(|n| [m, 3, n]));
-    for [m, k, n] in small.chain([[7, 1, 9], [3, 331, 19], [13, 331, 1], [2, 1100, 130]]) {
+    for [m, k, n] in small.chain([
+        [7, 1, 9],
+        [3, 331, 19],
+        [13, 331, 1],
+        [8, 77, 35],
+        [9, 523, 101],
+        [21, 50, 49],
+        [2, 1100, 130],
+    ]) {
         for transposed in [[false, false], [false, true], [true, false], [true, true]] {
             let (a, b) = (Matrix::<T>::new([m, k], transposed[0]), Matrix::<T>::new([k, n], transposed[1]));
             let mut result = Matrix::<T>::new([m, n], false);

@@ -6,6 +6,7 @@ mod checks;
 mod clipping;
 mod convolutions_and_norms;
 mod init;
+mod kept_weights;
 mod layers;
 mod loader;
 mod loading;
@@ -19,6 +20,8 @@ mod ports;
 mod recompute;
 mod recurrent;
 mod reference;
+#[path = "../../benches/speed/workloads/models/resnet.rs"]
+mod resnet;
 mod resuming;
 mod sampling;
 mod schedules;

@@ -1,8 +1,9 @@
-//! Memory over a long run.
+//! Memory over a long run, and at the peak of a real model.
 
 use situ::data::Loader;
 use situ::prelude::*;
 
+use crate::resnet::{RESNET18, ResNet};
 use crate::support::on_every_device;
 use crate::support::process::alone;
 use crate::tagger::{Tagger, texts};
@@ -21,6 +22,19 @@ fn memory_is_flat_over_a_thousand_steps<D: Device>() -> Result<()> {
         assert!(figures[0].0.allocated > 0);
         // The first epoch fills the caches.
         assert!(figures[1..].iter().all(|&later| later == figures[1]), "{figures:?}");
+        Ok(())
+    })
+}
+
+/// The weights and the images are 56 MB, and each result of the first layers is 51.
+#[test]
+fn resnet_18_evaluates_16_images_in_170_mb() -> Result<()> {
+    alone(&[], || {
+        let (mut model, images) = (ResNet::<Cpu>::new(&RESNET18, 1000)?, Tensor::randn([16, 3, 224, 224])?);
+        model.set_training(false);
+        assert_eq!(situ::no_grad(|| model.forward(&images))?.shape(), [16, 1000]);
+        let memory = Cpu::memory()?;
+        assert!(memory.peak <= 170_000_000, "{memory}");
         Ok(())
     })
 }

@@ -25,9 +25,7 @@ pub use self::ops::attention::{attend, attends, attention_gradients};
 pub use self::ops::blend::blend;
 pub use self::ops::border::{Border, add_borders};
 pub use self::ops::channel_sums::{channel_sums, dense_channel_sums};
-pub use self::ops::convolution::{
-    convolve, convolves, filter_gradient_parts, filter_gradients, ignores_padding,
-};
+pub use self::ops::convolution::{Convolver, Packing};
 pub use self::ops::copy::copy;
 pub use self::ops::cumprod::{cumprod, product_gradients};
 pub use self::ops::cumsum::cumsum;

@@ -8,7 +8,9 @@ mod prepared;
 
 use std::any::Any;
 use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
 
+pub(crate) use situ_kernels::Pass;
 use situ_kernels::cpu::Border;
 use situ_kernels::program::{ElementCode, RowProgram};
 use situ_kernels::{
@@ -18,7 +20,7 @@ use situ_kernels::{
 use smallvec::SmallVec;
 
 pub(crate) use self::allocation::{Allocation, Owned};
-pub(crate) use self::cpu::CpuBackend;
+pub(crate) use self::cpu::{CpuBackend, PackedFilters};
 use crate::Result;
 use crate::memory::Accounts;
 
@@ -57,32 +59,6 @@ pub(crate) trait Replay: Send + Sync {
     fn run(&mut self, work: &mut dyn FnMut()) -> Result<()>;
 }
 
-/// One of the three products of a convolution, each of which makes one of its tensors from the two others.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Pass {
-    /// Of the images and the filters.
-    Forward,
-    /// Of the results' gradients and the filters.
-    ImageGradients,
-    /// Of the results' gradients and the images.
-    FilterGradients,
-}
-
-impl Pass {
-    /// That of its result.
-    pub(crate) fn shape(
-        self,
-        &Convolution { window, groups, inputs, outputs }: &Convolution,
-        batch: usize,
-    ) -> [usize; 4] {
-        match self {
-            Self::Forward => [batch, groups * outputs, window.output[0], window.output[1]],
-            Self::ImageGradients => [batch, groups * inputs, window.image[0], window.image[1]],
-            Self::FilterGradients => [groups, outputs, inputs, window.taps()],
-        }
-    }
-}
-
 /// A call of one product of a convolution.
 pub(crate) struct Convolve<'a> {
     pub pass: Pass,
@@ -91,6 +67,8 @@ pub(crate) struct Convolve<'a> {
     pub operands: [View<'a>; 2],
     /// `[outputs, 1, 1]`, in the forward pass.
     pub bias: Option<View<'a>>,
+    /// Where packed copies of the second operand may be kept, if it is a weight.
+    pub packed: Option<&'a Arc<PackedFilters>>,
 }
 
 /// The way back through a call of attention.

@@ -147,12 +147,12 @@ impl HostAllocation {
 /// Calls `work`, which takes memory outside the pool. If the system refuses that, the cache gives way and it is
 /// called once more.
 #[inline]
-pub(crate) fn outside_pool(mut work: impl FnMut() -> Result<(), Shortage>) -> Result<()> {
+pub(crate) fn outside_pool<R>(mut work: impl FnMut() -> Result<R, Shortage>) -> Result<R> {
     work().or_else(|_| try_again(&mut work))
 }
 
 #[cold]
-fn try_again(work: &mut dyn FnMut() -> Result<(), Shortage>) -> Result<()> {
+fn try_again<R>(work: &mut dyn FnMut() -> Result<R, Shortage>) -> Result<R> {
     HOST.empty_cache()?;
     work().map_err(|Shortage { bytes }| HOST.refusal(bytes, 1))
 }

@@ -3,12 +3,14 @@
 mod elements;
 mod host;
 mod pool;
+mod shelf;
 
 use std::fmt;
 
 pub(crate) use self::elements::Elements;
 pub(crate) use self::host::{HOST, HostAllocation, outside_pool, vec_with_room};
 pub(crate) use self::pool::{Accounts, Lease, Pool, Supply};
+pub(crate) use self::shelf::{Shelf, Transient, Transients};
 
 /// The bytes of a device's memory that situ uses. See [`Device::memory`](crate::Device::memory).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -16,7 +18,8 @@ pub(crate) use self::pool::{Accounts, Lease, Pool, Supply};
 pub struct Memory {
     /// What live tensors take.
     pub allocated: usize,
-    /// What situ holds: the allocated bytes, and a cache of freed ones that it will use again.
+    /// What situ holds: the allocated bytes, and a cache. That is of freed blocks that it will use again, and on the CPU
+    /// also of weights in the forms that its kernels read.
     pub reserved: usize,
     /// The most that has been allocated at once.
     pub peak: usize,

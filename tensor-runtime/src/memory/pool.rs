@@ -3,7 +3,7 @@
 
 use std::sync::Mutex;
 
-use super::{Memory, Rounded};
+use super::{Memory, Rounded, Transients};
 use crate::error::{Error, Result, error};
 use crate::sync::lock;
 
@@ -45,6 +45,8 @@ pub(crate) trait Accounts {
 pub(crate) struct Pool<S: Supply> {
     supply: S,
     state: Mutex<State<S::Block>>,
+    /// What holds leases that count as cache. They come back under the lock, so these are released outside it.
+    pub(super) kept: Transients,
 }
 
 struct State<B> {
@@ -99,6 +101,7 @@ pub(crate) struct Lease<S: Supply> {
     block: S::Block,
     len: usize,
     capacity: usize,
+    is_cache: bool,
 }
 
 impl<S: Supply> Lease<S> {
@@ -114,13 +117,19 @@ impl<S: Supply> Lease<S> {
     pub(crate) fn len(&self) -> usize {
         self.len
     }
+
+    pub(crate) fn count_as_cache(&mut self) {
+        if !std::mem::replace(&mut self.is_cache, true) {
+            lock(&self.pool.state).memory.allocated -= self.len;
+        }
+    }
 }
 
 impl<S: Supply> Drop for Lease<S> {
     fn drop(&mut self) {
         if self.capacity != 0 {
             let mut state = lock(&self.pool.state);
-            state.memory.allocated -= self.len;
+            state.memory.allocated -= if self.is_cache { 0 } else { self.len };
             if !S::is_reusable(&self.block) {
                 state.memory.reserved -= self.capacity;
                 return;
@@ -141,6 +150,7 @@ impl<S: Supply> Pool<S> {
         let memory = Memory { allocated: 0, reserved: 0, peak: 0 };
         Self {
             supply,
+            kept: Transients::new(),
             state: Mutex::new(State {
                 cached: Vec::new(),
                 cached_bytes: 0,
@@ -168,17 +178,24 @@ impl<S: Supply> Pool<S> {
             None => None,
         };
         let Some((len, capacity, block)) = found else {
-            return Err(self.out_of_memory(&state, count as u128 * size as u128));
+            drop(state);
+            return self.lease_what_is_kept(count, size);
         };
         Ok(self.lend(&mut state, block, len, capacity))
     }
 
+    #[cold]
+    #[inline(never)]
+    fn lease_what_is_kept(&'static self, count: usize, size: usize) -> Result<Lease<S>> {
+        if self.kept.release() { self.lease(count, size) } else { Err(self.refusal(count, size)) }
+    }
+
     /// Counts a `block` of `len` bytes that the supply did not make, if the limit has room for it.
     pub(super) fn adopt(&'static self, len: usize, block: S::Block) -> Result<Lease<S>> {
-        let mut state = lock(&self.state);
-        if !state.has_room_for(len) {
-            self.release_cache(&mut state)?;
+        if !lock(&self.state).has_room_for(len) {
+            self.empty_cache()?;
         }
+        let mut state = lock(&self.state);
         if !state.has_room_for(len) {
             return Err(self.out_of_memory(&state, len as u128));
         }
@@ -197,7 +214,7 @@ impl<S: Supply> Pool<S> {
         state.memory.allocated += len;
         state.memory.peak = state.memory.peak.max(state.memory.allocated);
         state.high_water = state.high_water.max(state.memory.allocated);
-        Lease { pool: self, block, len, capacity }
+        Lease { pool: self, block, len, capacity, is_cache: false }
     }
 
     /// A block of at least `len` bytes, with its size.
@@ -329,14 +346,13 @@ impl<S: Supply> Accounts for Pool<S> {
     fn set_limit(&self, limit: Option<usize>) -> Result<()> {
         let mut state = lock(&self.state);
         state.limit = limit;
-        if limit.is_some_and(|limit| state.memory.reserved > limit) {
-            self.release_cache(&mut state)
-        } else {
-            Ok(())
-        }
+        let is_over = !state.has_room_for(0);
+        drop(state);
+        if is_over { self.empty_cache() } else { Ok(()) }
     }
 
     fn empty_cache(&self) -> Result<()> {
+        self.kept.release();
         self.release_cache(&mut lock(&self.state))
     }
 

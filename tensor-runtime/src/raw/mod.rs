@@ -7,9 +7,11 @@ mod bounds;
 mod elements;
 mod narrow;
 mod shape;
+mod weight;
 mod write;
 
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
 
 use situ_kernels::{DType, Dims, Layout};
 // Without weak references, the last owner frees it with one atomic operation instead of two.
@@ -31,6 +33,7 @@ struct Storage {
     dtype: DType,
     /// Whether a GPU has chosen another arrangement than row-major order. Results that are computed from it keep that.
     is_rearranged: bool,
+    is_weight: AtomicBool,
     /// What is known of the values, if they are integers.
     bounds: Option<Bounds>,
     /// The values in other types.
@@ -76,7 +79,14 @@ impl Raw {
 
     #[inline(always)]
     fn stored(place: Place, Owned { allocation, dtype, layout }: Owned, is_rearranged: bool) -> Self {
-        let storage = Storage { allocation, dtype, is_rearranged, bounds: None, copies: OnceLock::new() };
+        let storage = Storage {
+            allocation,
+            dtype,
+            is_rearranged,
+            is_weight: AtomicBool::new(false),
+            bounds: None,
+            copies: OnceLock::new(),
+        };
         Self { storage: Arc::new(storage), layout, dtype, place, origin: None }
     }
 

@@ -7,9 +7,11 @@ use std::sync::{Arc, Mutex, OnceLock};
 use situ_kernels::{DType, Layout};
 
 use super::Raw;
+use super::weight::Kept;
 use crate::backend::{Owned, View};
 use crate::error::Result;
-use crate::scope::{Transient, narrowing, until_the_scope_ends};
+use crate::memory::Transient;
+use crate::scope::{narrowing, until_the_scope_ends};
 use crate::sync::lock;
 
 /// The values of a storage in other types. They go when it is written.
@@ -18,14 +20,15 @@ pub(super) struct Copies {
     rounded: Mutex<Option<Rounded>>,
     /// All of a narrow one, for `as_slice`.
     widened: OnceLock<Owned>,
+    pub kept: Kept,
 }
 
 /// How a view of a storage was copied for a product.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Recipe {
     from: Layout,
-    to: Layout,
-    half: DType,
+    pub(super) to: Layout,
+    pub(super) half: DType,
 }
 
 struct Rounded {
@@ -85,17 +88,18 @@ impl Raw {
                 Layout::in_order(self.shape(), order.into_iter(), alignment)
             }
         };
+        let recipe = Recipe { from: self.layout.clone(), to, half };
         if narrowing().is_none() {
-            return self.copied_as(to, half);
+            return self.copied_by(&recipe);
         }
-        let (recipe, copies) = (Recipe { from: self.layout.clone(), to, half }, self.copies());
+        let copies = self.copies();
         let mut known = lock(&copies.rounded);
         let is_in_a_scope = matches!(*known, Some(Rounded { copy: Some(_), is_used: true, .. }));
         let copy = match known.take() {
             Some(Rounded { recipe: same, copy: Some(copy), .. }) if same == recipe => {
                 copy.renamed(self.place)
             }
-            _ => self.copied_as(recipe.to.clone(), half)?,
+            _ => self.copied_by(&recipe)?,
         };
         *known = Some(Rounded { recipe, copy: Some(copy.clone()), is_used: true });
         drop(known);
@@ -105,7 +109,7 @@ impl Raw {
         Ok(copy)
     }
 
-    fn copies(&self) -> &Arc<Copies> {
+    pub(super) fn copies(&self) -> &Arc<Copies> {
         self.storage.copies.get_or_init(Arc::default)
     }
 

@@ -20,13 +20,13 @@ pub use self::nan::detect_nan;
 pub(crate) use self::nan::detects_nan;
 pub use self::no_grad::{NoGrad, no_grad};
 pub(crate) use self::no_grad::{records_gradients, with_gradients};
-use self::precision::Transients;
-pub(crate) use self::precision::{Arithmetic, Transient, narrowing, until_the_scope_ends, without_narrowing};
+pub(crate) use self::precision::{Arithmetic, narrowing, until_the_scope_ends, without_narrowing};
 use self::timing::Timelines;
 pub(crate) use self::timing::{Label, Stopwatch, Timed, timeline};
 pub(crate) use self::transfer::Crossing;
 use self::transfer::Recorders;
 pub use self::transfer::{Resident, Transfer, record_transfers};
+use crate::memory::Transients;
 
 /// Declares each setting once: as a variable of the thread, and as a field of [`Scope`].
 macro_rules! settings {

@@ -1,11 +1,11 @@
 //! What `autocast` and `mixed_precision` set.
 
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 
 use situ_kernels::DType;
 
 use super::{AUTOCAST, NARROWING, Replaced, TRANSIENTS, peek};
-use crate::sync::lock;
+use crate::memory::Transient;
 
 /// How a thread computes with `f32` tensors.
 #[derive(Clone, Copy)]
@@ -46,28 +46,9 @@ pub(crate) fn without_narrowing<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
-/// Something that holds memory only to save time.
-pub(crate) trait Transient: Send + Sync + std::panic::RefUnwindSafe {
-    fn release(&self);
-}
-
-/// Those that are released when the outermost `mixed_precision` ends.
-#[derive(Default)]
-pub(super) struct Transients(Mutex<Vec<Weak<dyn Transient>>>);
-
-impl Drop for Transients {
-    fn drop(&mut self) {
-        lock(&self.0).iter().filter_map(Weak::upgrade).for_each(|transient| transient.release());
-    }
-}
-
+/// Has `transient` released when the outermost `mixed_precision` ends.
 pub(crate) fn until_the_scope_ends(transient: Weak<dyn Transient>) {
     if let Some(transients) = peek(&TRANSIENTS) {
-        let mut all = lock(&transients.0);
-        // A whole training loop may be inside one scope.
-        if all.len() == all.capacity() {
-            all.retain(|transient| transient.strong_count() > 0);
-        }
-        all.push(transient);
+        transients.add(transient);
     }
 }

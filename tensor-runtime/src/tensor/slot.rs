@@ -42,7 +42,9 @@ impl Slot {
     }
 
     pub(crate) fn get(&self) -> Raw {
-        self.lock().clone()
+        let value = self.lock().clone();
+        value.mark_as_weight();
+        value
     }
 
     pub(crate) fn lock(&self) -> MutexGuard<'_, Raw> {

@@ -1,13 +1,13 @@
 //! Sizes that cross the edges of the CPU's blocks in products, convolution and attention.
 //!
 //! A product works on strips of 6 rows, bands of 48, panels of up to 64 columns and runs of up to 512 terms. A
-//! convolution takes bands of about 384 windows and blocks of 64 channels, and attention takes 32 queries at a time.
+//! convolution takes bands of some hundred windows and blocks of 64 channels or more, and attention takes 32 queries at a time.
 
 use situ::options::Conv2dOptions;
-use situ::{Cpu, Device, DeviceId, Float, Param, nn};
+use situ::{Cpu, Device, DeviceId, Float, Param, Tensor, nn};
 
 use crate::harness::Layout::{Contiguous, Offset, Padded, Strided, Transposed};
-use crate::harness::{Case, Sample, case, ids, run};
+use crate::harness::{Case, Sample, Values, assert_close, case, ids, read, run};
 use crate::reference::Array;
 use crate::reference::nets::{self, Sliding};
 
@@ -24,6 +24,11 @@ fn products<D: Device, E: Float + Sample>() -> Vec<Case> {
         product()
             .on(&[&[53, 190], &[190, 67]])
             .only_in(&[Contiguous, Transposed, Transposed, Offset, Strided, Contiguous]),
+        // Only the left factor is packed.
+        product()
+            .on(&[&[9, 523], &[523, 50]])
+            .on(&[&[17, 40], &[40, 101]])
+            .only_in(&[Transposed, Contiguous]),
         // Threads share bands of rows.
         product().on(&[&[3001, 41], &[41, 3]]).only_in(&[Contiguous, Transposed]),
         // Stacks of tiny matrices, whose rows end inside a vector.
@@ -37,6 +42,7 @@ fn products<D: Device, E: Float + Sample>() -> Vec<Case> {
             .on(&[&[1, 301], &[301, 230]])
             .on(&[&[1, 261], &[261, 512]])
             .on(&[&[3, 77], &[77, 70]])
+            .on(&[&[2, 45], &[45, 19]])
             .on(&[&[70, 133], &[133]])
             .on(&[&[1, 4100], &[4100, 5]])
             .only_in(&[Contiguous, Contiguous, Transposed, Strided]),
@@ -60,7 +66,7 @@ fn linear_layers() -> Vec<Case> {
             Array::zip([&nets::matmul(x, &weight.transpose(0, 1)), &bias], &|[sum, bias]| sum + bias)
         }
     );
-    vec![case.on_each(&[&[330], &[7, 330], &[2, 31, 20], &[2, 0]]).only_in(&[Contiguous])]
+    vec![case.on_each(&[&[330], &[7, 330], &[11, 330], &[2, 31, 20], &[2, 0]]).only_in(&[Contiguous])]
 }
 
 fn convolutions<D: Device, E: Float + Sample>() -> Vec<Case> {
@@ -79,6 +85,12 @@ fn convolutions<D: Device, E: Float + Sample>() -> Vec<Case> {
             .on(&[&[35, 1, 2, 5], &[3, 1, 3, 3]]),
         with([0, 0], 1, 1).on(&[&[2, 3, 2, 3], &[131, 3, 1, 1]]),
         with([2, 1], 2, 3).on(&[&[3, 6, 7, 9], &[9, 2, 2, 3]]),
+        // Winograd's method, which must leave infinities to another; and a filter for each channel.
+        with([1, 1], 1, 1)
+            .on(&[&[2, 48, 5, 4], &[17, 48, 3, 3]])
+            .of(Values::RarelySpecial)
+            .on(&[&[1, 16, 5, 4], &[16, 16, 3, 3]]),
+        with([1, 1], 1, 9).on(&[&[2, 9, 5, 4], &[9, 1, 3, 3]]),
         // Some windows lie wholly in the padding.
         with([3, 4], 1, 1).on(&[&[2, 2, 4, 3], &[3, 2, 2, 2]]),
     ]
@@ -89,6 +101,7 @@ fn attentions<D: Device, E: Float + Sample>() -> Vec<Case> {
         case!(|q, k, v| q.causal_attention(k, v), nets::causal_attention(q, k, v))
             .on(&[&[37, 5], &[150, 5], &[150, 3]])
             .on(&[&[70, 3], &[20, 3], &[20, 17]])
+            .on(&[&[3, 32], &[131, 32], &[131, 41]])
             .on(&[&[2, 1, 35], &[2, 41, 35], &[2, 41, 35]]),
         case!(
             |q, k, v| q.transpose(0, 1)?.causal_attention(k, v),
@@ -109,6 +122,7 @@ fn products_match_the_reference() {
     run(DeviceId::Cpu, &products::<Cpu, f32>());
     run(DeviceId::Cpu, &products::<Cpu, f64>());
     run(DeviceId::Cpu, &products::<Cpu, situ::bf16>());
+    run(DeviceId::Cpu, &products::<Cpu, situ::f16>());
     run(DeviceId::Cpu, &linear_layers());
 }
 
@@ -122,4 +136,19 @@ fn convolutions_match_the_reference() {
 fn attention_matches_the_reference() {
     run(DeviceId::Cpu, &attentions::<Cpu, f32>());
     run(DeviceId::Cpu, &attentions::<Cpu, f64>());
+}
+
+/// Sums of 4,608 terms that mostly cancel, as in the last layers of a ResNet.
+#[test]
+fn winograds_method_keeps_the_tolerance_on_deep_layers() -> situ::Result<()> {
+    situ::manual_seed(0);
+    let (x, filters) =
+        (Tensor::<Cpu>::randn([1, 512, 8, 8])?.relu()?, Tensor::<Cpu>::randn([16, 512, 3, 3])?);
+    let (pixels, taps) = (read(&x)?, read(&filters)?);
+    let result = |i: usize| {
+        let pixel = |term: usize| pixels[term / 9 * 64 + (i % 36 / 6 + term % 9 / 3) * 8 + i % 6 + term % 3];
+        (0..4608).map(|term| pixel(term) * taps[i / 36 * 4608 + term] / 64.0).sum()
+    };
+    assert_close(&x.conv2d(filters / 64.0)?, &(0..16 * 36).map(result).collect::<Vec<f64>>());
+    Ok(())
 }

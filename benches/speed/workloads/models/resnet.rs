@@ -70,12 +70,10 @@ impl<D: Device> ResNet<D> {
 
 impl<D: Device> Forward<D> for ResNet<D> {
     fn forward(&self, images: &Tensor<D>) -> Result<Tensor<D>> {
-        let pooled = self
-            .stem
-            .forward(images)?
-            .relu()?
-            .max_pool2d_with(3, Pool2dOptions::new().stride(2).padding(1))?;
-        let features = self.blocks.iter().try_fold(pooled, |x, block| block.forward(x))?;
+        // In one statement, the norm's result would live until the pooling is done.
+        let mut x = self.stem.forward(images)?.relu()?;
+        x = x.max_pool2d_with(3, Pool2dOptions::new().stride(2).padding(1))?;
+        let features = self.blocks.iter().try_fold(x, |x, block| block.forward(x))?;
         self.head.forward(features.flatten(2, 3)?.mean(2)?)
     }
 }

@@ -4,6 +4,8 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
+use bytemuck::Pod;
+
 /// Exclusive access to `rows` runs of `columns` elements, which start `pitch` apart.
 pub(crate) struct Grid<'a, T> {
     corner: *mut T,
@@ -43,13 +45,12 @@ impl<'a, T> Grid<'a, T> {
         unsafe { std::slice::from_raw_parts_mut(self.corner.add(row * self.pitch), self.columns) }
     }
 
-    /// The same elements, where generic code knows their type.
-    #[cfg(target_arch = "x86_64")]
-    pub(crate) fn cast<U: 'static>(self) -> Grid<'a, U>
+    /// The same elements as another type of their size, where generic code knows that.
+    pub(crate) fn cast<U: Pod>(self) -> Grid<'a, U>
     where
-        T: 'static,
+        T: Pod,
     {
-        assert_eq!(std::any::TypeId::of::<T>(), std::any::TypeId::of::<U>());
+        assert!(size_of::<T>() == size_of::<U>() && align_of::<T>() >= align_of::<U>());
         let Self { corner, rows, columns, pitch, .. } = self;
         Grid { corner: corner.cast(), rows, columns, pitch, borrow: PhantomData }
     }

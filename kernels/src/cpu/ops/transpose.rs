@@ -1,10 +1,13 @@
 //! Turning rows into columns, in squares that fit vector registers.
 #![allow(unsafe_code)]
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use std::ops::Range;
+
+use bytemuck::{Pod, cast_slice};
 use fearless_simd::prelude::*;
 use fearless_simd::{u8x16, u16x8, u32x4, u64x2};
 
+use crate::cpu::machine::grid::Grid;
 use crate::cpu::machine::isa::{autovectorize, with_baseline};
 use crate::cpu::pieces;
 
@@ -69,10 +72,22 @@ fn copy_firsts<T: Pod, const STRIDE: usize>(from: &[T], to: &mut [T]) -> usize {
     done
 }
 
-fn directly<T: Pod>(from: &[T], from_pitch: usize, shape: [usize; 2], to: &mut [T], to_pitch: usize) {
+fn directly<T: Pod>(
+    from: &[T],
+    from_pitch: usize,
+    [rows, columns]: [usize; 2],
+    to: &mut [T],
+    to_pitch: usize,
+) {
+    // A single row has any pitch.
+    transpose_to_grid(from, from_pitch, Grid::new(to, [columns, rows], to_pitch.max(rows)));
+}
+
+/// Fills `to` with the transpose of a matrix whose rows start `pitch` apart.
+pub(crate) fn transpose_to_grid<T: Pod>(from: &[T], pitch: usize, to: Grid<'_, T>) {
     macro_rules! in_vectors {
         ($vector:ident, $lanes:literal) => {{
-            let call = Transpose { from: cast_slice(from), from_pitch, shape, to: cast_slice_mut(to), to_pitch };
+            let call = Transpose { from: cast_slice(from), pitch, to: to.cast() };
             with_baseline!(simd => call.in_squares::<_, $vector<_>, $lanes>(simd));
         }};
     }
@@ -87,47 +102,44 @@ fn directly<T: Pod>(from: &[T], from_pitch: usize, shape: [usize; 2], to: &mut [
 
 struct Transpose<'a, T> {
     from: &'a [T],
-    from_pitch: usize,
-    shape: [usize; 2],
-    to: &'a mut [T],
-    to_pitch: usize,
+    pitch: usize,
+    to: Grid<'a, T>,
 }
 
 impl<T: Pod> Transpose<'_, T> {
     fn in_squares<S: Simd, V: SimdBase<S, Element = T>, const N: usize>(self, simd: S) {
-        let Self { from, from_pitch, shape: [rows, columns], to, to_pitch } = self;
-        let span = |lines: usize, pitch: usize, len: usize| {
-            lines.saturating_sub(1).saturating_mul(pitch).saturating_add(len)
+        let Self { from, pitch, mut to } = self;
+        let (rows, columns) = (to.columns(), to.rows());
+        if columns < N {
+            return (0..columns).for_each(|column| copy_strided(&from[column..], pitch, to.row(column)));
+        }
+        if rows < N {
+            for (row, line) in (0..rows).map(|row| (row, &from[row * pitch..][..columns])) {
+                line.iter().enumerate().for_each(|(column, &element)| to.row(column)[row] = element);
+            }
+            return;
+        }
+        assert!((rows - 1).saturating_mul(pitch).saturating_add(columns) <= from.len());
+        // The last square of a side overlaps the one before.
+        let squares = |tile: Range<usize>, len: usize| {
+            (tile.start / N..tile.end.div_ceil(N)).map(move |square| (square * N).min(len - N))
         };
-        assert!(span(rows, from_pitch, columns) <= from.len() && span(columns, to_pitch, rows) <= to.len());
-        let (whole_rows, whole_columns) = (rows - rows % N, columns - columns % N);
-        for band in pieces(whole_rows, TILE) {
-            for tile in pieces(whole_columns, TILE) {
-                for row in (band.start / N..band.end / N).map(|square| square * N) {
-                    for column in (tile.start / N..tile.end / N).map(|square| square * N) {
+        for band in pieces(rows, TILE) {
+            for tile in pieces(columns, TILE) {
+                for row in squares(band.clone(), rows) {
+                    for column in squares(tile.clone(), columns) {
                         // SAFETY: The square lies inside the matrix, and the assertion says that that lies inside `from`.
                         let line = |i| unsafe {
-                            from.get_unchecked((row + i) * from_pitch + column..).get_unchecked(..N)
+                            from.get_unchecked((row + i) * pitch + column..).get_unchecked(..N)
                         };
                         let turned = turn::<S, V, N>(std::array::from_fn(|i| V::from_slice(simd, line(i))));
                         for (i, vector) in turned.iter().enumerate() {
-                            // SAFETY: Likewise for its transpose and `to`.
-                            vector.store_slice(unsafe {
-                                to.get_unchecked_mut((column + i) * to_pitch + row..).get_unchecked_mut(..N)
-                            });
+                            let start = to.address(column + i, row).cast_mut();
+                            // SAFETY: Its transpose lies inside the grid, which nothing else refers to.
+                            vector.store_slice(unsafe { std::slice::from_raw_parts_mut(start, N) });
                         }
                     }
                 }
-            }
-        }
-        for column in if whole_rows == rows { whole_columns } else { 0 }..columns {
-            let first = if column < whole_columns { whole_rows } else { 0 };
-            if first < rows {
-                copy_strided(
-                    &from[first * from_pitch + column..],
-                    from_pitch,
-                    &mut to[column * to_pitch..][first..rows],
-                );
             }
         }
     }

@@ -1,81 +1,119 @@
-//! Products with very few rows, whose right factor lies column by column: each result is a dot product.
-//!
-//! That is a linear layer on one input. Its time goes to reading the weights, so they are not packed first.
+//! A few rows times a right factor that lies column by column: each result is a dot product.
 
-use super::{Addend, Matrix};
+use std::ops::Range;
+
+use super::stored::Stored;
+use super::unpacked::Unpacked;
 use crate::cpu::machine::cache::{CACHE_LINE, prefetch};
-use crate::cpu::machine::grid::Grid;
-use crate::cpu::machine::isa::{Vectorized, dispatch};
+use crate::cpu::machine::isa::Vectorized;
 use crate::cpu::machine::simd::{Numbers, Reals, Simd};
-use crate::cpu::vector::{Compute, Floats, Vector};
+use crate::cpu::native::Working;
+use crate::cpu::vector::{Floats, Vector};
 
-/// The columns that are read side by side.
-pub(super) const COLUMNS: usize = 4;
+/// The least number of bytes by which a stream of columns is fetched ahead.
+const AHEAD: usize = 1024;
 
-/// Sets `to` to `addend` plus the product of `rows`, which start `pitch` apart, and `right`.
-/// `room` can hold [`COLUMNS`] columns.
-pub(super) fn multiply<T: Compute>(
-    (rows, pitch): (&[T], usize),
-    right: Matrix<'_>,
-    room: &mut [T],
-    addend: Addend<'_, T>,
-    to: Grid<'_, T>,
-) {
-    dispatch(Dots { rows, pitch, right, room, addend, to });
-}
+pub(super) struct Dots<'a, W: Stored>(pub Unpacked<'a, W>);
 
-struct Dots<'a, T> {
-    rows: &'a [T],
-    pitch: usize,
-    right: Matrix<'a>,
-    room: &'a mut [T],
-    addend: Addend<'a, T>,
-    to: Grid<'a, T>,
-}
-
-impl<T: Compute> Vectorized for Dots<'_, T> {
+impl<W: Stored> Vectorized for Dots<'_, W> {
     #[inline(always)]
-    fn run<S: Simd>(mut self, simd: S) {
-        let (depth, width) = (self.right.shape[0], self.to.columns());
-        for first in (0..width).step_by(COLUMNS) {
-            let count = COLUMNS.min(width - first);
-            let (stored, pitch) = self.right.columns(first..first + count).transposed().as_rows(self.room);
-            let columns = std::array::from_fn(|i| &stored[i.min(count - 1) * pitch..][..depth]);
-            for row in 0..self.to.rows() {
-                let sums = dots(simd, &self.rows[row * self.pitch..][..depth], columns, COLUMNS * pitch);
-                self.addend.add_to(&sums[..count], first, self.to.row(row));
+    fn run<S: Simd>(self, simd: S) {
+        match self.0.to.rows() {
+            1 => self.in_tiles::<S, 1, 4>(simd),
+            2 => self.in_tiles::<S, 2, 4>(simd),
+            _ => self.in_tiles::<S, 4, 3>(simd),
+        }
+    }
+}
+
+impl<W: Stored> Dots<'_, W> {
+    /// Takes `R` rows and `C` columns at a time. Those are far apart, so that memory is read in `C` long streams, which is
+    /// half as fast again as in short ones side by side.
+    #[inline(always)]
+    fn in_tiles<S: Simd, const R: usize, const C: usize>(self, simd: S) {
+        let mut call = self.0;
+        let Unpacked { right, pitch, depth, .. } = call;
+        let (height, width) = (call.to.rows(), call.to.columns());
+        let (apart, ahead) = (width.div_ceil(C), AHEAD.div_ceil(depth * size_of::<W>()) * pitch);
+        for first in 0..apart {
+            let mut columns = [right; C];
+            for (i, column) in columns.iter_mut().enumerate() {
+                *column = &right[(first + i * apart).min(width - 1) * pitch..][..depth];
+            }
+            for top in (0..height.div_ceil(R)).map(|tile| tile * R) {
+                let sums = dots::<S, W, R, C>(simd, call.left_rows(top), columns, ahead);
+                for (row, sums) in (top..height).zip(sums) {
+                    let row = call.to.row(row);
+                    for (column, sum) in (0..C).map(|i| first + i * apart).zip(sums) {
+                        if column < width {
+                            call.addend.add_to(&[sum], column, row);
+                        }
+                    }
+                }
             }
         }
     }
 }
 
-/// The product of `row` with each of `columns`. The next ones, which it asks for early, are `ahead` of them.
+/// The product of each of `rows` with each of `columns`. Later columns, which it asks for, are `ahead` of these.
 #[inline(always)]
-fn dots<S: Simd, T: Compute>(simd: S, row: &[T], columns: [&[T]; COLUMNS], ahead: usize) -> [T; COLUMNS] {
-    let lanes = Vector::<S, T>::LANES;
-    let mut sums = [[Floats::<S, T>::splat(simd, T::ZERO); 2]; COLUMNS];
+fn dots<S: Simd, W: Stored, const R: usize, const C: usize>(
+    simd: S,
+    rows: [&[W::Wide]; R],
+    columns: [&[W]; C],
+    ahead: usize,
+) -> [[W::Wide; C]; R] {
+    let (lanes, line, depth) = (Vector::<S, W::Wide>::LANES, CACHE_LINE / size_of::<W>(), rows[0].len());
+    let mut sums = [[Floats::<S, W::Wide>::splat(simd, W::Wide::ZERO); C]; R];
     let mut at = 0;
-    while at + 2 * lanes <= row.len() {
-        let row = &row[at..][..2 * lanes];
-        for i in 0..COLUMNS {
-            let column = &columns[i][at..][..2 * lanes];
-            for (half, sum) in sums[i].iter_mut().enumerate() {
-                let span = half * lanes..(half + 1) * lanes;
-                if (span.start * size_of::<T>()).is_multiple_of(CACHE_LINE) {
-                    prefetch(column.as_ptr().wrapping_add(span.start + ahead));
-                }
-                let weights = Floats::<S, T>::load(simd, &column[span.clone()]);
-                *sum = weights.mul_add(Floats::<S, T>::load(simd, &row[span]), *sum);
-            }
+    while at + line <= depth {
+        for column in columns {
+            prefetch(column.as_ptr().wrapping_add(at + ahead));
         }
-        at += 2 * lanes;
+        add_terms(simd, rows, columns, at..at + line, &mut sums);
+        at += line;
     }
-    let mut totals = [T::ZERO; COLUMNS];
-    for i in 0..COLUMNS {
-        totals[i] = (sums[i][0] + sums[i][1]).reduce_sum();
-        for (&a, &b) in row[at..].iter().zip(&columns[i][at..]) {
-            totals[i] += a * b;
+    while at + lanes <= depth {
+        add_terms(simd, rows, columns, at..at + lanes, &mut sums);
+        at += lanes;
+    }
+    let mut totals = [[W::Wide::ZERO; C]; R];
+    for r in 0..R {
+        for c in 0..C {
+            totals[r][c] = sums[r][c].reduce_sum();
+        }
+    }
+    for at in at..depth {
+        for (totals, row) in totals.iter_mut().zip(rows) {
+            totals
+                .iter_mut()
+                .zip(columns)
+                .for_each(|(total, column)| *total += row[at] * column[at].widened());
         }
     }
     totals
+}
+
+/// Adds some `terms`, which are whole vectors, to the lanes of `sums`.
+#[inline(always)]
+fn add_terms<S: Simd, W: Stored, const R: usize, const C: usize>(
+    simd: S,
+    rows: [&[W::Wide]; R],
+    columns: [&[W]; C],
+    terms: Range<usize>,
+    sums: &mut [[Floats<S, W::Wide>; C]; R],
+) {
+    let lanes = Vector::<S, W::Wide>::LANES;
+    for vector in 0..(terms.end - terms.start) / lanes {
+        let mut vectors = sums[0];
+        for c in 0..C {
+            vectors[c] = W::load(simd, &columns[c][terms.clone()][vector * lanes..][..lanes]);
+        }
+        for r in 0..R {
+            let row = Floats::<S, W::Wide>::load(simd, &rows[r][terms.clone()][vector * lanes..][..lanes]);
+            for c in 0..C {
+                sums[r][c] = vectors[c].mul_add(row, sums[r][c]);
+            }
+        }
+    }
 }

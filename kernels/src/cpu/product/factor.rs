@@ -6,7 +6,7 @@ use super::pack::{pack, panel_step};
 #[cfg(target_arch = "x86_64")]
 use super::pairs::Pairs;
 use super::strip::is_narrow;
-use super::{Addend, Matrix, Panels, ROWS, Strip, Terms, dots, multiply_strip, panel_width};
+use super::{Addend, Matrix, Panels, ROWS, Strip, Terms, multiply_strip, panel_width, unpacked};
 use crate::cpu::machine::cache::Upcoming;
 use crate::cpu::machine::grid::Grid;
 use crate::cpu::machine::isa::lanes;
@@ -14,7 +14,7 @@ use crate::cpu::pieces;
 use crate::cpu::vector::Compute;
 
 /// Up to this many rows on the left, packing the right factor would take longer than the product.
-pub(in crate::cpu) const FEW_ROWS: usize = ROWS;
+pub(in crate::cpu) const FEW_ROWS: usize = 8;
 
 /// The bytes that stay in the first-level cache however they are arranged.
 pub(in crate::cpu) const NEAR: usize = 16 << 10;
@@ -25,8 +25,7 @@ pub(in crate::cpu) const BAND: usize = 8 * ROWS;
 /// The right factor, ready to multiply any number of rows.
 pub(in crate::cpu) enum Right<'a, T> {
     Panels(Panels<'a, T>),
-    /// A matrix that lies column by column, with room to widen a few of them.
-    Columns(Matrix<'a>, &'a mut [T]),
+    Unpacked(Matrix<'a>),
     #[cfg(target_arch = "x86_64")]
     Pairs(Pairs<'a>),
 }
@@ -42,8 +41,8 @@ impl<'a, T: Compute> Right<'a, T> {
     #[inline]
     pub(in crate::cpu) fn new(matrix: Matrix<'a>, rows: usize, room: &'a mut [T]) -> Self {
         let ([depth, columns], [step, across], lanes) = (matrix.shape, matrix.strides, lanes::<T>());
-        if step == 1 && rows <= FEW_ROWS && depth >= 2 * lanes {
-            return Self::Columns(matrix, room);
+        if rows <= FEW_ROWS && if step == 1 { depth >= 2 * lanes } else { across == 1 && columns >= lanes } {
+            return Self::Unpacked(matrix);
         }
         let span = (depth - 1) * step + ((columns - 1) | (lanes - 1)) + 1;
         let is_cheap = across == 1 && (rows <= FEW_ROWS || span * size_of::<T>() <= NEAR);
@@ -58,18 +57,28 @@ impl<'a, T: Compute> Right<'a, T> {
     /// `new`, for a left factor of the same type.
     #[inline]
     pub(in crate::cpu) fn for_its_type(matrix: Matrix<'a>, rows: usize, room: &'a mut [T]) -> Self {
+        if rows > FEW_ROWS && matrix.dtype != T::DTYPE {
+            Self::packed_for_its_type(matrix, room)
+        } else {
+            Self::new(matrix, rows, room)
+        }
+    }
+
+    /// `for_its_type`, always as a copy, whose last vector is filled up with zeros.
+    #[inline]
+    pub(in crate::cpu) fn packed_for_its_type(matrix: Matrix<'_>, room: &'a mut [T]) -> Self {
         #[cfg(target_arch = "x86_64")]
-        if let Some(dots) = Pairs::instruction_for(matrix).filter(|_| rows > FEW_ROWS) {
+        if let Some(dots) = Pairs::instruction_for(matrix) {
             return Self::Pairs(Pairs::new(dots, matrix, bytemuck::cast_slice_mut(room)));
         }
-        Self::new(matrix, rows, room)
+        Self::Panels(packed(matrix, room))
     }
 
     /// Sets `to` to `addend` plus the product of `left` and as much of this as the shapes ask for.
     /// `room` has [`left_room`] elements. Rows of `left` past those of `to` are only fetched for the next call.
     #[inline]
     pub(in crate::cpu) fn multiply(
-        &mut self,
+        &self,
         left: Matrix<'_>,
         room: &mut [T],
         addend: Addend<'_, T>,
@@ -85,8 +94,8 @@ impl<'a, T: Compute> Right<'a, T> {
                 }),
                 #[cfg(target_arch = "x86_64")]
                 Self::Pairs(pairs) => pairs.multiply(band, next, room, addend, to),
-                Self::Columns(matrix, spare) => {
-                    dots::multiply(band.as_rows(room), matrix.rows(0..depth), spare, addend, to);
+                Self::Unpacked(matrix) => {
+                    unpacked::multiply(band.as_rows(room), matrix.rows(0..depth), addend, to)
                 }
             }
         }

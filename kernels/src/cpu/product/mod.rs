@@ -11,13 +11,18 @@ mod operands;
 mod pack;
 #[cfg(target_arch = "x86_64")]
 mod pairs;
+mod panel;
 mod scaled_rows;
+mod stored;
 mod strip;
+mod tile;
 mod tiny;
+mod unpacked;
 
 pub(super) use factor::{BAND, FEW_ROWS, NEAR, Right, left_room, packed, strips};
 pub(super) use matrix::{Matrix, Stack};
 pub(super) use operands::{Addend, Panels, ROWS, Strip, Terms, panel_width};
-pub(super) use scaled_rows::{FEW_TERMS, add_scaled_rows};
+pub(super) use panel::{PanelProduct, Row};
+pub(super) use scaled_rows::{FEW_TERMS, SOME_TERMS, is_long};
 pub(super) use strip::{is_narrow, multiply_strip};
 pub(super) use tiny::multiply_tiny;

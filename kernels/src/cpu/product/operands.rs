@@ -5,7 +5,8 @@ use std::ops::Range;
 use crate::cpu::machine::cache::Upcoming;
 use crate::cpu::machine::grid::Grid;
 use crate::cpu::machine::isa::{Registers, registers};
-use crate::cpu::vector::Compute;
+use crate::cpu::machine::simd::{Numbers, Simd};
+use crate::cpu::vector::{Compute, Floats, Vector};
 
 /// The most rows in a strip. With two vectors across, their sums take 12 of 16 registers, and with four 24 of 32.
 pub(in crate::cpu) const ROWS: usize = 6;
@@ -88,7 +89,16 @@ pub(in crate::cpu) enum Addend<'a, T> {
     Bias(&'a [T]),
 }
 
-impl<T: Compute> Addend<'_, T> {
+impl<'a, T: Compute> Addend<'a, T> {
+    /// The same, where generic code knows its type.
+    pub(super) fn cast<U: Compute>(self) -> Addend<'a, U> {
+        match self {
+            Self::Zero => Addend::Zero,
+            Self::Result => Addend::Result,
+            Self::Bias(bias) => Addend::Bias(bytemuck::cast_slice(bias)),
+        }
+    }
+
     /// Sets `row`, from `column` on, to `sums` plus this.
     #[inline(always)]
     pub(super) fn add_to(self, sums: &[T], column: usize, row: &mut [T]) {
@@ -98,6 +108,32 @@ impl<T: Compute> Addend<'_, T> {
             Self::Zero => pairs.for_each(|(out, &sum)| *out = sum),
             Self::Result => pairs.for_each(|(out, &sum)| *out += sum),
             Self::Bias(bias) => pairs.zip(&bias[span]).for_each(|((out, &sum), &bias)| *out = sum + bias),
+        }
+    }
+
+    /// `add_to` for sums that are still in registers.
+    #[inline(always)]
+    pub(super) fn add_to_vectors<S: Simd, const V: usize>(
+        self,
+        simd: S,
+        mut sums: [Floats<S, T>; V],
+        column: usize,
+        row: &mut [T],
+    ) {
+        let lanes = Vector::<S, T>::LANES;
+        let out = &mut row[column..][..V * lanes];
+        let addend = match self {
+            Self::Zero => None,
+            Self::Result => Some(&*out),
+            Self::Bias(bias) => Some(&bias[column..][..V * lanes]),
+        };
+        if let Some(addend) = addend {
+            for v in 0..V {
+                sums[v] = sums[v] + Floats::<S, T>::load(simd, &addend[v * lanes..][..lanes]);
+            }
+        }
+        for v in 0..V {
+            sums[v].store(&mut out[v * lanes..][..lanes]);
         }
     }
 

@@ -47,11 +47,6 @@ impl<'a> Pairs<'a> {
         addend: Addend<'_, T>,
         to: Grid<'_, T>,
     ) {
-        let addend = match addend {
-            Addend::Zero => Addend::Zero,
-            Addend::Result => Addend::Result,
-            Addend::Bias(bias) => Addend::Bias(cast_slice(bias)),
-        };
         let [rows, depth] = band.shape;
         let (copy, room) = cast_slice_mut(room).split_at_mut(depth / 2 * BAND);
         let pairs = paired_in_place(band).unwrap_or_else(|| {
@@ -59,7 +54,7 @@ impl<'a> Pairs<'a> {
             Matrix::of(copy, [depth / 2, rows], BAND).transposed()
         });
         for_each_strip(pairs, next, room, to.cast(), |strip, terms, to| {
-            multiply_paired_strip(self.dots, strip, &self.panels, terms, addend, to);
+            multiply_paired_strip(self.dots, strip, &self.panels, terms, addend.cast(), to);
         });
     }
 }

@@ -1,6 +1,7 @@
-//! The inner loop of every product: a few rows by a few vectors of the result, summed in registers.
+//! A few rows times any number of panels, with the rows in the first-level cache.
 #![allow(unsafe_code)]
 
+use super::tile::{MAX_VECTORS, MulAdd, Tile, each_row};
 use super::{Addend, Panels, ROWS, Strip, Terms};
 use crate::cpu::machine::cache::{CACHE_LINE, Upcoming, prefetch};
 use crate::cpu::machine::grid::Grid;
@@ -10,14 +11,8 @@ use crate::cpu::machine::simd::Bf16Dots;
 use crate::cpu::machine::simd::{MAX_LANES, Numbers, Reals, Simd};
 use crate::cpu::vector::{Compute, Floats, Vector};
 
-/// The most vectors across a panel.
-const MAX_VECTORS: usize = 4;
-
 /// The multiply-adds for each row of the shortest tile that is worth interrupting.
 const LEAST_PACED: usize = 384;
-
-/// How many terms ahead the right factor is fetched, from the second-level cache.
-const TERMS_AHEAD: usize = 4;
 
 /// Whether rows of these lengths are so short that a matrix of them is one stream, which the processor fetches ahead by
 /// itself. Asking for them or packing them would be a large part of the work.
@@ -63,10 +58,6 @@ pub(super) fn multiply_paired_strip(
         },
     );
 }
-
-/// Adds the product of two vectors to a third. It must be inlined.
-trait MulAdd<V>: Copy + Fn(V, V, V) -> V {}
-impl<V, F: Copy + Fn(V, V, V) -> V> MulAdd<V> for F {}
 
 struct Call<'a, T> {
     left: &'a Strip<'a, T>,
@@ -149,13 +140,8 @@ impl<'a, T: Compute> Call<'a, T> {
     ) {
         let lanes = Vector::<S, T>::LANES;
         let (steps, Terms { runs, len }) = ([self.left.step, self.right.step], self.terms);
-        let mut tile = Tile::<S, T, _, R, V> {
-            simd,
-            mul_add,
-            rows: std::array::from_fn(|row| self.left.elements.as_ptr().wrapping_add(self.left.starts[row])),
-            panel: panel.as_ptr(),
-            sums: [[Floats::<S, T>::splat(simd, T::ZERO); V]; R],
-        };
+        let rows = std::array::from_fn(|row| self.left.elements.as_ptr().wrapping_add(self.left.starts[row]));
+        let mut tile = Tile::<S, T, _, R, V>::new(simd, mul_add, rows, panel.as_ptr());
         // A long sum is interrupted once for each row, to ask for its part of the result and of what is upcoming.
         let pace =
             if len < LEAST_PACED / V || runs.len() > 1 { len } else { len.div_ceil(R).next_multiple_of(4) };
@@ -190,128 +176,16 @@ impl<'a, T: Compute> Call<'a, T> {
         sums: [[Floats<S, T>; V]; R],
         column: usize,
     ) {
-        // Spelled out, since a loop that the compiler left rolled would keep all sums in memory.
-        macro_rules! each_row {
-            (|$row:ident, $sums:ident| $body:expr) => {
-                const { assert!(ROWS == 6) };
-                each_row!(|$row, $sums| $body, 0 1 2 3 4 5);
-            };
-            (|$row:ident, $sums:ident| $body:expr, $($number:literal)*) => {$(
-                if let ($row, Some(&$sums)) = ($number, sums.get($number)) {
-                    $body
-                }
-            )*};
-        }
         // In a local, the compiler knows that a store leaves the grid's own fields as they are.
         let (lanes, mut to, addend) = (Vector::<S, T>::LANES, self.to.reborrow(), self.addend);
-        let span = column..column + V * lanes;
-        if to.rows() < R || to.columns() < span.end {
+        if to.rows() < R || to.columns() < column + V * lanes {
             let mut ragged = [[[T::ZERO; MAX_LANES]; V]; R];
             let ragged = ragged.as_flattened_mut().as_flattened_mut();
-            each_row!(|row, sums| for v in 0..V {
+            each_row!(sums, |row, sums| for v in 0..V {
                 sums[v].store(&mut ragged[(row * V + v) * lanes..][..lanes]);
             });
             return addend.add_to_rows(ragged, V * lanes, column, to);
         }
-        let bias = if let Addend::Bias(bias) = addend { Some(&bias[span.clone()]) } else { None };
-        let adds_result = matches!(addend, Addend::Result);
-        each_row!(|row, sums| {
-            let (out, mut sums) = (&mut to.row(row)[span.clone()], sums);
-            if let Some(addend) = if adds_result { Some(&*out) } else { bias } {
-                for v in 0..V {
-                    sums[v] = sums[v] + Floats::<S, T>::load(simd, &addend[v * lanes..][..lanes]);
-                }
-            }
-            for v in 0..V {
-                sums[v].store(&mut out[v * lanes..][..lanes]);
-            }
-        });
-    }
-}
-
-/// The sums of `V` vectors of `R` rows, and where their terms lie.
-struct Tile<S: Simd, T: Compute, M, const R: usize, const V: usize> {
-    simd: S,
-    mul_add: M,
-    rows: [*const T; R],
-    panel: *const T,
-    sums: [[Floats<S, T>; V]; R],
-}
-
-impl<S: Simd, T: Compute, M: MulAdd<Floats<S, T>>, const R: usize, const V: usize> Tile<S, T, M, R, V> {
-    /// Adds `len` terms from the offsets `at` on, and moves past them.
-    ///
-    /// # Safety
-    /// At each of those offsets, every row has an element and the panel has `V` vectors.
-    #[inline(always)]
-    unsafe fn add(&mut self, at: &mut [usize; 2], steps: [usize; 2], len: usize) {
-        // A wider tile has enough arithmetic for each term, and no registers to spare for the next.
-        let unrolls = const { R == ROWS && V == 2 && Registers::of::<S>().count == 16 };
-        let width = V * Vector::<S, T>::LANES;
-        // SAFETY: Together the calls add those terms.
-        unsafe {
-            // With constant steps, four terms share the instructions that move along. Packed factors have these.
-            let done = match steps {
-                [1, step] if unrolls && step == width => self.add_groups::<4>(at, [1, width], len),
-                [ROWS, step] if unrolls && step == width => self.add_groups::<4>(at, [ROWS, width], len),
-                _ => 0,
-            };
-            self.add_groups::<1>(at, steps, len - done);
-        }
-    }
-
-    /// `add`, `N` terms at a time while `len` has that many. Returns how many it added.
-    ///
-    /// # Safety
-    /// As for `add`.
-    #[inline(always)]
-    unsafe fn add_groups<const N: usize>(
-        &mut self,
-        at: &mut [usize; 2],
-        steps: [usize; 2],
-        len: usize,
-    ) -> usize {
-        for _ in 0..len / N {
-            // Stepping from here, the compiler knows that no term's address is null, and does not check.
-            // SAFETY: It is one of those offsets.
-            let right = unsafe { self.panel.add(at[1]) };
-            // Spelled out, since the compiler thinks a term too long to unroll.
-            macro_rules! terms {
-                ($($i:literal)*) => {$(
-                    if $i < N {
-                        // SAFETY: It is one of those offsets.
-                        unsafe { self.add_term(at[0] + $i * steps[0], right.add($i * steps[1])) };
-                    }
-                )*};
-            }
-            const { assert!(N <= 4) };
-            terms!(0 1 2 3);
-            if const { V == MAX_VECTORS } {
-                let ahead = right.wrapping_add(TERMS_AHEAD.wrapping_mul(steps[1]));
-                (0..V).for_each(|v| prefetch(ahead.wrapping_add(v * Vector::<S, T>::LANES)));
-            }
-            *at = [at[0].wrapping_add(N * steps[0]), at[1].wrapping_add(N * steps[1])];
-        }
-        len - len % N
-    }
-
-    /// # Safety
-    /// Every row has an element at `left`, and `right` points to `V` vectors of the panel.
-    #[inline(always)]
-    unsafe fn add_term(&mut self, left: usize, right: *const T) {
-        let lanes = Vector::<S, T>::LANES;
-        // SAFETY: The caller promises it.
-        let across = unsafe { std::slice::from_raw_parts(right, V * lanes) };
-        let mut vectors = self.sums[0];
-        for v in 0..V {
-            vectors[v] = Numbers::load(self.simd, &across[v * lanes..][..lanes]);
-        }
-        for row in 0..R {
-            // SAFETY: The caller promises it.
-            let factor = Floats::<S, T>::splat(self.simd, unsafe { *self.rows[row].add(left) });
-            for (v, vector) in vectors.iter().enumerate() {
-                self.sums[row][v] = (self.mul_add)(*vector, factor, self.sums[row][v]);
-            }
-        }
+        each_row!(sums, |row, sums| addend.add_to_vectors::<S, V>(simd, sums, column, to.row(row)));
     }
 }

@@ -1,13 +1,15 @@
 //! The processor: buffers become slices, and the kernels run at once.
 
+mod attention;
 mod channels;
-mod fused;
+mod convolution;
 
 use situ_kernels::cpu::{Border, Shortage};
 use situ_kernels::{
     self as kernels, Axis, DType, Dims, Indexing, Layout, Pooler, Reduced, Reducer, Window, cpu,
 };
 
+pub(crate) use self::convolution::PackedFilters;
 use super::prepared::Prepared;
 use super::{
     Allocation, Attention, AttentionBackward, Backend, Convolve, Dense, Few, FieldCall, Input, Map, MapRows,
@@ -253,7 +255,7 @@ impl Backend for CpuBackend {
     }
 
     fn convolve(&'static self, call: &Convolve<'_>, _: DType) -> Result<Option<Owned>> {
-        fused::convolution(call)
+        convolution::convolve(call)
     }
 
     fn attend(
@@ -262,7 +264,7 @@ impl Backend for CpuBackend {
         rounding: Rounding,
         _: DType,
     ) -> Result<Option<(Owned, Option<Owned>)>> {
-        fused::attends(&operands).then(|| Ok((fused::attend(operands, rounding)?, None))).transpose()
+        attention::attends(&operands).then(|| Ok((attention::attend(operands, rounding)?, None))).transpose()
     }
 
     fn attention_gradients(
@@ -271,8 +273,8 @@ impl Backend for CpuBackend {
         rounding: Rounding,
         backward: &AttentionBackward<'_>,
     ) -> Result<Option<Few<Owned>>> {
-        fused::attends(&operands)
-            .then(|| fused::attention_gradients(operands, rounding, backward))
+        attention::attends(&operands)
+            .then(|| attention::attention_gradients(operands, rounding, backward))
             .transpose()
     }
 

@@ -142,6 +142,7 @@ fn convolution(gpu: &'static Gpu, dtype: DType) -> Result<bool> {
     let expected = convolved(&sizes, shapes, [0, 1, 2].map(|number| numbers(&shapes[number], number as u64)));
     for ((pass, operands), expected) in PASSES.into_iter().zip(operands).zip(expected) {
         let call = Convolve {
+            packed: None,
             pass,
             sizes,
             rounding: (dtype != DType::F32).then_some(dtype),

@@ -100,8 +100,14 @@ impl Products {
     /// The untracked result of the device's own kernel if it has one for this, and otherwise that of the primitives.
     fn compute(self, pass: Pass, operands: [&Raw; 2], bias: Option<&Raw>, dtype: DType) -> Result<Raw> {
         let (Unfolded { sizes, rounding }, place) = (self.0, operands[0].place());
-        let call =
-            Convolve { pass, sizes, rounding, operands: operands.map(Raw::view), bias: bias.map(Raw::view) };
+        let call = Convolve {
+            pass,
+            sizes,
+            rounding,
+            operands: operands.map(Raw::view),
+            bias: bias.map(Raw::view),
+            packed: operands[1].packed_filters(),
+        };
         if operands.iter().all(|x| !x.is_empty())
             && let Some(result) = place.backend().convolve(&call, dtype)?
         {

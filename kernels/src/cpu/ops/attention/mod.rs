@@ -132,7 +132,7 @@ impl<'a> Heads<'a> {
         &self,
         head: usize,
         queries: Range<usize>,
-        keys: &mut Right<'_, T>,
+        keys: &Right<'_, T>,
         room: &mut [T],
         scores: &mut [T],
     ) -> Block<T> {
@@ -223,11 +223,10 @@ impl<'a> Heads<'a> {
         reserve_room::<T>(&rooms)?;
         threads::for_each_if_worth(self.cost(), tasks, |(head, first, mut to)| {
             with_room(rooms, |[room, scores, for_keys, for_values]| {
-                let mut keys = Right::new(self.keys.get(head).transposed(), count, for_keys);
-                let mut values = Right::new(self.values.get(head), count, for_values);
+                let keys = Right::new(self.keys.get(head).transposed(), count, for_keys);
+                let values = Right::new(self.values.get(head), count, for_values);
                 for rows in pieces(to.rows(), QUERIES) {
-                    let block =
-                        self.weigh(head, first + rows.start..first + rows.end, &mut keys, room, scores);
+                    let block = self.weigh(head, first + rows.start..first + rows.end, &keys, room, scores);
                     self.drop_out(head, first + rows.start, block, scores);
                     let weights = Matrix::of(scores, [block.rows, block.len], pitch);
                     values.multiply(weights, room, Addend::Zero, to.take_rows(QUERIES));
@@ -320,16 +319,15 @@ impl<'a> Heads<'a> {
         with_room(
             self.backward_rooms::<T>(),
             |[room, weights, slopes, for_turned_keys, for_turned_values, for_keys, for_block]| {
-                let mut turned_keys = Right::new(self.keys.get(head).transposed(), count, for_turned_keys);
-                let mut turned_values =
-                    Right::new(self.values.get(head).transposed(), count, for_turned_values);
-                let mut keys = Right::new(self.keys.get(head), count, for_keys);
+                let turned_keys = Right::new(self.keys.get(head).transposed(), count, for_turned_keys);
+                let turned_values = Right::new(self.values.get(head).transposed(), count, for_turned_values);
+                let keys = Right::new(self.keys.get(head), count, for_keys);
                 // The last queries see every key, so they go first, and set the sums that the others add to.
                 for first in (0..count).step_by(QUERIES).rev() {
                     let rows = first..count.min(first + QUERIES);
                     let addend = if rows.end == count { Addend::Zero } else { Addend::Result };
                     let of_queries = of_queries.part(rows.clone(), 0..width);
-                    let block = self.weigh(head, rows.clone(), &mut turned_keys, room, weights);
+                    let block = self.weigh(head, rows.clone(), &turned_keys, room, weights);
                     let (shape, upstream) = ([block.rows, block.len], upstream.rows(rows.clone()));
                     turned_values.multiply(upstream, room, Addend::Zero, Grid::new(slopes, shape, pitch));
                     self.drop_out(head, first, block, slopes);

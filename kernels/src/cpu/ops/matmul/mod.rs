@@ -2,6 +2,8 @@
 //!
 //! The terms of each sum are grouped by the sizes alone, so any number of threads gives the same result.
 
+mod turned;
+
 use super::reduce::add_cyclically;
 use crate::DType;
 use crate::cpu::machine::grid::Grid;
@@ -10,7 +12,7 @@ use crate::cpu::machine::scratch::{Shortage, list, reserve_room, with_room};
 use crate::cpu::machine::simd::MAX_LANES;
 use crate::cpu::machine::threads;
 use crate::cpu::product::{
-    Addend, BAND, FEW_ROWS, FEW_TERMS, Matrix, NEAR, ROWS, Right, Stack, add_scaled_rows, is_narrow,
+    Addend, BAND, FEW_ROWS, FEW_TERMS, Matrix, NEAR, ROWS, Right, SOME_TERMS, Stack, is_long, is_narrow,
     left_room, multiply_tiny, panel_width,
 };
 use crate::cpu::vector::Compute;
@@ -54,10 +56,13 @@ fn multiply<T: Compute>(
     let (first_a, first_b) = factors(0);
     let (count, [m, k], n) = (a.len(), first_a.shape, first_b.shape[1]);
     let blocking = Blocking::new::<T>(m, first_b);
-    reserve_room::<T>(&blocking.rooms::<T>())?;
-
     // A product with few rows or columns is bound by reading the other operand, not by arithmetic.
-    let cost = (m * n).saturating_mul(k) / FMAS_PER_ELEMENT + (m + n).saturating_mul(k) / 2;
+    let reading = (m + n).saturating_mul(k) / if m <= FEW_ROWS { 1 } else { 2 };
+    let cost = (m * n).saturating_mul(k) / FMAS_PER_ELEMENT + reading;
+    if count == 1 && turned::pays::<T>(first_a, first_b) {
+        return turned::multiply([first_a, first_b], bias, blocking.depth, cost, to);
+    }
+    reserve_room::<T>(&blocking.rooms::<T>())?;
     if count == 1 && bias.is_none() && m > FEW_ROWS && is_narrow::<T>(m, n) && k >= 2 * most_terms() {
         return blocking.multiply_by_terms(first_a, first_b, cost, to);
     }
@@ -106,7 +111,8 @@ impl Blocking {
         let depth = match right.strides {
             // Few rows use each element of the right factor about once, so it is read in the order of memory.
             [1, _] if rows <= FEW_ROWS => evenly(k, 4096),
-            [_, 1] if rows <= FEW_ROWS && k.saturating_mul(n) > room => FEW_TERMS,
+            [_, 1] if rows <= FEW_ROWS && is_long::<T>(n) && k.saturating_mul(n) > room => FEW_TERMS,
+            [_, 1] if rows <= FEW_ROWS => evenly(k, SOME_TERMS),
             // Narrow factors are read as they lie, in blocks that stay in the first-level cache.
             [_, 1] if rows > FEW_ROWS && is_narrow::<T>(rows, n) => {
                 let most = NEAR / size_of::<T>() / rows.max(n).next_multiple_of(MAX_LANES);
@@ -156,7 +162,7 @@ impl Blocking {
         threads::hand_out(Grid::blocks_of_each(to, [m, n], [height, n]), |tasks| {
             let Some(first) = tasks.next() else { return };
             self.with_rooms(|[left_room, right_room]| {
-                let mut right = Right::for_its_type(b, m, right_room);
+                let right = Right::for_its_type(b, m, right_room);
                 for (_, [row, _], to) in std::iter::once(first).chain(tasks) {
                     right.multiply(a.rows(row..m), left_room, bias.map_or(Addend::Zero, Addend::Bias), to);
                 }
@@ -200,10 +206,9 @@ impl Blocking {
             for terms in pieces(k, self.depth) {
                 let (left, right) =
                     (a.columns(terms.clone()), b.rows(terms.clone()).columns(columns.clone()));
-                let mut to = to.part(0..m, columns.clone());
+                let to = to.part(0..m, columns.clone());
                 let addend = match terms.start {
                     0 => bias.map_or(Addend::Zero, |bias| Addend::Bias(&bias[columns.start..])),
-                    _ if add_scaled_rows(left, right, to.row(0)) => continue,
                     _ => Addend::Result,
                 };
                 Right::for_its_type(right, self.rows, right_room).multiply(left, left_room, addend, to);

@@ -1,4 +1,4 @@
-//! Convolution with a stride of 1, as a product that reads its windows in place.
+//! Convolution with a stride of 1, with pixels across the vectors. It is for `f64`, and for filters with few outputs.
 //!
 //! Take a band of an image with its padding, row after row. Under one tap, the windows of that band see one
 //! contiguous run of it, so each tap and channel is a row of the right factor as it lies. The run also passes over
@@ -6,19 +6,19 @@
 
 use std::ops::Range;
 
-use super::matmul::FMAS_PER_ELEMENT;
 use crate::cpu::machine::cache::CACHE_LINE;
 use crate::cpu::machine::grid::Grid;
 use crate::cpu::machine::isa::lanes;
 use crate::cpu::machine::scratch::{MAX_ROOM, Shortage, list, reserve_room, with_room};
 use crate::cpu::machine::simd::MAX_LANES;
 use crate::cpu::machine::threads;
+use crate::cpu::ops::matmul::FMAS_PER_ELEMENT;
 use crate::cpu::product::{
     Addend, Matrix, Panels, ROWS, Right, Strip, Terms, multiply_strip, packed, panel_width, strips,
 };
 use crate::cpu::vector::{Compute, are_finite};
 use crate::cpu::{Dense, View, pieces};
-use crate::{Convolution, DType, Window};
+use crate::{Convolution, DType, Pass, Window};
 
 /// The terms that are summed at a time, so that those of the left factor stay in the first-level cache.
 const DEPTH: usize = 384;
@@ -27,20 +27,12 @@ const BAND_PIXELS: usize = 48 << 10;
 /// The input and the output channels whose gradient of the filters is computed together.
 const CHANNELS: usize = 64;
 
-/// Whether [`convolve`] and [`filter_gradients`] can compute it, and without dropping most of their results.
-pub fn convolves(Convolution { window, inputs, .. }: &Convolution) -> bool {
+/// Whether it can compute this, and without dropping most of its results.
+pub(super) fn suits(Convolution { window, inputs, .. }: &Convolution) -> bool {
     let (rows, width) =
         ((window.kernel[0] - 1) * window.dilation[0] + 1, window.image[1] + 2 * window.padding[1]);
     let pixels = rows.saturating_mul(width).saturating_add(DEPTH).saturating_mul(CHANNELS.max(*inputs));
     window.stride == [1, 1] && window.output[1] >= width / 3 && pixels <= MAX_ROOM / size_of::<f64>() / 2
-}
-
-/// Whether more padding would add only zeros to a convolution with the contiguous `filters`.
-pub fn ignores_padding(filters: View<'_>) -> bool {
-    match filters.dtype {
-        DType::F64 => are_finite::<f64>(filters.elements()),
-        _ => are_finite::<f32>(filters.elements()),
-    }
 }
 
 /// How the pixels under some rows of windows are laid out.
@@ -88,31 +80,39 @@ impl Band {
     }
 }
 
-/// From contiguous `[batch, groups × inputs, pixels]`, filters `[groups × outputs, inputs, taps]` and a bias for
-/// each output, to `[batch, groups × outputs, windows]`. If `is_flipped`, the taps are stored last to first.
-pub fn convolve(
+/// For the images' gradient, `sizes` are those of the transposed convolution.
+pub(super) fn run(
+    pass: Pass,
     sizes: &Convolution,
-    images: View<'_>,
-    filters: View<'_>,
-    is_flipped: bool,
+    operands: [View<'_>; 2],
     bias: Option<View<'_>>,
     to: Dense<'_>,
-) -> Result<(), Shortage> {
-    macro_rules! run {
-        ($type:ty) => {
-            correlate::<$type>(
-                sizes,
-                images.elements(),
-                filters.elements(),
-                is_flipped,
-                bias.map(|bias| bias.elements()),
-                to.elements(),
-            )
-        };
+) -> Result<bool, Shortage> {
+    match to.dtype {
+        DType::F64 => run_in::<f64>(pass, sizes, operands, bias, to.elements()),
+        _ => run_in::<f32>(pass, sizes, operands, bias, to.elements()),
     }
-    if to.dtype == DType::F64 { run!(f64) } else { run!(f32) }
 }
 
+fn run_in<T: Compute>(
+    pass: Pass,
+    sizes: &Convolution,
+    operands: [View<'_>; 2],
+    bias: Option<View<'_>>,
+    to: &mut [T],
+) -> Result<bool, Shortage> {
+    let ([first, second], bias) = (operands.map(|view| view.elements()), bias.map(|bias| bias.elements()));
+    match pass {
+        Pass::Forward => correlate(sizes, first, second, false, bias, to)?,
+        // The transposed convolution has padding of its own, which an infinite weight would turn into NaN.
+        Pass::ImageGradients if !are_finite(second) => return Ok(false),
+        Pass::ImageGradients => correlate(sizes, first, second, true, None, to)?,
+        Pass::FilterGradients => accumulate(sizes, second, first, to)?,
+    }
+    Ok(true)
+}
+
+/// If `is_flipped`, the taps are stored last to first.
 fn correlate<T: Compute>(
     sizes: &Convolution,
     images: &[T],
@@ -190,27 +190,13 @@ fn keep_windows<T: Compute>(sums: &[T], pitch: usize, bias: T, to: &mut [T], wid
     }
 }
 
-/// The parts in which [`filter_gradients`] sums a batch. It does not depend on the threads, so the sums don't.
-pub fn filter_gradient_parts(sizes: &Convolution, batch: usize) -> usize {
+pub(super) fn filter_gradient_parts(sizes: &Convolution, batch: usize) -> usize {
     const MOST_ELEMENTS: usize = 1 << 18;
     let len = sizes.groups * sizes.inputs * sizes.outputs * sizes.window.taps();
     batch.div_ceil(batch.div_ceil((MOST_ELEMENTS / len).clamp(1, 32)))
 }
 
-/// From the images of [`convolve`] and the gradient of its result, to `[parts, groups, inputs × taps, outputs]`:
-/// what each part of the batch adds to the gradient of the filters.
-pub fn filter_gradients(
-    sizes: &Convolution,
-    images: View<'_>,
-    upstream: View<'_>,
-    to: Dense<'_>,
-) -> Result<(), Shortage> {
-    match to.dtype {
-        DType::F64 => accumulate::<f64>(sizes, images.elements(), upstream.elements(), to.elements()),
-        _ => accumulate::<f32>(sizes, images.elements(), upstream.elements(), to.elements()),
-    }
-}
-
+/// Writes `[parts, groups, inputs × taps, outputs]`: what each part of the batch adds to the gradient of the filters.
 fn accumulate<T: Compute>(
     sizes: &Convolution,
     images: &[T],

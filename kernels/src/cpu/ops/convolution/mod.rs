@@ -1,0 +1,140 @@
+//! Convolution. Images and results are `[batch, groups × channels, pixels]`, and filters `[groups, outputs, inputs, taps]`.
+//! All are contiguous.
+//!
+//! Most methods turn a few rows of pixels into a sheet, whose channels are innermost. A vector then holds channels, so it is
+//! full at any stride and on the smallest image, and a window is a few runs of the sheet as it lies.
+
+mod depthwise;
+mod direct;
+mod filters;
+mod planar;
+mod sheet;
+mod split;
+mod transforms;
+mod winograd;
+
+pub use self::filters::Packing;
+use crate::cpu::machine::scratch::Shortage;
+use crate::cpu::{Dense, View};
+use crate::{Convolution, DType, Pass, Window};
+
+/// With fewer channels across, most of a vector would be idle.
+const LEAST_CHANNELS: usize = 8;
+
+/// A way to compute a convolution.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Method {
+    Depthwise,
+    Winograd,
+    Direct,
+    Planar,
+}
+
+/// One pass of a convolution, by one method.
+#[derive(Clone, Copy, Debug)]
+pub struct Convolver {
+    method: Method,
+    pass: Pass,
+    sizes: Convolution,
+}
+
+impl Convolver {
+    /// Those that suit these sizes, the fastest first.
+    pub fn all(pass: Pass, sizes: Convolution, dtype: DType) -> impl Iterator<Item = Self> {
+        [Method::Depthwise, Method::Winograd, Method::Direct, Method::Planar]
+            .into_iter()
+            .map(move |method| Self { method, pass, sizes })
+            .filter(move |convolver| convolver.suits(dtype))
+    }
+
+    fn suits(&self, dtype: DType) -> bool {
+        let Convolution { window, groups, inputs, outputs } = self.sizes;
+        match self.method {
+            Method::Planar => self.as_forward().is_some_and(|sizes| planar::suits(&sizes)),
+            _ if dtype != DType::F32 || !is_modest(&window) => false,
+            Method::Depthwise => [inputs, outputs] == [1, 1] && groups >= LEAST_CHANNELS,
+            Method::Winograd => self.as_forward().is_some_and(|sizes| winograd::suits(&sizes)),
+            Method::Direct if self.is_plain_product() => false,
+            Method::Direct => {
+                LEAST_CHANNELS <= if self.pass == Pass::ImageGradients { inputs } else { outputs }
+            }
+        }
+    }
+
+    /// Whether each image is a factor as it lies, and is too large to gain by being turned.
+    fn is_plain_product(&self) -> bool {
+        let window = &self.sizes.window;
+        window.taps() == 1
+            && planar::suits(&self.sizes)
+            && (window.positions() > 256 || self.pass == Pass::FilterGradients)
+    }
+
+    /// The sizes for a method that takes the images' gradient as another convolution.
+    fn as_forward(&self) -> Option<Convolution> {
+        if self.pass == Pass::ImageGradients { self.sizes.transposed() } else { Some(self.sizes) }
+    }
+
+    /// The form in which [`run`](Self::run) takes the filters, unless that is as they are.
+    pub fn packing(&self) -> Option<Packing> {
+        let is_transposed = self.pass == Pass::ImageGradients;
+        match self.method {
+            _ if self.pass == Pass::FilterGradients => None,
+            Method::Depthwise => None,
+            Method::Winograd => Some(Packing::Transformed { is_transposed }),
+            Method::Direct => Some(Packing::Panels { is_transposed }),
+            Method::Planar => is_transposed.then_some(Packing::Swapped),
+        }
+    }
+
+    /// The number of results that [`run`](Self::run) writes one after another, and whose sum is the one that is wanted. Only
+    /// the filters' gradient has several: one for each part of the batch. It does not depend on the threads, so the sum doesn't.
+    pub fn parts(&self, batch: usize) -> usize {
+        match self.method {
+            _ if self.pass != Pass::FilterGradients => 1,
+            Method::Depthwise => depthwise::stretches(&self.sizes, batch).parts(),
+            Method::Winograd => winograd::stretches(&self.sizes, batch).parts(),
+            Method::Direct => direct::stretches(&self.sizes, batch).parts(),
+            Method::Planar => planar::filter_gradient_parts(&self.sizes, batch),
+        }
+    }
+
+    /// Whether the result is a gradient of the filters that comes as `[groups, inputs, taps, outputs]`.
+    pub fn has_outputs_last(&self) -> bool {
+        (self.method, self.pass) == (Method::Planar, Pass::FilterGradients)
+    }
+
+    /// Computes the pass from its two operands, with a `bias` for each output in the forward pass.
+    ///
+    /// With `false` it declines, and leaves anything in `to`: a row does not fit the scratch memory, or the method would be
+    /// wrong for an infinity that it has met.
+    pub fn run(
+        &self,
+        [first, second]: [View<'_>; 2],
+        bias: Option<View<'_>>,
+        to: Dense<'_>,
+    ) -> Result<bool, Shortage> {
+        let forward = self.as_forward().unwrap_or(self.sizes);
+        if self.method == Method::Planar {
+            return planar::run(self.pass, &forward, [first, second], bias, to);
+        }
+        let (sizes, operands, to) = (&self.sizes, [first.elements(), second.elements()], to.elements());
+        let bias = bias.map(|bias| bias.elements());
+        match (self.method, self.pass) {
+            (Method::Depthwise, Pass::Forward) => depthwise::forward(sizes, operands, bias, to),
+            (Method::Depthwise, Pass::ImageGradients) => depthwise::image_gradients(sizes, operands, to),
+            (Method::Depthwise, Pass::FilterGradients) => depthwise::filter_gradients(sizes, operands, to),
+            (Method::Winograd, Pass::FilterGradients) => winograd::filter_gradients(sizes, operands, to),
+            (Method::Winograd, _) => winograd::forward(&forward, operands, bias, to),
+            (_, Pass::Forward) => direct::forward(sizes, operands, bias, to),
+            (_, Pass::ImageGradients) => direct::image_gradients(sizes, operands, to),
+            (_, Pass::FilterGradients) => direct::filter_gradients(sizes, operands, to),
+        }
+    }
+}
+
+/// Whether no size is so absurd that the places in a sheet could overflow.
+fn is_modest(window: &Window) -> bool {
+    let Window { kernel, stride, padding, dilation, .. } = *window;
+    [kernel, stride, padding, dilation].as_flattened().iter().all(|&size| size <= 256)
+        && window.taps() <= 1024
+}

@@ -1,0 +1,70 @@
+//! The processor's convolutions, with the copies that they need.
+
+use std::sync::Arc;
+
+use situ_kernels::cpu::{Convolver, Packing};
+use situ_kernels::{Layout, Reducer};
+
+use super::{CpuBackend, read, wide_type, write};
+use crate::Result;
+use crate::backend::prepared::Prepared;
+use crate::backend::{Backend, Convolve, Owned, Rounding, View};
+use crate::memory::{Shelf, outside_pool};
+
+/// The packed copies of the filters that are views of one storage.
+pub(crate) type PackedFilters = Shelf<(Packing, Layout, Rounding), Arc<Owned>>;
+
+/// Contiguous, and after any rounding in the type that it computes in.
+fn wide(given: View<'_>, rounding: Rounding) -> Result<Prepared<'_>> {
+    Prepared::new(&CpuBackend, given).rounded(rounding)?.contiguous(wide_type(given))
+}
+
+pub(super) fn convolve(call: &Convolve<'_>) -> Result<Option<Owned>> {
+    Convolver::all(call.pass, call.sizes, wide_type(call.operands[0]))
+        .find_map(|convolver| attempt(convolver, call).transpose())
+        .transpose()
+}
+
+fn attempt(convolver: Convolver, call: &Convolve<'_>) -> Result<Option<Owned>> {
+    let Convolve { pass, sizes, rounding, operands: [first, second], bias, .. } = *call;
+    let (batch, dtype) = (first.layout.shape()[0], wide_type(first));
+    let (shape, count) = (pass.shape(&sizes, batch), convolver.parts(batch));
+    let mut parts = Owned::unset(&CpuBackend, &[1, count, shape.iter().product()], dtype)?;
+    let (first, bias) = (wide(first, rounding)?, bias.map(|bias| wide(bias, None)).transpose()?);
+    let (packed, plain);
+    let second = if let Some(packing) = convolver.packing() {
+        packed = packed_filters(packing, call)?;
+        packed.view()
+    } else {
+        plain = wide(second, rounding)?;
+        plain.view()
+    };
+    let (operands, bias) = ([first.view(), second].map(read), bias.as_ref().map(|bias| read(bias.view())));
+    if !outside_pool(|| convolver.run(operands, bias, write(parts.dense())))? {
+        return Ok(None);
+    }
+    if count > 1 {
+        let mut sums = Owned::unset(&CpuBackend, &shape, dtype)?;
+        CpuBackend.reduce(Reducer::Sum, parts.view(), sums.dense())?;
+        parts = sums;
+    }
+    let order = if convolver.has_outputs_last() { [0, 2, 3, 1] } else { [0, 1, 2, 3] };
+    Ok(Some(Owned { layout: Layout::in_order(&shape, order.into_iter(), 1), ..parts }))
+}
+
+fn packed_filters(packing: Packing, call: &Convolve<'_>) -> Result<Arc<Owned>> {
+    let Convolve { rounding, operands: [_, filters], packed, .. } = *call;
+    let pack = |is_kept| {
+        let mut copy = Owned::unset(&CpuBackend, &packing.shape(filters.layout.shape()), wide_type(filters))?;
+        let filters = wide(filters, rounding)?;
+        outside_pool(|| packing.pack(read(filters.view()), write(copy.dense())))?;
+        if is_kept {
+            copy.allocation.count_as_cache();
+        }
+        Ok(Arc::new(copy))
+    };
+    match packed {
+        Some(shelf) => shelf.get((packing, filters.layout.clone(), rounding), pack),
+        None => pack(false),
+    }
+}
