@@ -12,6 +12,7 @@ use crate::cpu::machine::simd::{MAX_LANES, Numbers, Reals, Simd};
 use crate::cpu::machine::threads;
 use crate::cpu::ops::transpose::transpose_to_grid;
 use crate::cpu::pieces;
+use crate::cpu::vector::are_finite;
 
 /// The channels of a pixel, or of a tap.
 type Line = [f32; MAX_LANES];
@@ -74,8 +75,8 @@ impl Vectorized for Spread<'_> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
         let lanes = S::F32s::LEN;
-        for (term, &factors) in self.terms.iter().zip(self.factors) {
-            for (place, line) in self.places.iter().zip(self.from) {
+        for (place, &line) in self.places.iter().zip(self.from) {
+            for (term, factors) in self.terms.iter().zip(self.factors) {
                 for (v, to) in self.to[place + term].chunks_exact_mut(lanes).enumerate() {
                     let (x, factor) = (&line[v * lanes..][..lanes], &factors[v * lanes..][..lanes]);
                     S::F32s::load(simd, x)
@@ -117,9 +118,11 @@ fn load_filters(filters: &[f32], first: usize, channels: usize, to: &mut [f32]) 
     transpose_to_grid(&filters[first * taps..], taps, Grid::new(to, [taps, channels], MAX_LANES));
 }
 
+/// If `is_flipped`, the taps are stored last to first.
 pub(super) fn forward(
     sizes: &Convolution,
     [images, filters]: [&[f32]; 2],
+    is_flipped: bool,
     bias: Option<&[f32]>,
     to: &mut [f32],
 ) -> Result<bool, Shortage> {
@@ -142,6 +145,9 @@ pub(super) fn forward(
                 let planes = images.part(task.images.clone(), first, channels.len());
                 pixels.load(planes, task.rows.start * window.stride[0], window.padding, sheet);
                 load_filters(filters, first, channels.len(), factors);
+                if is_flipped {
+                    cast_slice_mut::<_, Line>(factors).reverse();
+                }
                 let (from, factors) = (cast_slice(sheet), cast_slice(factors));
                 dispatch(Sums { from, places, terms, factors, adds: false, to: cast_slice_mut(sums) });
                 if let Some(bias) = bias {
@@ -161,6 +167,10 @@ pub(super) fn image_gradients(
     [upstream, filters]: [&[f32]; 2],
     to: &mut [f32],
 ) -> Result<bool, Shortage> {
+    // Summing is twice as fast as spreading, but meets a padding that an infinite weight would turn into NaN.
+    if let Some(transposed) = sizes.transposed().filter(|_| are_finite(filters)) {
+        return forward(&transposed, [upstream, filters], true, None, to);
+    }
     let (window, upstream) = (sizes.window, Planes::new(upstream, sizes.groups, sizes.window.output));
     let sheets = |extent| Sheet::over(&window, extent, [MAX_LANES; 2]);
     let rooms = |extent| [sheets(extent)[0].len(), sheets(extent)[1].len(), window.taps() * MAX_LANES];

@@ -8,6 +8,7 @@ mod depthwise;
 mod direct;
 mod filters;
 mod planar;
+mod pointwise;
 mod sheet;
 mod split;
 mod transforms;
@@ -25,6 +26,7 @@ const LEAST_CHANNELS: usize = 8;
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Method {
     Depthwise,
+    Pointwise,
     Winograd,
     Direct,
     Planar,
@@ -41,7 +43,7 @@ pub struct Convolver {
 impl Convolver {
     /// Those that suit these sizes, the fastest first.
     pub fn all(pass: Pass, sizes: Convolution, dtype: DType) -> impl Iterator<Item = Self> {
-        [Method::Depthwise, Method::Winograd, Method::Direct, Method::Planar]
+        [Method::Depthwise, Method::Pointwise, Method::Winograd, Method::Direct, Method::Planar]
             .into_iter()
             .map(move |method| Self { method, pass, sizes })
             .filter(move |convolver| convolver.suits(dtype))
@@ -54,19 +56,11 @@ impl Convolver {
             _ if dtype != DType::F32 || !is_modest(&window) => false,
             Method::Depthwise => [inputs, outputs] == [1, 1] && groups >= LEAST_CHANNELS,
             Method::Winograd => self.as_forward().is_some_and(|sizes| winograd::suits(&sizes)),
-            Method::Direct if self.is_plain_product() => false,
+            Method::Pointwise => pointwise::suits(self.pass, &self.sizes),
             Method::Direct => {
                 LEAST_CHANNELS <= if self.pass == Pass::ImageGradients { inputs } else { outputs }
             }
         }
-    }
-
-    /// Whether each image is a factor as it lies, and is too large to gain by being turned.
-    fn is_plain_product(&self) -> bool {
-        let window = &self.sizes.window;
-        window.taps() == 1
-            && planar::suits(&self.sizes)
-            && (window.positions() > 256 || self.pass == Pass::FilterGradients)
     }
 
     /// The sizes for a method that takes the images' gradient as another convolution.
@@ -79,7 +73,7 @@ impl Convolver {
         let is_transposed = self.pass == Pass::ImageGradients;
         match self.method {
             _ if self.pass == Pass::FilterGradients => None,
-            Method::Depthwise => None,
+            Method::Depthwise | Method::Pointwise => None,
             Method::Winograd => Some(Packing::Transformed { is_transposed }),
             Method::Direct => Some(Packing::Panels { is_transposed }),
             Method::Planar => is_transposed.then_some(Packing::Swapped),
@@ -92,6 +86,7 @@ impl Convolver {
         match self.method {
             _ if self.pass != Pass::FilterGradients => 1,
             Method::Depthwise => depthwise::stretches(&self.sizes, batch).parts(),
+            Method::Pointwise => batch,
             Method::Winograd => winograd::stretches(&self.sizes, batch).parts(),
             Method::Direct => direct::stretches(&self.sizes, batch).parts(),
             Method::Planar => planar::filter_gradient_parts(&self.sizes, batch),
@@ -113,21 +108,32 @@ impl Convolver {
         bias: Option<View<'_>>,
         to: Dense<'_>,
     ) -> Result<bool, Shortage> {
-        let forward = self.as_forward().unwrap_or(self.sizes);
-        if self.method == Method::Planar {
-            return planar::run(self.pass, &forward, [first, second], bias, to);
-        }
-        let (sizes, operands, to) = (&self.sizes, [first.elements(), second.elements()], to.elements());
-        let bias = bias.map(|bias| bias.elements());
+        let (sizes, forward) = (&self.sizes, &self.as_forward().unwrap_or(self.sizes));
+        let (operands, numbers) =
+            (|| [first.elements(), second.elements()], || bias.map(|bias| bias.elements()));
         match (self.method, self.pass) {
-            (Method::Depthwise, Pass::Forward) => depthwise::forward(sizes, operands, bias, to),
-            (Method::Depthwise, Pass::ImageGradients) => depthwise::image_gradients(sizes, operands, to),
-            (Method::Depthwise, Pass::FilterGradients) => depthwise::filter_gradients(sizes, operands, to),
-            (Method::Winograd, Pass::FilterGradients) => winograd::filter_gradients(sizes, operands, to),
-            (Method::Winograd, _) => winograd::forward(&forward, operands, bias, to),
-            (_, Pass::Forward) => direct::forward(sizes, operands, bias, to),
-            (_, Pass::ImageGradients) => direct::image_gradients(sizes, operands, to),
-            (_, Pass::FilterGradients) => direct::filter_gradients(sizes, operands, to),
+            (Method::Depthwise, Pass::Forward) => {
+                depthwise::forward(sizes, operands(), false, numbers(), to.elements())
+            }
+            (Method::Depthwise, Pass::ImageGradients) => {
+                depthwise::image_gradients(sizes, operands(), to.elements())
+            }
+            (Method::Depthwise, Pass::FilterGradients) => {
+                depthwise::filter_gradients(sizes, operands(), to.elements())
+            }
+            (Method::Pointwise, pass) => pointwise::run(pass, sizes, [first, second], numbers(), to),
+            (Method::Winograd, Pass::FilterGradients) => {
+                winograd::filter_gradients(sizes, operands(), to.elements())
+            }
+            (Method::Winograd, _) => winograd::forward(forward, operands(), numbers(), to.elements()),
+            (Method::Direct, Pass::Forward) => direct::forward(sizes, operands(), numbers(), to.elements()),
+            (Method::Direct, Pass::ImageGradients) => {
+                direct::image_gradients(sizes, operands(), to.elements())
+            }
+            (Method::Direct, Pass::FilterGradients) => {
+                direct::filter_gradients(sizes, operands(), to.elements())
+            }
+            (Method::Planar, pass) => planar::run(pass, forward, [first, second], bias, to),
         }
     }
 }
