@@ -12,6 +12,8 @@ pub struct Counters {
     pub launches: u64,
     /// Matrix products by cuBLAS or cuBLASLt. A batch is one.
     pub gemms: u64,
+    /// Collectives of NCCL.
+    pub collectives: u64,
     /// Memory fills.
     pub memsets: u64,
     /// Copies from the host to a device.
@@ -45,6 +47,7 @@ impl Sub for Counters {
         Self {
             launches: self.launches - earlier.launches,
             gemms: self.gemms - earlier.gemms,
+            collectives: self.collectives - earlier.collectives,
             memsets: self.memsets - earlier.memsets,
             uploads: self.uploads - earlier.uploads,
             downloads: self.downloads - earlier.downloads,

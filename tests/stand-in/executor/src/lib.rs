@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod collective;
 pub mod convolution;
 pub mod cubin;
 mod fault;

@@ -18,6 +18,8 @@ const MAX_DEVICES: usize = 64;
 pub struct Settings {
     /// The number of visible devices.
     pub devices: usize,
+    /// The PCI bus of each, which is its number among those installed.
+    pub buses: [u8; MAX_DEVICES],
     /// Bytes on each.
     pub memory: usize,
     /// Bytes that each module, each kernel's first launch and each cuBLAS handle take from them for good.
@@ -76,9 +78,11 @@ impl Settings {
     fn read() -> std::result::Result<Self, String> {
         let installed =
             variable("STAND_IN_DEVICES", 2, |text| text.parse().ok().filter(|&n| n <= MAX_DEVICES))?;
+        let visible = env::var("CUDA_VISIBLE_DEVICES")
+            .map_or_else(|_| (0..installed).collect(), |list| visible(&list, installed));
         Ok(Self {
-            devices: env::var("CUDA_VISIBLE_DEVICES")
-                .map_or(installed, |list| count_visible(&list, installed)),
+            devices: visible.len(),
+            buses: std::array::from_fn(|device| visible.get(device).map_or(0, |&index| index as u8)),
             memory: variable("STAND_IN_MEMORY", 4 << 30, |text| text.parse().ok())?,
             overhead: variable("STAND_IN_OVERHEAD", 0, |text| text.parse().ok())?,
             overcommits: variable("STAND_IN_OVERCOMMIT", false, |text| text.parse().ok())?,
@@ -117,11 +121,11 @@ fn version(text: &str, major_scale: u32, minor_scale: u32) -> Option<u32> {
 }
 
 /// The list ends at its first invalid entry, and naming a device twice hides them all.
-fn count_visible(list: &str, installed: usize) -> usize {
+fn visible(list: &str, installed: usize) -> Vec<usize> {
     let visible: Vec<usize> = list
         .split(',')
         .map_while(|entry| entry.trim().parse().ok().filter(|&index| index < installed))
         .collect();
     let repeats = visible.iter().enumerate().any(|(position, index)| visible[..position].contains(index));
-    if repeats { 0 } else { visible.len() }
+    if repeats { Vec::new() } else { visible }
 }

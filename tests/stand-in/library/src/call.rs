@@ -12,7 +12,7 @@ pub type Result<T = ()> = std::result::Result<T, Error>;
 /// A pointer through which a function returns a value. It may be null, and its target uninitialised.
 pub type Out<'a, T> = Option<&'a mut MaybeUninit<T>>;
 
-/// A `cublasStatus_t` or a `cudnnStatus_t`.
+/// A `cublasStatus_t`, a `cudnnStatus_t` or an `ncclResult_t`.
 #[repr(transparent)]
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Status(pub u32);

@@ -4,6 +4,7 @@ use std::ffi::{CString, c_char};
 use std::sync::LazyLock;
 
 use libloading::Library;
+use stand_in_executor::collective::Collective;
 use stand_in_executor::convolution::Convolution;
 use stand_in_executor::gemm::Gemm;
 
@@ -27,6 +28,7 @@ pub struct Driver {
     take_overhead: extern "C" fn() -> u32,
     gemm: extern "C" fn(&Gemm, usize, usize) -> u32,
     convolution: extern "C" fn(&Convolution, usize, usize) -> u32,
+    collective: extern "C" fn(&Collective, usize, usize) -> u32,
     is_capturing: extern "C" fn(usize) -> bool,
     _library: Library,
 }
@@ -51,6 +53,7 @@ impl Driver {
                 take_overhead: *library.get("standInTakeOverhead")?,
                 gemm: *library.get("standInGemm")?,
                 convolution: *library.get("standInConvolution")?,
+                collective: *library.get("standInCollective")?,
                 is_capturing: *library.get("standInIsCapturing")?,
                 _library: library,
             })
@@ -99,6 +102,11 @@ impl Driver {
     /// Queues or captures a product. `device` must be current.
     pub fn gemm(&self, gemm: &Gemm, device: usize, stream: usize) -> Option<()> {
         ((self.gemm)(gemm, device, stream) == 0).then_some(())
+    }
+
+    /// Queues a collective. `device` must be current.
+    pub fn collective(&self, collective: &Collective, device: usize, stream: usize) -> Option<()> {
+        ((self.collective)(collective, device, stream) == 0).then_some(())
     }
 
     /// Queues or captures a convolution. `device` must be current.

@@ -1,4 +1,4 @@
-//! What the stand-in cuBLAS, cuBLASLt and cuDNN have in common. Each links a copy of its own.
+//! What the stand-in cuBLAS, cuBLASLt, cuDNN and NCCL have in common. Each links a copy of its own.
 
 pub mod blas;
 mod call;

@@ -113,17 +113,17 @@ fn device_attribute(attribute: u32, device: usize, settings: Settings) -> Result
         18 => settings.is_integrated.into(),
         75 => settings.capability / 10,
         76 => settings.capability % 10,
-        9 => 64 << 10,        // constant memory
-        10 => 32,             // warp size
-        12 | 82 => 64 << 10,  // registers for a block, and for a multiprocessor
-        13 | 36 => 1_000_000, // core and memory clocks, in kHz
-        16 => 4,              // multiprocessors: few, so that small inputs exercise grid-stride loops
-        33 => device as u32,  // PCI bus
-        37 => 256,            // memory bus width
-        38 => 4 << 20,        // L2 cache
-        39 => 2048,           // threads for a multiprocessor
-        40 => 2,              // copy engines
-        106 => 16,            // blocks for a multiprocessor
+        9 => 64 << 10,                       // constant memory
+        10 => 32,                            // warp size
+        12 | 82 => 64 << 10,                 // registers for a block, and for a multiprocessor
+        13 | 36 => 1_000_000,                // core and memory clocks, in kHz
+        16 => 4, // multiprocessors: few, so that small inputs exercise grid-stride loops
+        33 => settings.buses[device].into(), // PCI bus
+        37 => 256, // memory bus width
+        38 => 4 << 20, // L2 cache
+        39 => 2048, // threads for a multiprocessor
+        40 => 2, // copy engines
+        106 => 16, // blocks for a multiprocessor
         // Overlapping copies, concurrent kernels, unified addressing and memory pools.
         15 | 31 | 41 | 115 => 1,
         // No time limit, no mapped memory, the default compute mode, no ECC, PCI device and domain zero,

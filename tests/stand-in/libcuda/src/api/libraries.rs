@@ -1,7 +1,8 @@
-//! The private functions through which the stand-in cuBLAS, cuBLASLt and cuDNN reach this driver.
+//! The private functions through which the stand-in cuBLAS, cuBLASLt, cuDNN and NCCL reach this driver.
 
 use std::ffi::c_char;
 
+use stand_in_executor::collective::Collective;
 use stand_in_executor::convolution::Convolution;
 use stand_in_executor::gemm::Gemm;
 
@@ -69,5 +70,13 @@ extern "C" fn standInConvolution(convolution: &Convolution, device: usize, strea
     call(LIBRARY, |driver| {
         driver.check_current("handle", device)?;
         driver.convolution(*convolution, stream)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn standInCollective(collective: &Collective, device: usize, stream: Handle) -> Code {
+    call(LIBRARY, |driver| {
+        driver.check_current("communicator", device)?;
+        driver.collective(collective.clone(), stream)
     })
 }

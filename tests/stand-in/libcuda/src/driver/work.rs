@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::Instant;
 
 use stand_in_control::{Costs, Counters};
+use stand_in_executor::collective::Collective;
 use stand_in_executor::convolution::Convolution;
 use stand_in_executor::gemm::Gemm;
 use stand_in_executor::{Allocation, Cause, Fault, Kernel, Launch, Metering, Options, Tally};
@@ -49,6 +50,7 @@ pub enum Work {
     },
     Gemm(Box<Gemm>),
     Convolution(Box<Convolution>),
+    Collective(Collective),
     Graph(Nodes),
 }
 
@@ -96,6 +98,12 @@ impl Driver {
         let (stream, _) = self.capturable_stream(stream)?;
         convolution.flips_filter ^= self.settings.corrupt.cudnn;
         self.enqueue(stream, Work::Convolution(Box::new(convolution)), |counters| counters.launches += 1);
+        Ok(())
+    }
+
+    pub fn collective(&mut self, collective: Collective, stream: Handle) -> Result {
+        let (stream, _) = self.current_stream(stream)?;
+        self.enqueue(stream, Work::Collective(collective), |counters| counters.collectives += 1);
         Ok(())
     }
 
@@ -152,9 +160,10 @@ impl Driver {
                 };
                 meters::record(&kernel.name, costs);
             }
-            Work::Gemm(_) | Work::Convolution(_) if self.settings.dry_run => {}
+            Work::Gemm(_) | Work::Convolution(_) | Work::Collective(_) if self.settings.dry_run => {}
             Work::Gemm(gemm) => gemm.run(memory).map_err(during("gemm"))?,
             Work::Convolution(convolution) => convolution.run(memory).map_err(during("convolution"))?,
+            Work::Collective(collective) => collective.run(memory).map_err(during("collective"))?,
             Work::Graph(nodes) => {
                 for index in adversarial_order(&nodes) {
                     self.perform(device, nodes[index].work.clone())?;
