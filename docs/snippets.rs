@@ -11,6 +11,7 @@ macro_rules! pages {
 pages! {
     readme: "../README.md",
     device_fn: "device-fn.md",
+    distributed: "distributed.md",
     files: "files.md",
     gradients: "gradients.md",
     guide: "guide.md",

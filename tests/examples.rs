@@ -157,6 +157,32 @@ fn custom_kernel_shows_three_kernels_that_agree_with_their_unfused_forms() -> Re
 }
 
 #[test]
+fn data_parallel_resumes_and_follows_one_process() -> Result<()> {
+    let Some(mpi) = support::mpi_prefix("SITU_TEST_MPICH") else { return Ok(()) };
+    let folder = tempfile::tempdir()?;
+    // Three ranks share the examples and each batch evenly.
+    let in_three = |epochs, checkpoints| {
+        let mut command = Command::new(mpi.join("bin/mpiexec"));
+        command.args(["-n", "3"]).arg(example("data_parallel").get_program()).current_dir(&folder);
+        printed_by(command.args(["--device", "cpu", "--epochs", epochs, "--checkpoints", checkpoints]))
+    };
+    let alone = printed_by(example("data_parallel").args(["--device", "cpu", "--epochs", "4"]))?;
+    let (unbroken, _, resumed) =
+        (in_three("4", "unbroken")?, in_three("2", "broken")?, in_three("4", "broken")?);
+    assert!(resumed.starts_with("training on cpu after epoch 2, in a world of 3\n"), "{resumed}");
+    for line in ["epoch 4: loss ", "test accuracy: "] {
+        assert!(
+            (number_after(line, &unbroken) - number_after(line, &alone)).abs() < 1e-5,
+            "{unbroken}{alone}"
+        );
+    }
+    assert!(number_after("test accuracy: ", &resumed) > 0.9, "{resumed}");
+    let weights = |run: &str| std::fs::read(folder.path().join(run).join("model-4.safetensors"));
+    assert!(weights("broken")? == weights("unbroken")?);
+    Ok(())
+}
+
+#[test]
 fn transfers_finds_the_copy_in_each_step_and_then_does_not() -> Result<()> {
     let printed = printed_by(&mut example("transfers"))?;
     let counts: Vec<_> = printed.lines().filter_map(|line| Some(line.split_once(" × ")?.0.trim())).collect();

@@ -208,7 +208,9 @@ mod pytorch_table {
         embedding.weight.tie();
         model.save(path)?;
         model.load(path)?;
-        Loader::new((images, labels), 64).shuffle(7).workers(2);
+        let loader = Loader::new((images, labels), 64).shuffle(7).workers(2);
+        let world = situ::distributed::World::<D>::join()?;
+        _ = (world.backward(&loss, &model)?, loader.shard(world.rank(), world.size()));
         Ok(())
     }
 }

@@ -9,7 +9,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What went wrong, with the values at fault and the line of your program that asked for it.
 ///
-/// Only [`ErrorKind::Driver`] may be permanent. After any other error the next call works.
+/// Only [`ErrorKind::Driver`] and [`ErrorKind::Distributed`] may be permanent. After any other error the next call works.
 ///
 /// ```
 /// use situ::{Cpu, ErrorKind, Tensor};
@@ -60,6 +60,8 @@ pub enum ErrorKind {
     Driver,
     /// An operation made a NaN inside [`detect_nan`](crate::detect_nan).
     NotANumber,
+    /// Another rank of a [`World`](crate::distributed::World) has failed, left or stopped answering.
+    Distributed,
 }
 
 impl Error {

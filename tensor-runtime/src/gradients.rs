@@ -48,6 +48,10 @@ impl Gradients {
         Self(by_id)
     }
 
+    pub(crate) fn into_kept(self) -> BTreeMap<u64, Raw> {
+        self.0
+    }
+
     /// The gradient of `tensor`, on its device. That of an `f16` tensor is `f32` once it has been scaled.
     #[track_caller]
     pub(crate) fn of(&self, tensor: &Raw) -> Result<Option<Raw>> {

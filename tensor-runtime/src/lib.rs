@@ -37,7 +37,7 @@
 //! | Gradients | [`Tensor::backward`], [`Gradients`], [`no_grad`], [`Tensor::grad`], [`Tensor::with_gradient`], [`recompute`] |
 //! | Finding faults | [`profile`], [`detect_nan`], [`record_transfers`] |
 //! | Models | [`trait@Module`], [`Param`], [`nn`] |
-//! | Training | [`optim`], [`data`], [`mixed_precision`], [`Graph`], [`Scope`] for threads |
+//! | Training | [`optim`], [`data`], [`mixed_precision`], [`Graph`], [`Scope`] for threads, [`distributed`] for several GPUs and machines |
 //! | Kernels of your own | [`macro@device_fn`], [`fuse!`], [`Row`], [`Near`], [`Grid`], [`math`], [`activation`], [`gradcheck`] |
 //! | Files | [`StateDict`], [`io`], [`without_init`], [`random_state`] |
 //!
@@ -61,6 +61,7 @@ pub mod data;
 mod device;
 mod diagnosis;
 mod dispatch;
+pub mod distributed;
 mod element;
 mod error;
 mod function;

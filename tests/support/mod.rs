@@ -4,6 +4,7 @@
 pub mod process;
 
 use std::io::Write;
+use std::path::PathBuf;
 
 use situ::Device;
 
@@ -19,6 +20,17 @@ pub fn is_present<D: Device>() -> bool {
     );
     report_skip("no such GPU; run it under tests/with-cuda");
     false
+}
+
+/// The installation of MPI that `tests/with-mpi` has put in `variable`. Without it, the test says that it was skipped, or
+/// fails where MPI is required.
+pub fn mpi_prefix(variable: &str) -> Option<PathBuf> {
+    let prefix = std::env::var_os(variable).map(PathBuf::from);
+    if prefix.is_none() {
+        assert!(std::env::var_os("SITU_REQUIRE_MPI").is_none(), "MPI is required, but {variable} is not set");
+        report_skip("no MPI; run it under tests/with-mpi");
+    }
+    prefix
 }
 
 /// Says that the current test did nothing. It writes past the test harness, which hides the output of passing tests.

@@ -43,8 +43,12 @@ impl Frontier {
         self.reach(edge).zero.get_or_insert_with(|| Box::new(edge.clone()));
     }
 
-    /// The latest node. Nothing that is left can add to its gradients.
-    pub(super) fn pop(&mut self) -> Option<Reached> {
-        self.0.pop_last().map(|(_, reached)| reached)
+    /// The id of the latest node. Nothing that is left can add to its gradients.
+    pub(super) fn latest(&self) -> Option<u64> {
+        self.0.last_key_value().map(|(&id, _)| id)
+    }
+
+    pub(super) fn remove(&mut self, id: u64) -> Option<Reached> {
+        self.0.remove(&id)
     }
 }

@@ -5,6 +5,7 @@
 
 mod custom;
 mod derivation;
+mod early;
 mod frontier;
 mod nan;
 mod node;
@@ -15,6 +16,7 @@ mod step;
 mod walk;
 
 pub(crate) use self::derivation::Derivation;
+pub(crate) use self::early::EarlyPass;
 pub(crate) use self::node::{Edge, Origin};
 pub(crate) use self::reach::Epoch;
 pub(crate) use self::site::{Entered, Site};

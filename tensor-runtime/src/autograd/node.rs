@@ -97,6 +97,11 @@ impl Node {
         Origin { node: Arc::new(self), result: 0 }
     }
 
+    /// Notes that a whole pass has started here.
+    pub(super) fn mark_root(&self) {
+        self.was_root.store(self.key.is_none() && self.results == 1, Ordering::Relaxed);
+    }
+
     /// Frees what it saved, and gives up its edges.
     fn dismantle(&mut self) -> Vec<Edge> {
         *self.backward.get_mut().unwrap_or_else(PoisonError::into_inner) = Backward::Rules(Vec::new());

@@ -3,7 +3,6 @@
 //! The rules alone decide which gradients are narrow, so a pass is the same inside `mixed_precision` and outside.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::Ordering;
 
 use super::Edge;
 use super::reach::Descendants;
@@ -13,7 +12,7 @@ use crate::raw::Raw;
 use crate::scope::{NoGrad, with_gradients, without_narrowing};
 
 impl Raw {
-    fn root(&self) -> Result<Edge> {
+    pub(super) fn root(&self) -> Result<Edge> {
         self.edge().ok_or_else(|| {
             error!(Autograd, "this tensor has no gradient to give: nothing that it came from is tracked")
                 .with_hint("call `requires_grad` on an input or use a trainable `Param`, and compute outside `no_grad`")
@@ -21,7 +20,7 @@ impl Raw {
     }
 
     /// The gradient of a single value by itself. `method` is for the message.
-    fn one(&self, method: &str) -> Result<Self> {
+    pub(super) fn one(&self, method: &str) -> Result<Self> {
         if self.len() != 1 {
             let error = error!(Shape, "`{method}` needs a single value, but the shape is {:?}", self.shape());
             let other = if method == "backward" { ", or call `backward_with`" } else { "" };
@@ -47,7 +46,7 @@ impl Raw {
         let (root, _untracked) = (self.root()?, NoGrad::enter());
         let (walk, node) = (Walk::new(&root, upstream.detach(), None)?, &root.origin.node);
         let kept = without_narrowing(|| walk.all_kept())?;
-        node.was_root.store(node.key.is_none() && node.results == 1, Ordering::Relaxed);
+        node.mark_root();
         Ok(kept)
     }
 

@@ -53,9 +53,19 @@ impl Walk {
         Ok(Self { frontier, only, is_finished: Arc::default(), site: None, location: Location::caller() })
     }
 
-    /// The latest node that is left, with the gradient of each of its results that has one.
-    fn next(&mut self) -> Result<Option<(Reached, Vec<Option<Raw>>)>> {
-        let Some(mut reached) = self.frontier.pop() else { return Ok(None) };
+    /// The same pass, for a user's call at `location`.
+    pub(super) fn at(self, location: &'static Location<'static>) -> Self {
+        Self { location, ..self }
+    }
+
+    /// The id of the latest node that is left.
+    pub(super) fn latest(&self) -> Option<u64> {
+        self.frontier.latest()
+    }
+
+    /// A node that is left, with the gradient of each of its results that has one.
+    fn take(&mut self, id: Option<u64>) -> Result<Option<(Reached, Vec<Option<Raw>>)>> {
+        let Some(mut reached) = id.and_then(|id| self.frontier.remove(id)) else { return Ok(None) };
         if self.site.as_ref().map(|&(site, _)| site) != reached.node.site {
             self.site = None;
             self.site = reached.node.site.map(|site| (site, site.enter(true)));
@@ -136,32 +146,43 @@ impl Walk {
         })
     }
 
+    /// Goes through the node with this `id`, if it has been reached, and files its gradient in `kept` if that is kept.
+    pub(super) fn visit(&mut self, id: u64, kept: &mut BTreeMap<u64, Raw>) -> Result<()> {
+        let Some((Reached { node, zero, .. }, upstream)) = self.take(Some(id))? else { return Ok(()) };
+        if let (true, Some(key)) = (node.is_kept, node.key) {
+            let gradient = match (&upstream[0], zero) {
+                (Some(gradient), _) => gradient.clone().widened()?.contiguous()?,
+                (None, zero) => zero.expect("it was reached by a gradient or by a zero").zeros()?,
+            };
+            // A parameter that `on` has returned may have been used both before and after its move.
+            let total = match kept.remove(&key) {
+                Some(later) => gradient.to(later.place(), self.location)?.plus(&later)?,
+                None => gradient,
+            };
+            kept.insert(key, as_gradient_of(total, Origin { node: Arc::clone(&node), result: 0 }));
+        }
+        self.pass_on(&node, upstream)
+    }
+
+    /// Says that it has reached its end.
+    pub(super) fn finish(self) {
+        self.is_finished.store(true, Ordering::Relaxed);
+    }
+
     /// Goes to the end, and gives each gradient that is kept under its key.
     pub(super) fn all_kept(mut self) -> Result<BTreeMap<u64, Raw>> {
-        let mut kept = BTreeMap::<_, Raw>::new();
-        while let Some((Reached { node, zero, .. }, upstream)) = self.next()? {
-            if let (true, Some(key)) = (node.is_kept, node.key) {
-                let gradient = match (&upstream[0], zero) {
-                    (Some(gradient), _) => gradient.clone().widened()?.contiguous()?,
-                    (None, zero) => zero.expect("it was reached by a gradient or by a zero").zeros()?,
-                };
-                // A parameter that `on` has returned may have been used both before and after its move.
-                let total = match kept.remove(&key) {
-                    Some(later) => gradient.to(later.place(), self.location)?.plus(&later)?,
-                    None => gradient,
-                };
-                kept.insert(key, as_gradient_of(total, Origin { node: Arc::clone(&node), result: 0 }));
-            }
-            self.pass_on(&node, upstream)?;
+        let mut kept = BTreeMap::new();
+        while let Some(id) = self.latest() {
+            self.visit(id, &mut kept)?;
         }
-        self.is_finished.store(true, Ordering::Relaxed);
+        self.finish();
         Ok(kept)
     }
 
     /// Goes as far as `target`.
     pub(super) fn gradient_of(mut self, target: Edge) -> Result<Raw> {
         let mut found = None;
-        while let Some((Reached { node, .. }, mut upstream)) = self.next()? {
+        while let Some((Reached { node, .. }, mut upstream)) = self.take(self.latest())? {
             if Arc::ptr_eq(&node, &target.origin.node) {
                 found = upstream.swap_remove(target.origin.result);
             } else {

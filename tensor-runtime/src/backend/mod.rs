@@ -1,9 +1,14 @@
 //! What a device must do, and what it may do better than its primitives would. Every operation is built from these.
 
+#[macro_use]
+mod libraries;
+
 mod allocation;
+mod collective;
 mod cpu;
 pub(crate) mod cuda;
 pub(crate) mod meter;
+pub(crate) mod mpi;
 mod prepared;
 
 use std::any::Any;
@@ -20,6 +25,7 @@ use situ_kernels::{
 use smallvec::SmallVec;
 
 pub(crate) use self::allocation::{Allocation, Owned};
+pub(crate) use self::collective::{Addend, Collective};
 pub(crate) use self::cpu::{CpuBackend, PackedFilters};
 use crate::Result;
 use crate::memory::Accounts;

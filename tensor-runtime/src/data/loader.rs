@@ -15,7 +15,7 @@ use crate::{Device, MoveTo};
 
 /// Cuts a [`Dataset`] into batches, and brings them to a device.
 ///
-/// The order, and random numbers in [`Dataset::batch`], depend on the seed, the epoch and the batch's number alone.
+/// The order, and random numbers in [`Dataset::batch`], depend on the seed, the epoch, the shard and the batch's number alone.
 /// So the number of workers changes nothing, and a resumed run sees the batches of an unbroken one.
 ///
 /// The [module](super) has an example.
@@ -30,7 +30,7 @@ pub struct Loader<S> {
 impl<S: Dataset> Loader<S> {
     /// Batches of `batch_size` in the dataset's order, with a smaller last one, made on the thread that loops.
     pub fn new(dataset: S, batch_size: usize) -> Self {
-        let batching = Batching { size: batch_size, seed: None, drop_last: false };
+        let batching = Batching { size: batch_size, seed: None, drop_last: false, rank: 0, ranks: 1 };
         Self { dataset: Arc::new(dataset), batching, workers: 0 }
     }
 
@@ -43,6 +43,25 @@ impl<S: Dataset> Loader<S> {
     /// Whether to leave out a last batch that is smaller than the others.
     pub fn drop_last(mut self, drop_last: bool) -> Self {
         self.batching.drop_last = drop_last;
+        self
+    }
+
+    /// Gives this loader the share of `rank` among `size` ranks, which must all [`shuffle`](Self::shuffle) with one seed.
+    ///
+    /// The examples are dealt out in turn, as by PyTorch's `DistributedSampler`, and the first few are dealt again until all
+    /// ranks have as many. So the ranks' batches together are a batch of `size` times the size. Random numbers in
+    /// [`Dataset::batch`] differ by rank.
+    ///
+    /// ```
+    /// use situ::data::Loader;
+    /// use situ::prelude::*;
+    ///
+    /// let loader = Loader::new(Tensor::<Cpu, i64>::arange(5)?, 8).shard(1, 2);
+    /// assert_eq!(loader.epoch::<Cpu>(0).next().unwrap()?.to_vec()?, [1, 3, 0]);
+    /// # Ok::<(), situ::Error>(())
+    /// ```
+    pub fn shard(mut self, rank: usize, size: usize) -> Self {
+        (self.batching.rank, self.batching.ranks) = (rank, size);
         self
     }
 
@@ -72,7 +91,7 @@ impl<S: Dataset> Loader<S> {
     /// # Errors
     /// Only the items can fail. An error of the dataset or of the upload takes the place of its batch, and the others
     /// still follow. A panic of the dataset becomes [`InvalidArgument`](crate::ErrorKind::InvalidArgument). For a
-    /// batch size of 0, that error is the only item.
+    /// batch size of 0 or a shard that does not exist, that error is the only item.
     #[track_caller]
     pub fn epoch<D: Device>(&self, number: usize) -> Epoch<D, S>
     where

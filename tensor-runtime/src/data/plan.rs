@@ -16,16 +16,25 @@ pub(super) struct Batching {
     /// `None` keeps the dataset's order.
     pub seed: Option<u64>,
     pub drop_last: bool,
+    /// This loader takes every `ranks`th example, from number `rank` on.
+    pub rank: usize,
+    pub ranks: usize,
 }
 
 impl Batching {
     /// The number of batches in `len` examples.
     pub(super) fn count(self, len: usize) -> usize {
+        let len = self.share(len);
         match self.size {
             0 => 0,
             size if self.drop_last => len / size,
             size => len.div_ceil(size),
         }
+    }
+
+    /// How many of `len` examples each rank takes.
+    fn share(self, len: usize) -> usize {
+        if self.rank < self.ranks { len.div_ceil(self.ranks) } else { 0 }
     }
 }
 
@@ -45,6 +54,12 @@ impl<S: Dataset> Plan<S> {
     #[track_caller]
     pub(super) fn new(dataset: Arc<S>, batching: Batching, epoch: usize) -> Result<Self> {
         ensure!(batching.size > 0, InvalidArgument, "a loader's batch size must be at least 1, but is 0");
+        let Batching { rank, ranks, .. } = batching;
+        ensure!(
+            rank < ranks,
+            InvalidArgument,
+            "a loader's rank must be below the number of ranks, {ranks}, but is {rank}"
+        );
         let mut generator = Generator::new(Generator::new(batching.seed.unwrap_or(0)).next() ^ epoch as u64);
         let (len, key) = (dataset.len(), generator.next());
         let order = batching.seed.map(|_| permutation(len, generator)).transpose()?;
@@ -57,7 +72,8 @@ impl<S: Dataset> Plan<S> {
 
     /// Makes one batch as a new thread would, whichever scopes this one is in. A panic becomes an error.
     pub(super) fn batch(&self, number: usize) -> Result<S::Batch> {
-        let (indices, generator) = (self.indices(number)?, Generator::new(self.key ^ number as u64));
+        let among_all = number.wrapping_mul(self.batching.ranks).wrapping_add(self.batching.rank);
+        let (indices, generator) = (self.indices(number)?, Generator::new(self.key ^ among_all as u64));
         let make = || with_generator(generator, || self.dataset.batch(&indices));
         match catch_unwind(AssertUnwindSafe(|| Scope::only_watched().enter(make))) {
             Ok(batch) => batch.map_err(|error| self.at_users_line(error)),
@@ -70,8 +86,11 @@ impl<S: Dataset> Plan<S> {
     }
 
     fn indices(&self, number: usize) -> Result<Vec<usize>> {
-        let start = number * self.batching.size;
-        let places = start..start + self.batching.size.min(self.len - start);
+        let Batching { size, rank, ranks, .. } = self.batching;
+        let start = number * size;
+        let turns = start..start + size.min(self.batching.share(self.len) - start);
+        let places =
+            turns.map(|turn| ((turn as u128 * ranks as u128 + rank as u128) % self.len as u128) as usize);
         let mut indices = vec_with_room(places.len())?;
         indices.extend(places.map(|place| self.order.as_ref().map_or(place, |order| order[place])));
         Ok(indices)

@@ -33,6 +33,16 @@ mod sealed {
         /// Opens the device if need be.
         #[doc(hidden)]
         fn place() -> crate::Result<super::Place>;
+
+        /// What it is for the rank that has this number on its machine. This opens nothing.
+        #[doc(hidden)]
+        fn for_rank(local_rank: usize) -> crate::Result<super::DeviceId>;
+
+        /// Opens it as what `for_rank` has given.
+        #[doc(hidden)]
+        fn open_as(_: super::DeviceId) -> crate::Result<super::Place> {
+            Self::place()
+        }
     }
 }
 pub(crate) use sealed::Sealed;
@@ -103,11 +113,19 @@ impl Sealed for Cpu {
     fn place() -> Result<Place> {
         Ok(Place::CPU)
     }
+
+    fn for_rank(_: usize) -> Result<DeviceId> {
+        Ok(DeviceId::Cpu)
+    }
 }
 
 impl<const N: usize> Sealed for Cuda<N> {
     fn place() -> Result<Place> {
         Place::open(DeviceId::Cuda(N))
+    }
+
+    fn for_rank(_: usize) -> Result<DeviceId> {
+        Ok(DeviceId::Cuda(N))
     }
 }
 

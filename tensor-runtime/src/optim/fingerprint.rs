@@ -13,17 +13,22 @@ use crate::tensor::Slot;
 const SAMPLES: usize = 32;
 
 /// A hash of the values of each of `slots`, which are on one device. It is the same on every device, and is stored in
-/// checkpoints. All samples are read in one transfer.
+/// checkpoints.
 pub(super) fn hashes(slots: &[&Slot], location: &'static Location<'static>) -> Result<Vec<u64>> {
+    // Devices differ in what they make of the payload of a NaN.
+    let mix = |hash, value: &f64| random::bits(hash, if value.is_nan() { 0 } else { value.to_bits() });
+    Ok(samples(slots, location)?.iter().map(|values| values.iter().fold(0, mix)).collect())
+}
+
+/// Some values of each of `slots`, which are on one device. All are read in one transfer.
+pub(crate) fn samples(slots: &[&Slot], location: &'static Location<'static>) -> Result<Vec<Vec<f64>>> {
     let samples = slots.iter().map(|slot| sample(&slot.get().detach())).collect::<Result<Vec<_>>>()?;
     if samples.is_empty() {
         return Ok(Vec::new());
     }
     let all = Raw::concat(&samples.iter().collect::<Vec<_>>(), 0)?.inspect(location)?;
-    let mut values = bytemuck::cast_slice::<_, f64>(all.host_bytes().unwrap_or_default()).iter();
-    // Devices differ in what they make of the payload of a NaN.
-    let mix = |hash, value: &f64| random::bits(hash, if value.is_nan() { 0 } else { value.to_bits() });
-    Ok(samples.iter().map(|sample| values.by_ref().take(sample.len()).fold(0, mix)).collect())
+    let mut values = bytemuck::cast_slice::<_, f64>(all.host_bytes().unwrap_or_default()).iter().copied();
+    Ok(samples.iter().map(|sample| values.by_ref().take(sample.len()).collect()).collect())
 }
 
 fn sample(values: &Raw) -> Result<Raw> {

@@ -16,7 +16,7 @@
 
 mod adamw;
 mod engine;
-mod fingerprint;
+pub(crate) mod fingerprint;
 mod ledger;
 mod loss_scaler;
 mod master;

@@ -16,6 +16,7 @@ mod loss;
 mod optimizer;
 mod sampling;
 mod window;
+mod world;
 
 pub use self::attention::AttentionOptions;
 pub use self::layer::{
@@ -27,4 +28,5 @@ pub(crate) use self::optimizer::Common;
 pub use self::optimizer::{AdamWOptions, LossScalerOptions, MuonOptions, SgdOptions};
 pub use self::sampling::MultinomialOptions;
 pub use self::window::{Conv1dOptions, Conv2dOptions, ConvTranspose2dOptions, Pool2dOptions};
+pub use self::world::WorldOptions;
 pub use crate::ops::Reduction;

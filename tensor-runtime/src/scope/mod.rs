@@ -23,8 +23,8 @@ pub(crate) use self::no_grad::{records_gradients, with_gradients};
 pub(crate) use self::precision::{Arithmetic, narrowing, until_the_scope_ends, without_narrowing};
 use self::timing::Timelines;
 pub(crate) use self::timing::{Label, Stopwatch, Timed, timeline};
-pub(crate) use self::transfer::Crossing;
 use self::transfer::Recorders;
+pub(crate) use self::transfer::{Crossing, Exchange};
 pub use self::transfer::{Resident, Transfer, record_transfers};
 use crate::memory::Transients;
 

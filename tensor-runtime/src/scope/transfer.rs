@@ -10,7 +10,7 @@ use crate::device::Place;
 use crate::error::{Result, error};
 use crate::sync::lock;
 
-/// One move of data between devices. See [`record_transfers`].
+/// One move of data between devices, or between ranks. See [`record_transfers`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Transfer {
@@ -22,11 +22,18 @@ pub struct Transfer {
     pub bytes: usize,
     /// The call in your program that moved it. For a gradient, the call that moved its tensor.
     pub location: &'static Location<'static>,
+    /// The method of [`World`](crate::distributed::World), for a move between ranks. Then both devices are this rank's,
+    /// and the bytes are those of the tensors that it passed.
+    pub collective: Option<&'static str>,
 }
 
 impl fmt::Display for Transfer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} -> {}, {} bytes, at {}", self.from, self.to, self.bytes, self.location)
+        match self.collective {
+            Some(collective) => write!(f, "{collective} on {}", self.from),
+            None => write!(f, "{} -> {}", self.from, self.to),
+        }?;
+        write!(f, ", {} bytes, at {}", self.bytes, self.location)
     }
 }
 
@@ -93,14 +100,38 @@ impl Crossing {
     pub(crate) fn make_anyway<T>(self, transfer: impl FnOnce() -> Result<T>) -> Result<T> {
         let result = transfer()?;
         if self.from != self.to {
-            let transfer = Transfer {
-                from: self.from.id(),
-                to: self.to.id(),
-                bytes: self.bytes,
-                location: self.location,
-            };
-            peek(&RECORDERS).iter().for_each(|list| lock(list).push(transfer));
+            let Self { from, to, bytes, location } = self;
+            record(Transfer { from: from.id(), to: to.id(), bytes, location, collective: None });
         }
         Ok(result)
     }
+}
+
+/// A move between ranks. It counts in a world of one too, so that a test there predicts the run on a cluster.
+#[derive(Clone, Copy)]
+pub(crate) struct Exchange {
+    pub collective: &'static str,
+    pub place: Place,
+    pub bytes: usize,
+    pub location: &'static Location<'static>,
+}
+
+impl Exchange {
+    /// Fails if a `resident` function forbids it.
+    pub(crate) fn check(self) -> Result<()> {
+        let Some(function) = RESIDENT_IN.get() else { return Ok(()) };
+        Err(error!(
+            Transfer,
+            "{} bytes would move between ranks inside `{function}`, which is `resident`", self.bytes
+        ))
+    }
+
+    pub(crate) fn list(self) {
+        let Self { collective, place, bytes, location } = self;
+        record(Transfer { from: place.id(), to: place.id(), bytes, location, collective: Some(collective) });
+    }
+}
+
+fn record(transfer: Transfer) {
+    peek(&RECORDERS).iter().for_each(|list| lock(list).push(transfer));
 }

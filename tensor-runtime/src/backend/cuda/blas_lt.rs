@@ -10,9 +10,9 @@ use situ_kernels::cuda::Address;
 use super::blas::{Gemm, Matrices, data_type, failure};
 use super::cublas::LT_BINDING;
 use super::driver::{Context, Handle, Stream};
-use super::libraries::Binding;
 use super::sys::{SUCCESS, Status, cublas, cublas_lt as sys};
 use crate::Result;
+use crate::backend::libraries::Binding;
 use crate::sync::lock;
 
 /// What it takes for granted of an address, unless it is told less.

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::libraries::{Binding, Missing, Opened};
-use super::locate::{Candidate, Environment, Part};
+use crate::backend::libraries::locate::{Candidate, Environment, Part};
+use crate::backend::libraries::{Binding, Missing, Opened};
 
 /// A major and a minor number, of CUDA or of a compute capability.
 pub(super) type Version = (u32, u32);

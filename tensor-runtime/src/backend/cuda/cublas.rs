@@ -4,9 +4,9 @@
 use std::path::PathBuf;
 
 use super::choice::{Chosen, Library, Misfit, Version, oldest_capability};
-use super::libraries::{Binding, Missing, Opened};
-use super::locate::{Candidate, Part, System};
 use super::sys::{Status, cublas as sys, cublas_lt};
+use crate::backend::libraries::locate::{Candidate, Part, System};
+use crate::backend::libraries::{Binding, Missing, Opened};
 
 /// The first GPUs that need cuBLAS 12.8.
 const BLACKWELL: Version = (10, 0);

@@ -19,9 +19,8 @@ mod driver;
 mod fast_paths;
 mod gpu;
 mod graph;
-mod libraries;
-mod locate;
 mod memory;
+pub(crate) mod nccl;
 mod nvrtc;
 mod operations;
 mod products;
@@ -35,10 +34,11 @@ use situ_kernels::cuda::Address;
 
 pub(crate) use self::blas::ALLOW_TF32;
 pub use self::driver::Properties;
+pub(crate) use self::driver::spoil_results;
 use self::gpu::Gpu;
 pub(crate) use self::gpu::open;
 pub(crate) use self::memory::DeviceAllocation;
-pub(crate) use self::system::{device_count, diagnosis, properties, seems_present, usable};
+pub(crate) use self::system::{device_count, diagnosis, pci_address, properties, seems_present, usable};
 use super::{Allocation, Dense, View};
 
 fn read(view: View<'_>) -> situ_kernels::View<'_, Address> {

@@ -5,9 +5,9 @@ use std::ffi::{CStr, CString};
 use std::ptr;
 
 use super::choice::{Library, Misfit, Version};
-use super::libraries::{Binding, Missing, Opened};
-use super::locate::Part;
 use super::sys::{SUCCESS, Status, nvrtc as sys};
+use crate::backend::libraries::locate::Part;
+use crate::backend::libraries::{Binding, Missing, Opened};
 use crate::error::{Result, ensure, error};
 
 static BINDING: Binding = Binding::new(sys::SYMBOLS);

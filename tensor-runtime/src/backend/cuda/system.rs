@@ -10,9 +10,10 @@ use super::cublas::Cublas;
 use super::cudnn::Cudnn;
 use super::driver::{Driver, Properties};
 use super::fast_paths::{self, FastPath};
-use super::libraries::Missing;
-use super::locate;
+use super::nccl::Nccl;
 use super::nvrtc::{Nvrtc, Target};
+use crate::backend::libraries::Missing;
+use crate::backend::libraries::locate;
 use crate::error::{Result, ensure, error};
 use crate::memory::Rounded;
 
@@ -72,6 +73,7 @@ static BLAS: LazyLock<Result<Chosen<Cublas>, Problem>> = LazyLock::new(load);
 static HAS_BLAS_LT: LazyLock<bool> =
     LazyLock::new(|| BLAS.as_ref().is_ok_and(|blas| blas.open_companion().is_ok()));
 static DNN: LazyLock<Result<Chosen<Cudnn>, Problem>> = LazyLock::new(load);
+static NCCL: LazyLock<Result<Chosen<Nccl>, Problem>> = LazyLock::new(load);
 
 fn load<L: Library>() -> Result<Chosen<L>, Problem> {
     MACHINE.choose().map_err(|missing| {
@@ -144,6 +146,10 @@ fn found<T>(part: &'static Result<T, Problem>) -> Result<&'static T> {
     part.as_ref().map_err(|problem| error!(DeviceUnavailable, "{}", problem.text))
 }
 
+pub(super) fn nccl() -> Result<&'static Nccl> {
+    found(&NCCL).map(|chosen| &chosen.library)
+}
+
 pub(crate) fn device_count() -> usize {
     DRIVER.as_ref().map_or(0, |started| started.device_count)
 }
@@ -186,6 +192,10 @@ fn about(ordinal: usize) -> impl Fn(crate::Error) -> crate::Error {
 
 pub(crate) fn properties(ordinal: usize) -> Result<Properties> {
     driver_for(ordinal).and_then(|started| started.driver.describe(ordinal)).map_err(about(ordinal))
+}
+
+pub(crate) fn pci_address(ordinal: usize) -> Result<String> {
+    driver_for(ordinal).and_then(|started| started.driver.pci_address(ordinal)).map_err(about(ordinal))
 }
 
 /// What opening a GPU needs.
@@ -240,13 +250,14 @@ pub(crate) fn diagnosis() -> String {
         format!("{major}.{minor}, {place}")
     }
     let mut report = format!(
-        "driver: {}\nNVRTC:  {}\ncuBLAS: {}\ncuDNN:  {}",
+        "driver: {}\nNVRTC:  {}\ncuBLAS: {}\ncuDNN:  {}\nNCCL:   {}",
         line(&DRIVER, |Started { version: (major, minor), device_count, .. }| format!(
             "supports CUDA {major}.{minor}, GPUs: {device_count}"
         )),
         line(&COMPILER, copy),
         line(&BLAS, copy),
         DNN.as_ref().map_or_else(|problem| format!("optional, for convolution; {}", problem.text), copy),
+        NCCL.as_ref().map_or_else(|problem| format!("optional, for several ranks; {}", problem.text), copy),
     );
     for ordinal in 0..device_count().max(1) {
         if let Ok(Properties { name, total_memory, compute_capability: (major, minor), .. }) =

@@ -99,7 +99,7 @@ impl Copying for SideCopy {
 }
 
 impl Gpu {
-    fn record(&self, stream: Stream) -> Result<Event> {
+    pub(super) fn record(&self, stream: Stream) -> Result<Event> {
         self.making_room(|| stream.record())
     }
 

@@ -10,9 +10,18 @@ fn plain(signature: &str) -> String {
     let shorten = |piece: &str| {
         let path = piece.trim_end_matches(|c| !is_in_path(c));
         let name = path.rsplit("::").next().unwrap();
-        let is_opaque = ["_st", "Context", "Opaque_t", "MatmulAlgo_t", "Result_t", "_nvrtcProgram"]
-            .iter()
-            .any(|end| name.ends_with(end));
+        let is_opaque = [
+            "_st",
+            "Context",
+            "Opaque_t",
+            "MatmulAlgo_t",
+            "HeuristicResult_t",
+            "_nvrtcProgram",
+            "ncclComm",
+            "ncclUniqueId",
+        ]
+        .iter()
+        .any(|end| name.ends_with(end));
         let name = if path.starts_with("cudarc::") && !is_opaque { "i32" } else { name };
         format!("{name}{}", &piece[path.len()..])
     };
@@ -50,6 +59,7 @@ mod generated {
     pub use cudarc::cudnn::sys::*;
     // CUDA 13 names only the second version, which has the same type. Drivers have both, but those before 12.8 only the first.
     pub use cudarc::driver::sys::{cuEventElapsedTime_v2 as cuEventElapsedTime, *};
+    pub use cudarc::nccl::sys::*;
     pub use cudarc::nvrtc::sys::*;
 }
 
@@ -61,6 +71,8 @@ mod cublas_lt;
 mod cudnn;
 #[path = "../../../../tensor-runtime/src/backend/cuda/sys/driver.rs"]
 mod driver;
+#[path = "../../../../tensor-runtime/src/backend/cuda/sys/nccl.rs"]
+mod nccl;
 #[path = "../../../../tensor-runtime/src/backend/cuda/sys/nvrtc.rs"]
 mod nvrtc;
 
@@ -75,6 +87,7 @@ macro_rules! assert_same_fields {
 fn structs_have_their_fields_in_the_same_places() {
     assert_same_fields!(cublas_lt::cublasLtMatmulAlgo_t: data);
     assert_same_fields!(cublas_lt::cublasLtMatmulHeuristicResult_t: algo, workspaceSize, state, wavesCount, reserved);
+    assert_same_fields!(nccl::ncclUniqueId: internal);
     assert_same_fields!(driver::CUDA_KERNEL_NODE_PARAMS_v2_st: func, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY,
         blockDimZ, sharedMemBytes, kernelParams, extra, kern, ctx);
 }

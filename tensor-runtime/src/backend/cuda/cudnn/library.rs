@@ -2,9 +2,9 @@
 
 use super::super::choice::{Library, Misfit, Version, oldest_capability};
 use super::super::cublas::release;
-use super::super::libraries::{Binding, Missing, Opened};
-use super::super::locate::Part;
 use super::super::sys::cudnn as sys;
+use crate::backend::libraries::locate::Part;
+use crate::backend::libraries::{Binding, Missing, Opened};
 
 pub(super) static BINDING: Binding = Binding::new(sys::SYMBOLS);
 

@@ -6,7 +6,7 @@ use std::sync::RwLock;
 
 use situ_kernels::cuda::Address;
 
-use super::{BINDING, Handle, Stream, attribute, call, check, sys};
+use super::{BINDING, Handle, Stream, attribute, call, check, sys, waited};
 use crate::Result;
 
 /// Written while a stream is captured. A wait for a whole context would fail meanwhile, and spoil the capture.
@@ -38,7 +38,7 @@ impl Context {
         let _between_captures = CAPTURES.read();
         self.bind()?;
         // SAFETY: A context is current.
-        unsafe { call!(cuCtxSynchronize()) }
+        waited(unsafe { call!(cuCtxSynchronize()) })
     }
 
     /// Whether the GPU has no memory of its own, but shares the host's.

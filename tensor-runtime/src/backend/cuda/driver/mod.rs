@@ -10,13 +10,14 @@ mod stream;
 
 use std::ffi::CStr;
 use std::ptr;
+use std::sync::OnceLock;
 
 pub(super) use self::context::{Context, Function, Pinned};
 pub(super) use self::graph::{Executable, Graph, Node};
 pub(super) use self::stream::{Event, KernelCall, Stream};
-use super::libraries::{Binding, Missing};
-use super::locate::{Candidate, System};
 use super::sys::{SUCCESS, Status, driver as sys};
+use crate::backend::libraries::locate::{Candidate, System};
+use crate::backend::libraries::{Binding, Missing};
 use crate::error::{Error, Result, error};
 
 static BINDING: Binding = Binding::new(sys::SYMBOLS);
@@ -48,6 +49,19 @@ fn failure(function: &str, status: Status) -> Error {
         _ => error!(Driver, "{message}")
             .with_hint("the cause may be earlier work; run with SITU_SYNC=1 to stop at its line"),
     }
+}
+
+/// Why the values on the GPUs can no longer be trusted.
+static SPOILED: OnceLock<Error> = OnceLock::new();
+
+/// Makes every wait fail from now on. No value reaches the host without one.
+pub(crate) fn spoil_results(cause: Error) {
+    _ = SPOILED.set(cause);
+}
+
+/// The outcome of a wait that has ended with `result`.
+fn waited(result: Result<()>) -> Result<()> {
+    SPOILED.get().map_or(result, |cause| Err(cause.clone()))
 }
 
 fn attribute(device: i32, which: i32) -> Result<u32> {
@@ -128,6 +142,18 @@ impl Driver {
             ),
             multiprocessors: attribute(sys::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,
         })
+    }
+
+    /// Where it is plugged in, which is the same whichever GPUs a process is shown.
+    pub(super) fn pci_address(self, ordinal: usize) -> Result<String> {
+        let device = self.device(ordinal)?;
+        let [domain, bus, slot] = [
+            sys::CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID,
+            sys::CU_DEVICE_ATTRIBUTE_PCI_BUS_ID,
+            sys::CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID,
+        ]
+        .map(|which| attribute(device, which));
+        Ok(format!("{:04x}:{:02x}:{:02x}", domain?, bus?, slot?))
     }
 
     /// The GPU's primary context, which other CUDA libraries in the process share. It is never released.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use situ_kernels::cuda::{Address, Arguments, Launch};
 use smallvec::SmallVec;
 
-use super::{BINDING, Context, Function, Handle, SUCCESS, call, check, sys};
+use super::{BINDING, Context, Function, Handle, SUCCESS, call, check, sys, waited};
 use crate::error::{Result, error};
 
 /// A launch as the driver takes it.
@@ -47,7 +47,7 @@ impl Stream {
     pub(crate) fn synchronize(self) -> Result<()> {
         self.context.bind()?;
         // SAFETY: The stream lives as long as the process.
-        unsafe { call!(cuStreamSynchronize(self.handle.0)) }
+        waited(unsafe { call!(cuStreamSynchronize(self.handle.0)) })
     }
 
     pub(crate) fn launch(self, kernel: &KernelCall) -> Result<()> {
@@ -159,7 +159,7 @@ impl Event {
     pub(crate) fn synchronize(&self) -> Result<()> {
         self.context.bind()?;
         // SAFETY: The event is alive.
-        unsafe { call!(cuEventSynchronize(self.handle.0)) }
+        waited(unsafe { call!(cuEventSynchronize(self.handle.0)) })
     }
 }
 

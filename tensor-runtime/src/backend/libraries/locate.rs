@@ -1,4 +1,4 @@
-//! Where users really have NVRTC, cuBLAS and cuDNN: mostly in pip wheels, which the system's loader does not search.
+//! Where users really have NVIDIA's libraries and MPI: mostly in pip wheels, which the system's loader does not search.
 //!
 //! Nothing here loads a file, and the system is a value, so the search of each system is tested on all of them.
 
@@ -7,7 +7,7 @@ use std::env;
 use std::path::{self, Path, PathBuf};
 
 /// Folders that the user names, separated as in `PATH`.
-pub(super) const VARIABLE: &str = "SITU_CUDA_LIBRARIES";
+pub(in crate::backend) const VARIABLE: &str = "SITU_CUDA_LIBRARIES";
 
 /// The roots of the active environment and toolkit.
 const PREFIXES: [&str; 4] = ["VIRTUAL_ENV", "CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH"];
@@ -21,16 +21,20 @@ const WINDOWS_INSTALLATIONS: [(&str, &str, &str); 3] = [
 
 /// A library that comes apart from the driver.
 #[derive(Clone, Copy)]
-pub(super) enum Part {
+pub(in crate::backend) enum Part {
     Nvrtc,
     Cublas,
-    /// Its file has the same name for each major version of CUDA.
+    /// Its file has the same name for each major version of CUDA, as do those below.
     Cudnn,
+    Nccl,
+    /// Any MPI with the standard ABI.
+    Mpi,
+    OpenMpi,
 }
 
 /// A file that may be the library.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Candidate {
+pub(in crate::backend) struct Candidate {
     /// An absolute path, or a bare name for the system's loader to find.
     pub file: PathBuf,
     /// The files beside it that it asks for by bare name. Unless they are loaded first, it gets any copy or none.
@@ -38,29 +42,29 @@ pub(super) struct Candidate {
 }
 
 impl Candidate {
-    pub(super) fn alone(file: impl Into<PathBuf>) -> Self {
+    pub(in crate::backend) fn alone(file: impl Into<PathBuf>) -> Self {
         Self { file: file.into(), companions: Vec::new() }
     }
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum System {
+pub(in crate::backend) enum System {
     Unix,
     Windows,
 }
 
 impl System {
-    pub(super) const CURRENT: Self = if cfg!(windows) { Self::Windows } else { Self::Unix };
+    pub(in crate::backend) const CURRENT: Self = if cfg!(windows) { Self::Windows } else { Self::Unix };
 
     /// The name without a version comes last, because a toolkit's stub has it too.
-    pub(super) fn driver_names(self) -> &'static [&'static str] {
+    pub(in crate::backend) fn driver_names(self) -> &'static [&'static str] {
         match self {
             Self::Unix => &["libcuda.so.1", "libcuda.so"],
             Self::Windows => &["nvcuda.dll"],
         }
     }
 
-    pub(super) fn cublas_lt_name(self, major: u32) -> String {
+    pub(in crate::backend) fn cublas_lt_name(self, major: u32) -> String {
         match self {
             Self::Unix => format!("libcublasLt.so.{major}"),
             Self::Windows => format!("cublasLt64_{major}.dll"),
@@ -75,6 +79,9 @@ impl System {
             (Self::Windows, Part::Cublas) => format!("cublas64_{major}.dll"),
             (Self::Unix, Part::Cudnn) => "libcudnn.so.9".into(),
             (Self::Windows, Part::Cudnn) => "cudnn64_9.dll".into(),
+            (_, Part::Nccl) => "libnccl.so.2".into(),
+            (_, Part::Mpi) => "libmpi_abi.so.1".into(),
+            (_, Part::OpenMpi) => "libmpi.so.40".into(),
         }
     }
 
@@ -83,7 +90,7 @@ impl System {
         (self == Self::Unix).then_some(match part {
             Part::Nvrtc => "libnvrtc.so",
             Part::Cublas => "libcublas.so",
-            Part::Cudnn => return None,
+            Part::Cudnn | Part::Nccl | Part::Mpi | Part::OpenMpi => return None,
         })
     }
 
@@ -95,8 +102,8 @@ impl System {
             (_, Part::Cublas) => vec![folder.join(self.cublas_lt_name(major))],
             (Self::Unix, Part::Nvrtc) => children(&folder, &format!("libnvrtc-builtins.so.{major}.")),
             (Self::Windows, Part::Nvrtc) => children(&folder, &format!("nvrtc-builtins64_{major}")),
-            // It names its own folder as the place of its parts.
-            (Self::Unix, Part::Cudnn) => Vec::new(),
+            // These name the folders of their parts themselves.
+            (Self::Unix, Part::Cudnn) | (_, Part::Nccl | Part::Mpi | Part::OpenMpi) => Vec::new(),
             (Self::Windows, Part::Cudnn) => children(&folder, "cudnn_"),
         };
         Some(Candidate { file, companions })
@@ -104,7 +111,7 @@ impl System {
 }
 
 /// All that the search depends on, apart from the files.
-pub(super) struct Environment {
+pub(in crate::backend) struct Environment {
     system: System,
     home: Option<PathBuf>,
     /// The folders in each variable.
@@ -112,7 +119,7 @@ pub(super) struct Environment {
 }
 
 impl Environment {
-    pub(super) fn current() -> Self {
+    pub(in crate::backend) fn current() -> Self {
         let list = |name| (name, env::var_os(name).iter().flat_map(env::split_paths).collect());
         let single = |name| (name, env::var_os(name).map(PathBuf::from).into_iter().collect());
         let singles = PREFIXES.into_iter().chain(WINDOWS_INSTALLATIONS.map(|(name, ..)| name)).map(single);
@@ -121,20 +128,33 @@ impl Environment {
     }
 
     /// The copies in the folders of [`VARIABLE`], in the order of `majors`.
-    pub(super) fn named(&self, part: Part, majors: &[u32]) -> Vec<Candidate> {
+    pub(in crate::backend) fn named(&self, part: Part, majors: &[u32]) -> Vec<Candidate> {
         let named = self.folders_of(VARIABLE).filter(|folder| !folder.as_os_str().is_empty());
         let below = |folder: &PathBuf| [vec![folder.clone()], below_prefix(folder), wheels(folder)].concat();
         self.in_folders(&named.flat_map(below).collect::<Vec<_>>(), part, majors)
     }
 
     /// All other copies: those of the system's loader, and then those in the usual folders.
-    pub(super) fn unnamed(&self, part: Part, majors: &[u32]) -> Vec<Candidate> {
-        let folders: Vec<_> = self.usual_prefixes().iter().flat_map(|prefix| below_prefix(prefix)).collect();
+    pub(in crate::backend) fn unnamed(&self, part: Part, majors: &[u32]) -> Vec<Candidate> {
         let on_loader_path = majors.iter().map(|&major| Candidate::alone(self.system.name(part, major)));
         on_loader_path
-            .chain(self.in_folders(&folders, part, majors))
+            .chain(self.below(&self.usual_prefixes(), part, majors))
             .chain(self.system.unversioned_name(part).map(Candidate::alone))
             .collect()
+    }
+
+    /// The copies in the installations at `prefixes`.
+    pub(in crate::backend) fn below(
+        &self,
+        prefixes: &[PathBuf],
+        part: Part,
+        majors: &[u32],
+    ) -> Vec<Candidate> {
+        self.in_folders(
+            &prefixes.iter().flat_map(|prefix| below_prefix(prefix)).collect::<Vec<_>>(),
+            part,
+            majors,
+        )
     }
 
     fn folders_of(&self, variable: &'static str) -> impl Iterator<Item = &PathBuf> {

@@ -1,6 +1,10 @@
-//! Loading NVIDIA's libraries. Every function is taken from the handle of the one file that was chosen: a second
+//! Loading NVIDIA's libraries and MPI. Every function is taken from the handle of the one file that was chosen: a second
 //! request for the library by name could get another copy.
 #![allow(unsafe_code)]
+
+#[macro_use]
+mod declarations;
+pub(super) mod locate;
 
 use std::error::Error;
 use std::path::PathBuf;
@@ -8,7 +12,8 @@ use std::sync::OnceLock;
 
 use libloading::Library;
 
-use super::locate::Candidate;
+pub(super) use self::declarations::Source;
+use self::locate::Candidate;
 
 /// Why a library cannot be had.
 pub(super) enum Missing {
@@ -31,7 +36,7 @@ pub(super) struct Opened {
 impl Opened {
     /// Opens the file, and checks that it has `symbols`.
     pub(super) fn new(candidate: &Candidate, symbols: &[&str]) -> Result<Self, Missing> {
-        // SAFETY: Opening a library runs its initialisers. These are NVIDIA's, which are made to be loaded into
+        // SAFETY: Opening a library runs its initialisers. These are NVIDIA's or MPI's, which are made to be loaded into
         // any process.
         let open = |file| unsafe { Library::new(file) };
         let companions = candidate.companions.iter().filter_map(|file| open(file).ok()).collect();
@@ -40,9 +45,8 @@ impl Opened {
             false => Missing::Library,
         })?;
         let mut opened = Self { library, _companions: companions, path: None };
-        let find =
-            |symbol| opened.function(symbol).ok_or_else(|| Missing::Defect(format!("lacks `{symbol}`")));
-        let functions = symbols.iter().copied().map(find).collect::<Result<Vec<_>, _>>()?;
+        let functions =
+            symbols.iter().map(|symbol| opened.required(symbol)).collect::<Result<Vec<_>, _>>()?;
         opened.path = match candidate.file.is_absolute() {
             true => Some(candidate.file.clone()),
             false => functions.first().copied().and_then(file_of),
@@ -54,6 +58,15 @@ impl Opened {
     pub(super) fn function(&self, name: &str) -> Option<Function> {
         // SAFETY: The address is only copied here. Whoever calls it answers for its type.
         unsafe { self.library.get(name) }.ok().map(|function| *function)
+    }
+
+    /// That of any symbol, which must be there.
+    pub(super) fn address(&self, name: &str) -> Result<usize, Missing> {
+        self.required(name).map(|symbol| symbol as usize)
+    }
+
+    fn required(&self, name: &str) -> Result<Function, Missing> {
+        self.function(name).ok_or_else(|| Missing::Defect(format!("lacks `{name}`")))
     }
 }
 
