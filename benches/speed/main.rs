@@ -8,6 +8,7 @@ mod meter;
 mod options;
 mod peak;
 mod peer;
+mod ranks;
 mod recompute;
 mod report;
 mod scaling;
@@ -42,7 +43,13 @@ fn run(options: &Options) -> Result<ExitCode, Failure> {
         return Ok(ExitCode::from(code as u8));
     }
 
-    if options.counts {
+    if let Some(ranks) = options.ranks {
+        // Only the ranks open a GPU.
+        Auto::select(DeviceId::Cpu)?;
+        ranks::run(ranks, options)?;
+    } else if let Some((mode, inputs)) = options.as_rank.zip(options.inputs.as_ref()) {
+        ranks::run_rank(mode, inputs)?;
+    } else if options.counts {
         counts::run(&selection, options.graph)?;
     } else if options.meter {
         meter::run(&selection)?;

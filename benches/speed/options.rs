@@ -9,6 +9,7 @@ use clap::Parser;
 use situ::DeviceId;
 
 use crate::peer::Peer;
+use crate::ranks::Mode;
 
 /// The variables by which situ, PyTorch, MKL and oneDNN are held to AVX2. candle goes no further unasked.
 const AVX2: [(&str, &str); 4] = [
@@ -59,6 +60,14 @@ pub struct Options {
     /// Instead, show what `recompute` saves and costs in twelve transformer blocks.
     #[arg(long, conflicts_with_all = ["peers", "chart", "scaling", "counts", "meter", "graph"])]
     pub recompute: bool,
+    /// Instead, time gpt_step on this many ranks of one machine, beside PyTorch's DDP. It needs `mpiexec`.
+    #[arg(long, conflicts_with_all = ["peers", "chart", "scaling", "counts", "meter", "graph", "recompute"])]
+    pub ranks: Option<NonZeroUsize>,
+    /// `--ranks` passes these two to its processes.
+    #[arg(long, hide = true, requires = "inputs")]
+    pub as_rank: Option<Mode>,
+    #[arg(long, hide = true)]
+    pub inputs: Option<PathBuf>,
     /// A Python that has PyTorch, and the other peers that are wanted.
     #[arg(long, default_value = "python3")]
     pub python: PathBuf,

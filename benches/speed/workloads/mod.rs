@@ -16,7 +16,7 @@ use situ::prelude::*;
 
 use self::operations::Shape::Plain;
 use self::tensors::{ROWS, WIDTH};
-pub use self::training::blocks_step;
+pub use self::training::{blocks_step, gpt, gpt_batch, gpt_logits};
 use crate::Failure;
 use crate::case::Case;
 use crate::peer::Peer;

@@ -116,20 +116,30 @@ const CONTEXT: usize = 128;
 const VOCABULARY: usize = 256;
 const BATCH: usize = 16;
 
-pub fn gpt_step(scale: usize) -> Result<Case> {
+pub type Gpt = ([nn::Embedding<Auto>; 2], Vec<Block<Auto>>, nn::LayerNorm<Auto>, nn::Linear<Auto>);
+
+pub fn gpt() -> Result<Gpt> {
     let embeddings = [nn::Embedding::new(VOCABULARY, WIDTH)?, nn::Embedding::new(CONTEXT, WIDTH)?];
     let blocks = (0..LAYERS).map(|_| Block::new(WIDTH, HEADS)).collect::<Result<Vec<_>>>()?;
-    let model = (embeddings, blocks, nn::LayerNorm::new(WIDTH)?, nn::Linear::new(WIDTH, VOCABULARY)?);
+    Ok((embeddings, blocks, nn::LayerNorm::new(WIDTH)?, nn::Linear::new(WIDTH, VOCABULARY)?))
+}
+
+pub fn gpt_batch(scale: usize) -> Result<(Ids, Ids)> {
     let random_text = || Ids::randint(0..VOCABULARY as i64, [BATCH * scale, CONTEXT]);
+    Ok((random_text()?, random_text()?))
+}
+
+pub fn gpt_logits(([tokens, positions], blocks, norm, head): &Gpt, ids: &Ids) -> Result<Tensor<Auto>> {
+    let embedded = (tokens.forward(ids)? + positions.forward(Ids::arange(CONTEXT)?))?;
+    let x = blocks.iter().try_fold(embedded, |x, block| block.forward(x))?;
+    head.forward(norm.forward(x)?)
+}
+
+pub fn gpt_step(scale: usize) -> Result<Case> {
     // Attention has two products, and the mask leaves half of each.
     let per_token = LAYERS * (12 * WIDTH * WIDTH + CONTEXT * WIDTH) + WIDTH * VOCABULARY;
     let work = step_work(0, BATCH * scale * CONTEXT * per_token);
-    let batch = (random_text()?, random_text()?);
-    training("gpt_step", model, batch, work, |([tokens, positions], blocks, norm, head), ids| {
-        let embedded = (tokens.forward(ids)? + positions.forward(Ids::arange(CONTEXT)?))?;
-        let x = blocks.iter().try_fold(embedded, |x, block| block.forward(x))?;
-        head.forward(norm.forward(x)?)
-    })
+    training("gpt_step", gpt()?, gpt_batch(scale)?, work, gpt_logits)
 }
 
 /// A step for twelve of that GPT's blocks, whose activations are kept or computed again.
