@@ -81,6 +81,7 @@ METHODS: dict[str, Method] = {
     "recip": alone(torch.reciprocal),
     "rem": lambda x, _: x.fmod(0.75),
     "remainder": lambda x, _: x.fmod(7),
+    "root": lambda x, _: x.pow(0.5),
     "select": lambda x, o: x.where(o.mask, o.y),
     "silu": alone(functional.silu),
     "softplus": alone(functional.softplus),
@@ -136,6 +137,7 @@ METHODS: dict[str, Method] = {
     "top_2": lambda x, o: x.topk(2, o.axis).values,
     "top_50": lambda x, o: x.topk(min(50, o.len), o.axis).values,
     # Ids.
+    "embedding": lambda x, o: functional.embedding(o.picks.view(32, 32), x),
     "gather": lambda x, o: x.gather(o.axis, o.ids),
     "index_add": lambda x, o: o.y.index_add(o.axis, o.picks, x),
     "index_select": lambda x, o: x.index_select(o.axis, o.picks),
@@ -157,6 +159,7 @@ METHODS: dict[str, Method] = {
     "slice_assign": lambda x, o: written(o.y, x[1:-1, 1:-1]),
     "split": lambda x, _: torch.cat(x.split([256, 768], 1)[::-1], 1),
     "stack": lambda x, o: torch.stack([x, o.y], o.axis + 1),
+    "stack_many": lambda x, _: torch.stack(x.view(16, 256, 256).unbind(0), 2),
     "tile": lambda x, _: x.tile(2),
     # Images.
     "adaptive_pool": lambda x, _: functional.adaptive_avg_pool2d(x, 7),

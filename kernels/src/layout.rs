@@ -78,6 +78,12 @@ impl Layout {
         order
     }
 
+    /// Its [`order`](Self::order), if it is contiguous in that but not as it stands, as a transpose is.
+    pub fn permutation(&self) -> Option<Dims> {
+        let order = (!self.is_contiguous()).then(|| self.order())?;
+        self.select_axes(order.iter().copied()).is_contiguous().then_some(order)
+    }
+
     /// Any arrangement.
     #[inline]
     pub fn strided(shape: &[usize], strides: &[usize], offset: usize) -> Self {

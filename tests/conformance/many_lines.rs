@@ -119,6 +119,30 @@ fn a_mean_survives_sums_that_overflow() -> Result<()> {
 }
 
 #[test]
+fn a_product_survives_parts_that_leave_the_range() -> Result<()> {
+    for size in [2_f32.powi(70), 2_f32.powi(-70)] {
+        let factors = Tensor::<Cpu>::from_fn([200], |at| match at[0] {
+            0..64 if at[0] % 16 == 0 => size * 1.5,
+            64..128 if at[0] % 16 == 0 => size.recip(),
+            _ => 1.0,
+        })?;
+        assert_eq!(factors.prod(0)?.item()?, 1.5_f32.powi(4));
+    }
+    Ok(())
+}
+
+#[test]
+fn slices_that_threads_share_get_all_their_terms() -> Result<()> {
+    let (ids, width) = (Tensor::<Cpu, i64>::from_fn([2003], |at| (at[0] * at[0] % 37) as i64)?, 67);
+    let terms = Tensor::<Cpu>::from_fn([2003, width], |at| (at[0] + at[1]) as f32)?;
+    let sum =
+        |at: &[usize]| (0..2003).filter(|row| row * row % 37 == at[0]).map(|row| row + at[1]).sum::<usize>();
+    let expected = Tensor::<Cpu>::from_fn([37, width], |at| sum(at) as f32)?;
+    assert!(expected.zeros_like()?.index_add(0, &ids, &terms)?.to_vec()? == expected.to_vec()?);
+    Ok(())
+}
+
+#[test]
 fn extremes_are_the_first_nan_or_the_first_of_equals() -> Result<()> {
     for special in [f32::NEG_INFINITY, f32::NAN] {
         for_each_case(special, |lines @ &Lines { ref x, axis, .. }| {
@@ -161,6 +185,22 @@ fn picks_running_sums_and_borders_stay_in_their_lines() -> Result<()> {
             && have(x.pad(&widths, Pad::Constant(0.5)), &|line| [&[0.5, 0.5], line, &[0.5]].concat())?
             && have(x.contiguous(), &<[f32]>::to_vec)?)
     })
+}
+
+#[test]
+fn stacking_on_the_last_axis_interleaves_the_parts() -> Result<()> {
+    for (count, len) in [(2, 40_003), (3, 30_011), (37, 2063), (128, 131), (5, 1)] {
+        let part = |number| Tensor::<Cpu, i32>::from_fn([len], |at| (at[0] * count + number) as i32);
+        let mut parts = (0..count).map(part).collect::<Result<Vec<_>>>()?;
+        let is_ramp = |whole: Tensor<Cpu, i32>| {
+            Result::<_>::Ok(whole.to_vec()?.into_iter().eq(0..(count * len) as i32))
+        };
+        assert!(is_ramp(Tensor::stack_all(&parts, 1)?)?, "{count} of {len}");
+        // One that has gaps is not taken with the others.
+        parts[1] = Tensor::stack(&[&parts[1], &parts[0]], 1)?.narrow(1, 0, 1)?.squeeze(1)?;
+        assert!(is_ramp(Tensor::stack_all(&parts, 1)?)?, "{count} of {len}, with a view");
+    }
+    Ok(())
 }
 
 #[test]

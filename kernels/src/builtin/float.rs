@@ -130,7 +130,7 @@ methods!(
     log2
 );
 
-#[device_fn(builtin, interpreted)]
+#[device_fn(builtin)]
 pub fn rsqrt(x: f32) -> f32 {
     x.sqrt().recip()
 }
@@ -165,6 +165,11 @@ pub fn triangle(x: f32, row: i64, column: i64, diagonal: i64, lower: bool) -> f3
 #[device_fn(builtin, cheap)]
 pub fn square(x: f32) -> f32 {
     x.powi(2)
+}
+
+#[device_fn(builtin)]
+pub fn cube(x: f32) -> f32 {
+    x.powi(3)
 }
 
 /// `tanh` as seen from its result `y`. Only its gradient is used.

@@ -30,6 +30,7 @@ pub use self::ops::copy::copy;
 pub use self::ops::cumprod::{cumprod, product_gradients};
 pub use self::ops::cumsum::cumsum;
 pub use self::ops::index::{gather, scatter_add};
+pub use self::ops::interleave::interleave;
 pub use self::ops::matmul::matmul;
 pub use self::ops::pooling::{POOLED_ABREAST, pool, pools, unpool};
 pub use self::ops::reduce::{products, reduce, sum_of_squares};

@@ -136,6 +136,10 @@ impl<'a> Reader<'a> {
             }),
             Self::Offsets(ref layout) => for_each_run(layout, start, out, |at, stride, out| match stride {
                 0 => out.fill(W::from_i64(at as i64)),
+                // Vectors convert `i32`, but not `i64`.
+                1 if W::DTYPE == DType::F64 && i32::try_from(at + out.len()).is_ok() => {
+                    (0..out.len()).for_each(|i| out[i] = W::load((at + i) as i32));
+                }
                 _ => out
                     .iter_mut()
                     .enumerate()

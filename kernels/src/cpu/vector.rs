@@ -101,25 +101,16 @@ fn periodic<S: Simd, V: Reals<S>>(
     if is_large.any() { is_large.select(per_lane(simd, x, x, exact), fast) } else { fast }
 }
 
-/// Powers other than the first three. It is long, so each loop calls this one copy.
+/// It is long, so each loop calls this one copy.
 #[inline(never)]
-fn other_power<S: Simd, T: Compute>(simd: S, a: Floats<S, T>, b: Floats<S, T>) -> Floats<S, T> {
+fn power<S: Simd>(simd: S, a: S::F32s, b: S::F32s) -> S::F32s {
     let mut power = a;
     simd.enable(
         #[inline(always)]
         || {
-            let lanes = Vector::<S, T>::new(simd);
-            let (is_root, is_plain) = (lanes.eq(b.abs(), lanes.real(0.5)), lanes.eq(b, lanes.real(-1.0)));
-            // The root of -0 and of -∞ is not their power.
-            let has_root = lanes.real(0.0).is_below(a);
-            let is_simple = (is_root & has_root) | is_plain;
-            power = is_root.select(a.sqrt(), a);
-            if b.is_below(lanes.real(0.0)).any() {
-                power = b.is_below(lanes.real(0.0)).select(lanes.real(1.0) / power, power);
-            }
-            if !is_simple.all() {
-                power = is_simple.select(power, T::powf(simd, a, b));
-            }
+            let ([a0, a1], [b0, b1]) = (S::widen(a), S::widen(b));
+            let fast = S::narrow([double::narrow_power(simd, a0, b0), double::narrow_power(simd, a1, b1)]);
+            power = or_exact(simd, fast, [a, b], f32::powf);
         },
     );
     power
@@ -163,9 +154,7 @@ impl Compute for f32 {
     }
     #[inline(always)]
     fn powf<S: Simd>(simd: S, a: S::F32s, b: S::F32s) -> S::F32s {
-        let ([a0, a1], [b0, b1]) = (S::widen(a), S::widen(b));
-        let fast = S::narrow([double::narrow_power(simd, a0, b0), double::narrow_power(simd, a1, b1)]);
-        or_exact(simd, fast, [a, b], f32::powf)
+        power(simd, a, b)
     }
 
     functions! { F32s, |simd, x|
@@ -400,7 +389,16 @@ impl<S: Simd, T: Compute> Lanes for Vector<S, T> {
         if is_simple.all() {
             return simple;
         }
-        is_simple.select(simple, other_power::<S, T>(self.0, a, b))
+        // The root of -0 and of -∞ is not their power.
+        let (is_root, is_inverse) = (self.eq(b.abs(), self.real(0.5)), b.is_below(self.real(0.0)));
+        let is_short = (is_root & self.real(0.0).is_below(a)) | self.eq(b, self.real(-1.0));
+        let mut power = if is_short.all() { a } else { is_simple.select(simple, T::powf(self.0, a, b)) };
+        if is_short.any() {
+            let base = if is_root.any() { is_root.select(a.sqrt(), a) } else { a };
+            let short = if is_inverse.any() { is_inverse.select(self.real(1.0) / base, base) } else { base };
+            power = is_short.select(short, power);
+        }
+        power
     }
 
     #[inline(always)]

@@ -96,6 +96,7 @@ fn power(place: Place, dtype: DType, base: Arg<'_>, exponent: Arg<'_>) -> Result
         Arg::Number(Scalar::Int(2) | Scalar::Real(2.0)) => {
             apply(float::square::kernel(), place, dtype, [base])
         }
+        Arg::Number(Scalar::Int(3) | Scalar::Real(3.0)) => apply(float::cube::kernel(), place, dtype, [base]),
         _ => apply(float::pow::kernel(), place, dtype, [base, exponent]),
     })
 }

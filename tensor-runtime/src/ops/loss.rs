@@ -93,7 +93,7 @@ impl Raw {
                 "cross_entropy: logits of {logits:?} with the classes on axis {axis} need labels of {expected:?}, but got {given:?}"
             );
             return self
-                .with_axis_last(axis)?
+                .rows_along(axis)?
                 .cross_entropy(labels, &CrossEntropy { class_axis: None, ..options.clone() });
         }
         let Some((&classes @ 1.., expected)) = logits.split_last() else {

@@ -21,7 +21,7 @@ impl Raw {
     fn normalize_along(&self, kernel: &'static RowKernel, axis: isize) -> Result<Self> {
         self.along(kernel.forward.name, axis, |x, axis| {
             // The other axes keep their order, so that they merge into one as they lie.
-            let rows = x.with_axis_last(axis)?;
+            let rows = x.rows_along(axis)?;
             // Losses are made of these.
             without_narrowing(|| rows.apply_to_rows(kernel, &args![&rows]))?.with_last_axis_at(axis)
         })

@@ -84,14 +84,12 @@ impl Raw {
     ///
     /// The processor is many times slower to read across the grain.
     fn run_in_memory(&self, reducer: Reducer, axes: &Range<usize>) -> Option<(Dims, Range<usize>)> {
-        let order =
-            (self.place().is_host() && !self.layout().is_contiguous()).then(|| self.layout().order())?;
+        let order = self.layout().permutation().filter(|_| self.place().is_host())?;
         let is_reduced = |axis: &usize| axes.contains(axis) && self.shape()[*axis] > 1;
         let run = order.iter().position(is_reduced)?..order.iter().rposition(is_reduced)? + 1;
         let keeps_positions =
             !matches!(reducer, Reducer::ArgMax | Reducer::ArgMin) || order[run.clone()].is_sorted();
-        let is_dense = self.layout().select_axes(order.iter().copied()).is_contiguous();
-        (is_dense && keeps_positions && order[run.clone()].iter().all(is_reduced)).then_some((order, run))
+        (keeps_positions && order[run.clone()].iter().all(is_reduced)).then_some((order, run))
     }
 
     /// Undoes a broadcast from `shape`, by summing. Halves become `f32`.

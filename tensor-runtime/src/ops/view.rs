@@ -112,6 +112,12 @@ impl Raw {
         self.permuted((0..self.rank()).filter(|&other| other != axis).chain([axis]))
     }
 
+    /// `with_axis_last`, for a row function. What the processor would turn in each pass is turned once, here.
+    pub(crate) fn rows_along(&self, axis: usize) -> Result<Self> {
+        let rows = self.with_axis_last(axis)?;
+        if self.place().is_host() && rows.layout().is_crosswise() { rows.contiguous() } else { Ok(rows) }
+    }
+
     /// Undoes `with_axis_last`.
     pub(crate) fn with_last_axis_at(&self, axis: usize) -> Result<Self> {
         let last = self.rank() - 1;

@@ -46,6 +46,7 @@ fn halves<D: Device, E: Float + Sample>() -> Vec<Case> {
             .on(&[LONG_ROWS, LONG_ROWS])
             .of(RarelySpecial)
             .on(&[&[131], &[131]]),
+        case!(|x| x.cumsum(-1), x.cumsum(-1)).on(&[&[2, 1031]]),
         case!(|x| x * 0.75, x.map(&|x| x * 0.75)).on_each(&[&[32], &[37]]),
     ];
     cases.map(|case| case.only_in(&[Contiguous, Offset])).into()

@@ -110,6 +110,7 @@ fn all() -> Vec<Workload> {
             log2 of Shares: |x, _| x.log2();
             pow of Shares: |x, o| x.pow(o.y());
             cube: |x, _| x.pow(3);
+            root of Shares: |x, _| x.pow(0.5);
             recip of Shares: |x, _| x.recip();
             rem: |x, _| x % 0.75;
             rsqrt of Shares: |x, _| x.rsqrt();
@@ -282,6 +283,7 @@ fn all() -> Vec<Workload> {
             scatter: |x, o| o.y().scatter(o.axis, o.ids(), x);
         }
         { f32: [ROWS, ROWS.grad()]; } => {
+            embedding: |x, o| x.index_select(0, o.picks().reshape([32, 32])?);
             masked_select: |x, o| x.masked_select(o.mask());
         }
 
@@ -300,6 +302,7 @@ fn all() -> Vec<Workload> {
             slice: |x, _| x.slice(s![1..-1, ..;2])?.contiguous();
             slice_assign: |x, o| written(o.y(), x.slice(s![1..-1, 1..-1])?);
             split: |x, _| Tensor::concat_all(x.split([256, 768], 1)?.iter().rev(), 1);
+            stack_many: |x, _| Tensor::stack_all(x.reshape([16, 256, 256])?.unbind(0)?, 2);
             tile: |x, _| x.tile([2]);
         }
         { f32: [CHANNELS_LAST, PHOTOS]; bf16: [TRANSPOSED]; f64: [TRANSPOSED]; u8: [PHOTOS]; } => {

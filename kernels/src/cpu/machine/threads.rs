@@ -104,7 +104,6 @@ fn hand_out_indices(len: usize, work: &(dyn Fn(&mut dyn Iterator<Item = usize>) 
 }
 
 /// Calls `work` with the number and the elements of each `size`-long part of `output`.
-#[inline]
 pub(crate) fn for_each_part<T: Send>(output: &mut [T], size: usize, work: impl Fn(usize, &mut [T]) + Sync) {
     let per_task = task_size(output.len() / size, size);
     for_each(output.chunks_mut(per_task * size).enumerate(), |(task, parts)| {

@@ -3,7 +3,7 @@
 //! The polynomials are weighted least-squares fits on the stated ranges, with the highest power first. Nothing here branches,
 //! so the compiler drops what a pass does not need, and lifts out of a loop what does not change in it.
 
-use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_PI_2, LOG2_E, PI};
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_PI_2, LN_2, LOG2_E, PI};
 
 use bytemuck::cast;
 
@@ -240,14 +240,22 @@ pub(crate) fn erf<S: Simd>(simd: S, x: S::F64s) -> S::F64s {
 #[inline(always)]
 fn log_parts<S: Simd>(simd: S, x: S::F64s) -> [S::F64s; 3] {
     let is_tiny = x.is_below(splat(simd, f64::MIN_POSITIVE));
-    let bits = to_bits(simd, is_tiny.select(x * (1_u64 << MANTISSA_BITS) as f64, x));
+    let [n, large, small] =
+        normal_log_parts(simd, is_tiny.select(x * (1_u64 << MANTISSA_BITS) as f64, x), LN);
+    [is_tiny.select(n - f64::from(MANTISSA_BITS), n), large, small]
+}
+
+/// The same for a normal `x`, with these `terms` of `LN`.
+#[inline(always)]
+fn normal_log_parts<S: Simd, const N: usize>(simd: S, x: S::F64s, terms: [f64; N]) -> [S::F64s; 3] {
+    let bits = to_bits(simd, x);
     let exponent = (bits - FRAC_1_SQRT_2.to_bits().cast_signed()) >> MANTISSA_BITS;
     let f = from_bits(simd, bits - (exponent << MANTISSA_BITS)) - 1.0;
     let n = from_bits(simd, exponent + ROUNDER.to_bits().cast_signed()) - ROUNDER;
     // ln(1 + f) = 2 atanh s, and 2s = f - sf.
     let s = f / (f + 2.0);
     let square = s * s;
-    [is_tiny.select(n - f64::from(MANTISSA_BITS), n), f, polynomial(simd, square, LN).mul_add(square, -f) * s]
+    [n, f, polynomial(simd, square, terms).mul_add(square, -f) * s]
 }
 
 /// A logarithm of `x`, given what it is where `x` is positive and finite.
@@ -354,15 +362,21 @@ pub(crate) fn rem<S: Simd>(simd: S, a: S::F64s, b: S::F64s) -> S::F64s {
     is_right.select(remainder.copysign(a), splat(simd, f64::NAN))
 }
 
-/// `a.powf(b)` for numbers that came from `f32`, with more than enough digits for that. It is NaN unless both are finite and `a`
+/// `a.powf(b)` for numbers that came from `f32`, with enough digits for that. It is NaN unless both are finite and `a`
 /// is not zero, too.
 #[inline(always)]
 pub(crate) fn narrow_power<S: Simd>(simd: S, a: S::F64s, b: S::F64s) -> S::F64s {
-    let (exponent, nan) = (b * ln(simd, a.abs()), splat(simd, f64::NAN));
-    let (size, half) = (exp(simd, exponent), b * 0.5);
+    // The lowest terms of the polynomials give nine digits.
+    const SHORT_LN: [f64; 5] = *LN.last_chunk().unwrap();
+    const SHORT_EXP: [f64; 6] = *EXP.last_chunk().unwrap();
+    let [n, large, small] = normal_log_parts(simd, a.abs(), SHORT_LN);
+    let exponent = b * n.mul_add(splat(simd, LN_2), large + small);
+    let [n, r] = reduce(simd, within(simd, exponent, [-200.0, 200.0]), LOG2_E, [LN_2]);
+    let size = (polynomial(simd, r, SHORT_EXP).mul_add(r * r, r) + 1.0) * power_of_two(simd, n);
+    let (zero, nan, half) = (splat(simd, 0.0), splat(simd, f64::NAN), b * 0.5);
     let of_negative = b.trunc().equals(b).select(half.trunc().equals(half).select(size, -size), nan);
-    let is_regular = exponent.abs().is_below(splat(simd, f64::INFINITY));
-    is_regular.select(a.is_below(splat(simd, 0.0)).select(of_negative, size), nan)
+    let is_finite = (a.abs() + b.abs()).is_below(splat(simd, f64::INFINITY));
+    (is_finite & !a.equals(zero)).select(a.is_below(zero).select(of_negative, size), nan)
 }
 
 /// The truncated quotients, if the integers are so small that floats give them exactly and no divisor is 0.

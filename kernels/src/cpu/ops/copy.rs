@@ -135,9 +135,11 @@ fn rearrange<T: Pod>(from: &[T], layout: &Layout, mut start: usize, mut to: &mut
     let (width, stride) = axes.next().expect("a merged layout has an axis");
     let transposed_height =
         axes.next().filter(|&(_, step)| step == 1 && stride > 1).map(|(height, _)| height);
+    // Short rows take more of them to be worth a call.
+    let band = BAND.max(TILE / width);
     while !to.is_empty() {
         let rows = transposed_height
-            .map_or(0, |height| BAND.min(height - start / width % height).min(to.len() / width));
+            .map_or(0, |height| band.min(height - start / width % height).min(to.len() / width));
         let len = match transposed_height {
             Some(_) if start.is_multiple_of(width) && rows > 0 => {
                 transpose(&from[layout.offset_of(start)..], stride, [width, rows], to, width);

@@ -6,6 +6,8 @@ use crate::cpu::machine::threads;
 use crate::cpu::native::{Native, Working, with_native};
 use crate::cpu::{Dense, View};
 
+const TILE: usize = 512;
+
 /// The running sums along the middle axis of the contiguous `from`, from its end if `reversed`.
 pub fn cumsum(from: View<'_>, axis: Axis, reversed: bool, to: Dense<'_>) {
     with_native!(from.dtype, T => running_sums::<T>(from.elements(), axis, reversed, to.elements()));
@@ -17,6 +19,9 @@ fn running_sums<T: Native>(from: &[T], Axis { outer, len, inner }: Axis, reverse
         let blocks = from.chunks_exact(len * inner).zip(to.chunks_exact_mut(len * inner));
         if inner > 1 {
             return blocks.for_each(|(from, to)| down_columns(from, [len, inner], reversed, to));
+        }
+        if size_of::<T>() == 2 && len >= TILE / 8 {
+            return blocks.for_each(|(from, to)| along_halves(from, reversed, to));
         }
         // With AVX, a conversion does not wait for what its register held before.
         autovectorize(
@@ -38,6 +43,26 @@ fn along_line<'a, T: Native>(terms: impl Iterator<Item = (&'a T, &'a mut T)>) {
     for (&term, out) in terms {
         sum = sum.plus(T::Wide::load(term));
         *out = sum.store();
+    }
+}
+
+/// Halves are converted a tile at a time, since one by one that would take as long as the sums.
+fn along_halves<T: Native>(from: &[T], reversed: bool, to: &mut [T]) {
+    let (mut buffer, mut sum) = ([0.0; TILE], 0.0);
+    let mut tiles = from.chunks(TILE).zip(to.chunks_mut(TILE));
+    while let Some((from, to)) = if reversed { tiles.next_back() } else { tiles.next() } {
+        let values = &mut buffer[..from.len()];
+        T::to_f32s(from, values);
+        let add = |value: &mut f32| {
+            sum += f64::from(*value);
+            *value = sum as f32;
+        };
+        if reversed {
+            values.iter_mut().rev().for_each(add)
+        } else {
+            values.iter_mut().for_each(add)
+        }
+        T::from_f32s(values, to);
     }
 }
 

@@ -18,13 +18,19 @@ fn pick<T: Copy + Send + Sync>(table: &[T], layout: &Layout, ids: &[i64], indexi
     let Indexing { table: Axis { len, inner, .. }, count, per_element, .. } = indexing;
     let ((origins, stride), per_task) = (indexing.origins(layout), threads::task_size(to.len(), 1));
     if !per_element && inner == 1 && count > 1 && to.len() > count && origins.shape().last() == Some(&count) {
-        return pick_in_rows(table, &origins.select_axes(0..origins.rank() - 1).merged(), stride, ids, to);
+        return pick_in_rows(
+            table,
+            &origins.select_axes(0..origins.rank() - 1).merged(),
+            [len, stride],
+            ids,
+            to,
+        );
     }
     if !per_element && inner > 1 && layout.is_contiguous() {
         return pick_slices(&table[layout.offset()..], indexing.table, ids, to);
     }
-    if per_element && inner == 1 && count <= CACHE_LINE && layout.is_contiguous() {
-        return pick_in_short_rows(&table[layout.offset()..], [len, count], ids, to);
+    if per_element && inner == 1 && count <= threads::GRAIN && layout.is_contiguous() {
+        return pick_in_each_row(&table[layout.offset()..], [len, count], ids, to);
     }
     // With a single row, an id for each slice is one for each element.
     let per_element = per_element || to.len() == count;
@@ -79,12 +85,7 @@ fn pick_slices<T: Copy + Send + Sync>(table: &[T], Axis { len, inner, .. }: Axis
 }
 
 /// Picks `count` elements, each by its own id, from each row of `len` in a contiguous `table`.
-fn pick_in_short_rows<T: Copy + Send + Sync>(
-    table: &[T],
-    [len, count]: [usize; 2],
-    ids: &[i64],
-    to: &mut [T],
-) {
+fn pick_in_each_row<T: Copy + Send + Sync>(table: &[T], [len, count]: [usize; 2], ids: &[i64], to: &mut [T]) {
     let per_task = threads::task_size(to.len() / count, count);
     let tasks =
         to.chunks_mut(per_task * count).zip(ids.chunks(per_task * count)).zip(table.chunks(per_task * len));
@@ -92,6 +93,7 @@ fn pick_in_short_rows<T: Copy + Send + Sync>(
         for ((to, ids), row) in
             to.chunks_exact_mut(count).zip(ids.chunks_exact(count)).zip(table.chunks_exact(len))
         {
+            ask_for_line(row, count);
             to.iter_mut().zip(ids).for_each(|(out, &id)| *out = row[id as usize]);
         }
     });
@@ -106,8 +108,14 @@ fn ask_for_line<T>(line: &[T], count: usize) {
     }
 }
 
-/// Picks the same `ids` in each of `rows`, whose elements are `stride` apart.
-fn pick_in_rows<T: Copy + Send + Sync>(table: &[T], rows: &Layout, stride: usize, ids: &[i64], to: &mut [T]) {
+/// Picks the same `ids` in each of `rows`, whose `len` elements are `stride` apart.
+fn pick_in_rows<T: Copy + Send + Sync>(
+    table: &[T],
+    rows: &Layout,
+    [len, stride]: [usize; 2],
+    ids: &[i64],
+    to: &mut [T],
+) {
     let (count, per_task) = (ids.len(), threads::task_size(rows.len(), ids.len()));
     let is_flip = stride == 1 && ids.iter().rev().copied().eq(0..count as i64);
     threads::for_each(to.chunks_mut(per_task * count).enumerate(), |(task, to)| {
@@ -118,6 +126,9 @@ fn pick_in_rows<T: Copy + Send + Sync>(table: &[T], rows: &Layout, stride: usize
                 let from = &table[first + row * pitch..];
                 if is_flip {
                     to.iter_mut().zip(from[..count].iter().rev()).for_each(|(out, &value)| *out = value);
+                } else if stride == 1 {
+                    ask_for_line(&from[..len], count);
+                    to.iter_mut().zip(ids).for_each(|(out, &id)| *out = from[id as usize]);
                 } else {
                     to.iter_mut().zip(ids).for_each(|(out, &id)| *out = from[id as usize * stride]);
                 }
@@ -145,14 +156,36 @@ fn merge_at<T: Copy + Send + Sync>(
     merge: impl Fn(&mut T, T) + Sync,
 ) {
     let Indexing { table: Axis { len, inner, .. }, count, per_element, .. } = indexing;
+    if inner == 1 {
+        let per_task = threads::task_size(table.len() / len, len.max(count));
+        return threads::for_each(table.chunks_mut(per_task * len).enumerate(), |(task, table)| {
+            let (start, step) = (task * per_task * count, if per_element { count } else { 0 });
+            let mut ids = if per_element { &ids[start..] } else { ids };
+            for (row, values) in table.chunks_exact_mut(len).zip(values[start..].chunks_exact(count)) {
+                ask_for_line(row, count);
+                for (&value, &id) in values.iter().zip(ids) {
+                    merge(&mut row[id as usize], value);
+                }
+                ids = &ids[step..];
+            }
+        });
+    }
+    if !per_element && table.len() == len * inner {
+        // Each thread owns a band of the slices and passes over the other ids, so the order of the terms stays.
+        let is_worth_it = inner * size_of::<T>() >= CACHE_LINE;
+        let band = len.div_ceil(if is_worth_it { threads::wanted(values.len()) } else { 1 });
+        return threads::for_each(table.chunks_mut(band * inner).enumerate(), |(number, table)| {
+            for (values, &id) in values.chunks_exact(inner).zip(ids) {
+                if let Some(slice) = (id as usize).checked_sub(number * band).filter(|&slice| slice < band) {
+                    table[slice * inner..].iter_mut().zip(values).for_each(|(to, &value)| merge(to, value));
+                }
+            }
+        });
+    }
     threads::for_each_part(table, len * inner, |outer, table| {
         let start = outer * count * inner;
         let (values, ids) =
             (&values[start..][..count * inner], if per_element { &ids[start..] } else { ids });
-        if inner == 1 {
-            ask_for_line(table, count);
-            return values.iter().zip(ids).for_each(|(&value, &id)| merge(&mut table[id as usize], value));
-        }
         for (pick, values) in values.chunks_exact(inner).enumerate() {
             if per_element {
                 for (column, (&value, &id)) in values.iter().zip(&ids[pick * inner..]).enumerate() {

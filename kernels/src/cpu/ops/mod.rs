@@ -9,6 +9,7 @@ pub(super) mod copy;
 pub(super) mod cumprod;
 pub(super) mod cumsum;
 pub(super) mod index;
+pub(super) mod interleave;
 pub(super) mod matmul;
 pub(super) mod pooling;
 pub(super) mod reduce;

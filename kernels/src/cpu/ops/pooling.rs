@@ -8,7 +8,6 @@ use std::ops::Range;
 use bytemuck::cast_slice_mut;
 
 use super::transpose::transpose;
-use crate::cpu::machine::cache::prefetch_far;
 use crate::cpu::machine::isa::{Vectorized, dispatch};
 use crate::cpu::machine::scratch::{MAX_ROOM, Shortage, list, reserve_room, with_room};
 use crate::cpu::machine::simd::{Flags, MAX_LANES, Numbers, Reals, Simd};
@@ -120,7 +119,6 @@ impl Plan<'_> {
                             turned,
                             POOLED_ABREAST,
                         );
-                        ask_for_band(&from[read.end * width..], plane, [planes, read.len() * width]);
                         let (rows, top, channels) = (&self.rows[band], read.start, POOLED_ABREAST);
                         dispatch(Band {
                             plan: self,
@@ -140,15 +138,6 @@ impl Plan<'_> {
             });
         });
         Ok(())
-    }
-}
-
-/// The processor is slow to notice so many short streams, so it is shown where each goes on.
-fn ask_for_band(first: &[f32], pitch: usize, [planes, len]: [usize; 2]) {
-    for plane in 0..planes {
-        for at in (0..len.min(64)).step_by(16) {
-            prefetch_far(first.as_ptr().wrapping_add(plane * pitch + at));
-        }
     }
 }
 

@@ -7,12 +7,16 @@ use bytemuck::{Pod, cast_slice};
 use fearless_simd::prelude::*;
 use fearless_simd::{u8x16, u16x8, u32x4, u64x2};
 
+use crate::cpu::machine::cache::{CACHE_LINE, prefetch_far};
 use crate::cpu::machine::grid::Grid;
 use crate::cpu::machine::isa::{autovectorize, with_baseline};
 use crate::cpu::pieces;
 
 /// The side of the squares that are finished one after another, so that each cache line is fetched once.
 const TILE: usize = 32;
+
+/// Rows that are so many bytes apart lie in pages of their own.
+const FAR: usize = 4096;
 
 /// Writes the `[rows, columns]` matrix `from` as `[columns, rows]`. A pitch is the distance between rows.
 pub(crate) fn transpose<T: Pod>(
@@ -126,6 +130,13 @@ impl<T: Pod> Transpose<'_, T> {
         };
         for band in pieces(rows, TILE) {
             for tile in pieces(columns, TILE) {
+                // The processor does not follow so many rows at once, so it is shown where each goes on.
+                for row in band.clone().filter(|_| pitch * size_of::<T>() >= FAR) {
+                    let ahead = from.as_ptr().wrapping_add(row * pitch + tile.start + 2 * TILE);
+                    for line in 0..(TILE * size_of::<T>()).div_ceil(CACHE_LINE) {
+                        prefetch_far(ahead.wrapping_byte_add(line * CACHE_LINE));
+                    }
+                }
                 for row in squares(band.clone(), rows) {
                     for column in squares(tile.clone(), columns) {
                         // SAFETY: The square lies inside the matrix, and the assertion says that that lies inside `from`.

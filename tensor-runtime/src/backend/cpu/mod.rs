@@ -116,6 +116,28 @@ impl Backend for CpuBackend {
         Ok(())
     }
 
+    fn copy_all(&self, parts: &mut dyn Iterator<Item = (View<'_>, Layout)>, mut to: Dense<'_>) -> Result<()> {
+        // Columns that fill the result are written together. Each on its own would pass over all of it.
+        let (mut columns, len, dtype) = (Few::new(), to.memory.len() / to.dtype.size(), to.dtype);
+        let is_column = |number: usize, (from, region): &(View<'_>, Layout)| {
+            (from.dtype, region.offset()) == (dtype, number)
+                && from.layout.is_contiguous()
+                && matches!(*region.merged().strides(), [width] if width > 1 && width * region.len() == len)
+        };
+        let mut parts = parts.peekable();
+        while let Some(column) = parts.next_if(|part| is_column(columns.len(), part)) {
+            columns.push(column);
+        }
+        if columns.iter().all(|(_, region)| columns.len() * region.len() == len) && !columns.is_empty() {
+            cpu::interleave(&columns.iter().map(|&(from, _)| read(from)).collect::<Few<_>>(), write(to));
+            return Ok(());
+        }
+        columns
+            .into_iter()
+            .chain(parts)
+            .try_for_each(|(from, region)| self.copy(Input::View(from), &region, to.reborrow()))
+    }
+
     fn map(&self, call: &Map<'_>, outputs: &mut [Option<Dense<'_>>]) -> Result<()> {
         let Map { code, precision, shape, inputs, summing } = *call;
         // Without lists, which would be much of the time of arithmetic on small tensors.

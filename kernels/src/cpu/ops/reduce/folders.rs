@@ -6,8 +6,8 @@ use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::sums::{add_columns, add_lines};
 use crate::DType;
-use crate::cpu::machine::isa::autovectorize;
-use crate::cpu::machine::simd::MAX_LANES;
+use crate::cpu::machine::isa::{Vectorized, autovectorize, dispatch};
+use crate::cpu::machine::simd::{MAX_LANES, Numbers, Simd};
 use crate::cpu::native::{Native, Working};
 use crate::cpu::vector::Compute;
 
@@ -48,6 +48,13 @@ pub(super) trait Folder<W: Working> {
         Self::merge(state, Self::single(value, index))
     }
 
+    /// Four steps, from `index` on.
+    #[inline(always)]
+    fn steps(state: Self::State, [a, b, c, d]: [W; 4], index: usize) -> Self::State {
+        let early = Self::step(Self::single(a, index), b, index + 1);
+        Self::merge(state, Self::merge(early, Self::step(Self::single(c, index + 2), d, index + 3)))
+    }
+
     /// The state for a `line` that begins at index `first`.
     #[inline(always)]
     fn of_line(line: &[W], first: usize) -> Self::State {
@@ -59,9 +66,20 @@ pub(super) trait Folder<W: Working> {
         each_line::<W, Self>(values, first, states);
     }
 
-    /// Folds a column into each of `states`.
+    /// Folds a column into each of `states`. Here the indices must not matter.
     fn fold_columns(rows: Rows<'_, W>, states: &mut [Self::State]) {
-        each_column::<W, Self>(rows, 0, states);
+        // Several short rows are taken as one, to fill the vectors.
+        const WIDE: usize = 256;
+        let (width, together) = (states.len(), WIDE / states.len());
+        let count = if rows.pitch == width && together > 1 { rows.count / together } else { 0 };
+        if count > 0 {
+            let wide = &mut [Self::START; WIDE][..together * width];
+            each_column::<W, Self>(Rows { pitch: wide.len(), count, ..rows }, 0, wide);
+            for part in wide.chunks_exact(width) {
+                states.iter_mut().zip(part).for_each(|(state, &more)| *state = Self::merge(*state, more));
+            }
+        }
+        each_column::<W, Self>(rows, count * together, states);
     }
 }
 
@@ -80,8 +98,9 @@ fn in_lanes<W: Working, F: Folder<W> + ?Sized>(line: &[W], first: usize) -> F::S
 
 /// Merges the lanes in a tree, whose levels are vectors.
 #[inline(always)]
-fn in_halves<T: Copy>(mut lanes: [T; GROUP], merge: impl Fn(T, T) -> T) -> T {
-    for half in [16, 8, 4, 2, 1] {
+fn in_halves<T: Copy, const N: usize>(mut lanes: [T; N], merge: impl Fn(T, T) -> T) -> T {
+    for level in (0..N.ilog2()).rev() {
+        let half = 1 << level;
         for lane in 0..half {
             lanes[lane] = merge(lanes[lane], lanes[lane + half]);
         }
@@ -112,9 +131,7 @@ fn each_column<W: Working, F: Folder<W> + ?Sized>(rows: Rows<'_, W>, start: usiz
                 let (a, b) = (rows.row(row, width), rows.row(row + 1, width));
                 let (c, d, index) = (rows.row(row + 2, width), rows.row(row + 3, width), rows.first + row);
                 for i in 0..width {
-                    let early = F::step(F::single(a[i], index), b[i], index + 1);
-                    let late = F::step(F::single(c[i], index + 2), d[i], index + 3);
-                    states[i] = F::merge(states[i], F::merge(early, late));
+                    states[i] = F::steps(states[i], [a[i], b[i], c[i], d[i]], index);
                 }
                 row += 4;
             }
@@ -188,17 +205,49 @@ impl<W: Compute> Folder<W> for Product {
         a * b
     }
 
+    fn fold_lines(values: &[W], _: usize, products: &mut [f64]) {
+        dispatch(Factors { values, products });
+    }
+
     #[inline(always)]
     fn finish(product: f64, _: usize) -> f64 {
         product
     }
 }
 
+/// An equal share of `values` for each of `products`. The compiler would choose narrow vectors for them.
+struct Factors<'a, W> {
+    values: &'a [W],
+    products: &'a mut [f64],
+}
+
+impl<W: Compute> Vectorized for Factors<'_, W> {
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) {
+        const CHAINS: usize = 4;
+        let (lanes, len) = (W::Vector::<S>::LEN, self.values.len() / self.products.len());
+        for (product, line) in self.products.iter_mut().zip(self.values.chunks_exact(len)) {
+            let (groups, mut chains) =
+                (line.chunks_exact(CHAINS * lanes), [[S::F64s::splat(simd, 1.0); 2]; CHAINS]);
+            *product = groups.remainder().iter().fold(*product, |product, factor| product * factor.to_f64());
+            for group in groups {
+                for (i, chain) in chains.iter_mut().enumerate() {
+                    let [low, high] = W::widen::<S>(Numbers::load(simd, &group[i * lanes..][..lanes]));
+                    *chain = [chain[0] * low, if lanes > S::F64s::LEN { chain[1] * high } else { chain[1] }];
+                }
+            }
+            let [a, b, c, d] = chains;
+            let all = ((a[0] * a[1]) * (b[0] * b[1])) * ((c[0] * c[1]) * (d[0] * d[1]));
+            *product *= all.to_array()[..S::F64s::LEN].iter().product::<f64>();
+        }
+    }
+}
+
 pub(super) struct Extreme<const LARGEST: bool>;
 
 #[inline(always)]
-fn is_better<W: Working, const LARGEST: bool>(value: W, best: W) -> bool {
-    if LARGEST { value > best } else { value < best }
+fn better<W: Working, const LARGEST: bool>(best: W, value: W) -> W {
+    if (LARGEST && value > best) || (!LARGEST && value < best) { value } else { best }
 }
 
 impl<W: Working, const LARGEST: bool> Folder<W> for Extreme<LARGEST> {
@@ -214,13 +263,25 @@ impl<W: Working, const LARGEST: bool> Folder<W> for Extreme<LARGEST> {
 
     #[inline(always)]
     fn merge(a: W, b: W) -> W {
-        if is_better::<W, LARGEST>(b, a) | b.is_nan() { b } else { a }
+        select_unpredictable(b.is_nan(), b, better::<W, LARGEST>(a, b))
+    }
+
+    /// One instruction tests two values for NaN, and a state that is NaN is never beaten.
+    #[inline(always)]
+    fn steps(state: W, [a, b, c, d]: [W; 4], _: usize) -> W {
+        let better = better::<W, LARGEST>;
+        let best = better(state, better(better(a, b), better(c, d)));
+        select_unpredictable(
+            (a.is_nan() | b.is_nan()) | (c.is_nan() | d.is_nan()),
+            W::from_f64(f64::NAN),
+            best,
+        )
     }
 
     /// Without a test for NaN, a step is one instruction. A sum beside it shows whether one may have been missed.
     #[inline(always)]
     fn of_line(line: &[W], _: usize) -> W {
-        let better = |best: W, value: W| if is_better::<W, LARGEST>(value, best) { value } else { best };
+        let better = better::<W, LARGEST>;
         let one_by_one = || line.iter().copied().fold(<Self as Folder<W>>::START, <Self as Folder<W>>::merge);
         // The last group ends with the line, and so may overlap the one before it.
         let Some(&last) = line.last_chunk::<GROUP>() else { return one_by_one() };

@@ -24,7 +24,7 @@ use crate::{Axis, DType, Reducer};
 /// The most results that are worked on together.
 const TILE: usize = 2048;
 
-/// The most values that are folded in one call.
+/// The most values in a buffer.
 const BLOCK: usize = RUN * TILE;
 
 /// The most parts that one long axis is split into.
@@ -114,8 +114,15 @@ impl<'a, W: Working> Call<'a, W> {
         Ok(())
     }
 
-    fn finish<F: Folder<W>>(&self, states: &[F::State], to: Dense<'_>) {
-        store(&states.iter().map(|&state| F::finish(state, self.divisor)).collect::<Vec<_>>(), to);
+    fn finish<F: Folder<W>>(&self, states: &[F::State], mut to: Dense<'_>) {
+        let mut results = [F::Output::ZERO; 128];
+        for states in states.chunks(results.len()) {
+            results
+                .iter_mut()
+                .zip(states)
+                .for_each(|(result, &state)| *result = F::finish(state, self.divisor));
+            store(&results[..states.len()], to.take(states.len()));
+        }
     }
 
     /// Adds the indices `along` of the axis to the `states` of the outputs from `first` on.
@@ -181,9 +188,9 @@ impl<'a, W: Working> Call<'a, W> {
             let (outer, column) = (first / inner, first % inner);
             let states = take_front(&mut states, inner - column);
             let width = states.len();
-            // What is read in place needs no buffer, and so is not held to its size.
-            let most = if self.reader.is_run_of::<W>() { 8 * BLOCK } else { BLOCK };
-            for piece in pieces(along.len(), most / width / RUN * RUN) {
+            // What is read in place needs no buffer, which should stay in the first-level cache.
+            let most = if self.reader.is_run_of::<W>() { 8 * BLOCK } else { 2 * TILE };
+            for piece in pieces(along.len(), (most / width / RUN).max(1) * RUN) {
                 let (index, count) = (along.start + piece.start, piece.len());
                 let start = (outer * len + index) * inner + column;
                 let (values, pitch) = match self.reader.borrow(start, (count - 1) * inner + width) {
