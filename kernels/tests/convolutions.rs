@@ -73,6 +73,9 @@ fn computed(
     bias: Option<&Array>,
     shape: [usize; 4],
 ) -> Vec<f32> {
+    let orders = convolver.orders();
+    let (turned, mut places) = (first.layout.select_axes(orders[0]), 0..);
+    let first = Array::new(turned.shape(), || first.values[turned.offset_of(places.next().unwrap())]);
     let packed = convolver.packing().map(|packing| {
         let mut packed = Array::new(&packing.shape(second.layout.shape()), || f32::NAN);
         packing.pack(second.view(), packed.dense()).unwrap();
@@ -82,8 +85,7 @@ fn computed(
     let mut parts = Array::new(&[count, len], || f32::NAN);
     let operands = [first.view(), packed.as_ref().unwrap_or(second).view()];
     assert!(convolver.run(operands, bias.map(Array::view), parts.dense()).unwrap(), "{convolver:?} declined");
-    let order = if convolver.has_outputs_last() { [0, 2, 3, 1] } else { [0, 1, 2, 3] };
-    let layout = Layout::in_order(&shape, order.into_iter(), 1);
+    let layout = Layout::in_order(&shape, orders[1].into_iter(), 1);
     (0..len).map(|i| parts.values[layout.offset_of(i)..].iter().step_by(len).sum()).collect()
 }
 
@@ -103,7 +105,7 @@ fn check(sizes: Convolution, batch: usize, random: &mut Random) -> usize {
     });
     let (all_operands, mut count) = ([[&images, &filters], [&upstream, &filters], [&upstream, &images]], 0);
     for ((pass, operands), expected) in PASSES.into_iter().zip(all_operands).zip(expected) {
-        for convolver in Convolver::all(pass, sizes, DType::F32) {
+        for convolver in Convolver::all(pass, sizes, DType::F32, true) {
             let found = computed(
                 convolver,
                 operands,
@@ -138,8 +140,17 @@ fn small_convolutions_of_any_form_are_exact() {
         else {
             continue;
         };
-        let channels =
-            [[1, 3, 8], [1, 9, 2], [1, 16, 16], [2, 17, 24], [1, 35, 67], [1, 66, 18], [8, 1, 1], [35, 1, 1]];
+        let channels = [
+            [1, 3, 8],
+            [1, 9, 2],
+            [1, 16, 16],
+            [2, 17, 24],
+            [1, 35, 67],
+            [1, 66, 18],
+            [8, 1, 1],
+            [32, 1, 1],
+            [35, 1, 1],
+        ];
         let [groups, inputs, outputs] = random.one_of(&channels);
         count +=
             check(Convolution { window, groups, inputs, outputs }, random.one_of(&[1, 2, 5]), &mut random);
@@ -161,6 +172,7 @@ fn convolutions_in_many_tasks_are_exact() {
         (3, [2, 9, 20], [13, 21], 1, 1),
         (70, [1, 8, 9], [5, 5], 3, 2),
         (2, [19, 1, 1], [67, 45], 3, 1),
+        (2, [48, 1, 1], [67, 15], 3, 2),
         (1, [19, 1, 1], [90, 45], 5, 2),
     ];
     for (batch, [groups, inputs, outputs], image, kernel, stride) in cases {

@@ -1,6 +1,7 @@
 //! New tensors, random ones included.
 
-use situ::{Cpu, Device, Float, Numeric, Result, Tensor, bf16, f16, manual_seed, s};
+use situ::options::Conv2dOptions;
+use situ::{Cpu, Device, Float, Numeric, Result, Tensor, bf16, f16, manual_seed, nn, s};
 
 use crate::harness::{Sample, assert_close, read};
 use crate::support::on_every_device;
@@ -99,6 +100,23 @@ fn only_a_contiguous_tensor_lends_its_elements() -> Result<()> {
     assert_eq!(x.narrow(0, 1, 2)?.as_slice(), Some(&[2, 3, 4, 5][..]));
     assert_eq!(x.narrow(0, 3, 0)?.as_slice(), Some(&[][..]));
     assert_eq!(x.transpose(0, 1)?.as_slice(), None);
+    Ok(())
+}
+
+#[test]
+fn results_whose_channels_stay_innermost_lend_their_elements() -> Result<()> {
+    let images = Tensor::<Cpu>::arange(2 * 4 * 4 * 16)?.reshape([2, 4, 4, 16])?.permute([0, 3, 1, 2])?;
+    let each_channel = Conv2dOptions::new().groups(16);
+    for result in [
+        images.max_pool2d(2)?,
+        images.avg_pool2d(2)?.relu()?,
+        nn::BatchNorm2d::new(16)?.forward(&images)?,
+        images.conv2d_with(Tensor::ones([16, 1, 2, 2]), each_channel)?,
+    ] {
+        let (second, values) = (result.narrow(0, 1, 1)?, result.to_vec()?);
+        let lent = [result.as_slice(), second.as_slice(), result.as_slice()];
+        assert_eq!(lent, [&values[..], &values[values.len() / 2..], &values[..]].map(Some));
+    }
     Ok(())
 }
 

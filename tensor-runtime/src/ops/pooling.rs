@@ -61,7 +61,7 @@ impl Raw {
     }
 
     /// Images that the back end has made. If their channels are innermost, what is computed from them keeps that order.
-    fn keeping_order(&self, images: Owned) -> Self {
+    pub(super) fn keeping_order(&self, images: Owned) -> Self {
         let layout = images.layout.clone();
         let images = Self::owning(self.place(), images);
         if layout.is_contiguous() { images } else { images.rearranged(layout) }

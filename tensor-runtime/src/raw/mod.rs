@@ -5,6 +5,7 @@
 mod arg;
 mod bounds;
 mod elements;
+mod lent;
 mod narrow;
 mod shape;
 mod weight;

@@ -2,11 +2,12 @@
 //!
 //! Kernels see the stored type, and everything else the tensor's own. A narrow tensor is never written once it is made.
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
 use situ_kernels::{DType, Layout};
 
 use super::Raw;
+use super::lent::Lent;
 use super::weight::Kept;
 use crate::backend::{Owned, View};
 use crate::error::Result;
@@ -18,8 +19,7 @@ use crate::sync::lock;
 #[derive(Default)]
 pub(super) struct Copies {
     rounded: Mutex<Option<Rounded>>,
-    /// All of a narrow one, for `as_slice`.
-    widened: OnceLock<Owned>,
+    pub lent: Lent,
     pub kept: Kept,
 }
 
@@ -151,22 +151,5 @@ impl Raw {
             }
         }
         Ok(())
-    }
-
-    /// `host_bytes`, for which a narrow tensor's storage is widened once, unless there is no room.
-    pub(crate) fn widened_host_bytes(&self) -> Option<&[u8]> {
-        if !self.is_narrow() || !self.place.is_host() || !self.layout.is_contiguous() {
-            return self.host_bytes();
-        }
-        let (widened, len) =
-            (&self.copies().widened, self.storage.allocation.len() / self.stored_type().size());
-        if widened.get().is_none() {
-            let all = Layout::contiguous(&[len]);
-            _ = widened.set(
-                Owned::copy_of(self.backend(), View { layout: &all, ..self.view() }, all.clone(), self.dtype)
-                    .ok()?,
-            );
-        }
-        Some(&widened.get()?.allocation.host()[self.layout.offset() * self.dtype.size()..][..self.byte_len()])
     }
 }

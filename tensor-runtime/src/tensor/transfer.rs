@@ -89,7 +89,8 @@ impl<D: Device, E: Element> Tensor<D, E> {
 impl<E: Element> Tensor<Cpu, E> {
     /// The elements without a copy, if they lie in row-major order. Call [`contiguous`](Self::contiguous) to make sure.
     ///
-    /// Activations that [`mixed_precision`](crate::mixed_precision) has stored as halves are widened first, once.
+    /// Activations that [`mixed_precision`](crate::mixed_precision) has stored as halves are widened first, once. Likewise, images
+    /// whose channels an operation has left innermost are put in order.
     ///
     /// A [`Param`](crate::Param) can be changed through another handle, so it always gives `None`: write
     /// `param.detach().as_slice()`.
@@ -113,7 +114,7 @@ impl<E: Element> Tensor<Cpu, E> {
     /// ```
     pub fn as_slice(&self) -> Option<&[E]> {
         match &self.state {
-            State::Value(raw) => raw.widened_host_bytes().map(bytemuck::checked::cast_slice),
+            State::Value(raw) => raw.lent_bytes().map(bytemuck::checked::cast_slice),
             State::Live(_) => None,
         }
     }

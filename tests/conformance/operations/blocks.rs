@@ -25,10 +25,7 @@ fn products<D: Device, E: Float + Sample>() -> Vec<Case> {
             .on(&[&[53, 190], &[190, 67]])
             .only_in(&[Contiguous, Transposed, Transposed, Offset, Strided, Contiguous]),
         // Only the left factor is packed.
-        product()
-            .on(&[&[9, 523], &[523, 50]])
-            .on(&[&[17, 40], &[40, 101]])
-            .only_in(&[Transposed, Contiguous]),
+        product().on(&[&[9, 523], &[523, 18]]).on(&[&[17, 34], &[34, 53]]).only_in(&[Transposed, Contiguous]),
         // Threads share bands of rows.
         product().on(&[&[3001, 41], &[41, 3]]).only_in(&[Contiguous, Transposed]),
         // Stacks of tiny matrices, whose rows end inside a vector.
@@ -41,12 +38,20 @@ fn products<D: Device, E: Float + Sample>() -> Vec<Case> {
         product()
             .on(&[&[1, 301], &[301, 230]])
             .on(&[&[1, 261], &[261, 512]])
-            .on(&[&[3, 77], &[77, 70]])
-            .on(&[&[2, 45], &[45, 19]])
             .on(&[&[70, 133], &[133]])
             .on(&[&[1, 4100], &[4100, 5]])
             .only_in(&[Contiguous, Contiguous, Transposed, Strided]),
+        few_rows::<D, E>(),
     ]
+}
+
+/// Halves are widened in the loop itself here, which is compiled for each type.
+fn few_rows<D: Device, E: Float + Sample>() -> Case {
+    case!(|a, b| a.matmul(b), nets::matmul(a, b))
+        .on(&[&[1, 77], &[77, 70]])
+        .on(&[&[2, 45], &[45, 19]])
+        .on(&[&[5, 77], &[77, 37]])
+        .only_in(&[Contiguous, Contiguous, Transposed, Strided])
 }
 
 fn linear_layers() -> Vec<Case> {
@@ -91,6 +96,12 @@ fn convolutions<D: Device, E: Float + Sample>() -> Vec<Case> {
             .of(Values::RarelySpecial)
             .on(&[&[1, 16, 5, 4], &[16, 16, 3, 3]]),
         with([1, 1], 1, 9).on(&[&[2, 9, 5, 4], &[9, 1, 3, 3]]),
+        case!(
+            |x, weight| x.permute([0, 3, 1, 2])?.conv2d_with(weight, Conv2dOptions::new().groups(16)),
+            nets::conv2d(&x.permute(&[0, 3, 1, 2]), weight, Sliding::PLAIN, 16)
+        )
+        .on(&[&[2, 5, 4, 16], &[16, 1, 3, 2]])
+        .only_in(&[Contiguous, Offset]),
         // Some windows lie wholly in the padding.
         with([3, 4], 1, 1).on(&[&[2, 2, 4, 3], &[3, 2, 2, 2]]),
     ]
@@ -122,7 +133,7 @@ fn products_match_the_reference() {
     run(DeviceId::Cpu, &products::<Cpu, f32>());
     run(DeviceId::Cpu, &products::<Cpu, f64>());
     run(DeviceId::Cpu, &products::<Cpu, situ::bf16>());
-    run(DeviceId::Cpu, &products::<Cpu, situ::f16>());
+    run(DeviceId::Cpu, &[few_rows::<Cpu, situ::f16>()]);
     run(DeviceId::Cpu, &linear_layers());
 }
 

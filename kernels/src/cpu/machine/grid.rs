@@ -38,6 +38,11 @@ impl<'a, T> Grid<'a, T> {
         self.columns
     }
 
+    #[inline]
+    pub(crate) fn pitch(&self) -> usize {
+        self.pitch
+    }
+
     #[inline(always)]
     pub(crate) fn row(&mut self, row: usize) -> &mut [T] {
         assert!(row < self.rows);

@@ -128,6 +128,16 @@ impl<T: Pod> Transpose<'_, T> {
         let squares = |tile: Range<usize>, len: usize| {
             (tile.start / N..tile.end.div_ceil(N)).map(move |square| (square * N).min(len - N))
         };
+        let turn_square = |row: usize, column: usize| {
+            // SAFETY: The square lies inside the matrix, and the assertion says that that lies inside `from`.
+            let line = |i| unsafe { from.get_unchecked((row + i) * pitch + column..).get_unchecked(..N) };
+            let turned = turn::<S, V, N>(std::array::from_fn(|i| V::from_slice(simd, line(i))));
+            for (i, vector) in turned.iter().enumerate() {
+                let start = to.address(column + i, row).cast_mut();
+                // SAFETY: Its transpose lies inside the grid, which nothing else refers to.
+                vector.store_slice(unsafe { std::slice::from_raw_parts_mut(start, N) });
+            }
+        };
         for band in pieces(rows, TILE) {
             for tile in pieces(columns, TILE) {
                 // The processor does not follow so many rows at once, so it is shown where each goes on.
@@ -137,19 +147,12 @@ impl<T: Pod> Transpose<'_, T> {
                         prefetch_far(ahead.wrapping_byte_add(line * CACHE_LINE));
                     }
                 }
-                for row in squares(band.clone(), rows) {
-                    for column in squares(tile.clone(), columns) {
-                        // SAFETY: The square lies inside the matrix, and the assertion says that that lies inside `from`.
-                        let line = |i| unsafe {
-                            from.get_unchecked((row + i) * pitch + column..).get_unchecked(..N)
-                        };
-                        let turned = turn::<S, V, N>(std::array::from_fn(|i| V::from_slice(simd, line(i))));
-                        for (i, vector) in turned.iter().enumerate() {
-                            let start = to.address(column + i, row).cast_mut();
-                            // SAFETY: Its transpose lies inside the grid, which nothing else refers to.
-                            vector.store_slice(unsafe { std::slice::from_raw_parts_mut(start, N) });
-                        }
-                    }
+                let (down, across) = (squares(band.clone(), rows), squares(tile, columns));
+                // Lines that are far apart may share a cache set, so each of those is finished before the next is begun.
+                if to.pitch() > pitch {
+                    across.for_each(|column| down.clone().for_each(|row| turn_square(row, column)));
+                } else {
+                    down.for_each(|row| across.clone().for_each(|column| turn_square(row, column)));
                 }
             }
         }

@@ -8,7 +8,7 @@ use situ_kernels::{Layout, Reducer};
 use super::{CpuBackend, read, wide_type, write};
 use crate::Result;
 use crate::backend::prepared::Prepared;
-use crate::backend::{Backend, Convolve, Owned, Rounding, View};
+use crate::backend::{Backend, Convolve, Owned, Rounding, View, has_channels_innermost};
 use crate::memory::{Shelf, outside_pool};
 
 /// The packed copies of the filters that are views of one storage.
@@ -20,7 +20,8 @@ fn wide(given: View<'_>, rounding: Rounding) -> Result<Prepared<'_>> {
 }
 
 pub(super) fn convolve(call: &Convolve<'_>) -> Result<Option<Owned>> {
-    Convolver::all(call.pass, call.sizes, wide_type(call.operands[0]))
+    let first = call.operands[0];
+    Convolver::all(call.pass, call.sizes, wide_type(first), has_channels_innermost(first.layout))
         .find_map(|convolver| attempt(convolver, call).transpose())
         .transpose()
 }
@@ -30,7 +31,9 @@ fn attempt(convolver: Convolver, call: &Convolve<'_>) -> Result<Option<Owned>> {
     let (batch, dtype) = (first.layout.shape()[0], wide_type(first));
     let (shape, count) = (pass.shape(&sizes, batch), convolver.parts(batch));
     let mut parts = Owned::unset(&CpuBackend, &[1, count, shape.iter().product()], dtype)?;
-    let (first, bias) = (wide(first, rounding)?, bias.map(|bias| wide(bias, None)).transpose()?);
+    let [first_order, order] = convolver.orders();
+    let first = Prepared::new(&CpuBackend, first).rounded(rounding)?.in_order(dtype, &first_order)?;
+    let bias = bias.map(|bias| wide(bias, None)).transpose()?;
     let (packed, plain);
     let second = if let Some(packing) = convolver.packing() {
         packed = packed_filters(packing, call)?;
@@ -48,7 +51,6 @@ fn attempt(convolver: Convolver, call: &Convolve<'_>) -> Result<Option<Owned>> {
         CpuBackend.reduce(Reducer::Sum, parts.view(), sums.dense())?;
         parts = sums;
     }
-    let order = if convolver.has_outputs_last() { [0, 2, 3, 1] } else { [0, 1, 2, 3] };
     Ok(Some(Owned { layout: Layout::in_order(&shape, order.into_iter(), 1), ..parts }))
 }
 

@@ -111,7 +111,11 @@ impl Products {
         if operands.iter().all(|x| !x.is_empty())
             && let Some(result) = place.backend().convolve(&call, dtype)?
         {
-            return Ok(Raw::owning(place, result));
+            return Ok(if pass == Pass::Forward {
+                operands[0].keeping_order(result)
+            } else {
+                Raw::owning(place, result)
+            });
         }
         let result = self.0.compute(pass, operands.map(Raw::detach))?;
         bias.map(Raw::detach).iter().try_fold(result, Raw::plus)

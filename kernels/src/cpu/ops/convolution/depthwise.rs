@@ -20,7 +20,7 @@ type Line = [f32; MAX_LANES];
 /// The pixels of a task.
 const PIXELS: usize = 1024;
 
-/// Sets each of `to` to a sum of products. That of `places[i]` has a term for each of `terms`: the line of `from` at the two
+/// Sets every `step`-th of `to` to a sum of products. That of `places[i]` has a term for each of `terms`: the line of `from` at the two
 /// offsets together, times the line of `factors` with the term's number.
 struct Sums<'a> {
     from: &'a [Line],
@@ -30,6 +30,7 @@ struct Sums<'a> {
     /// Whether they are added to what `to` holds.
     adds: bool,
     to: &'a mut [Line],
+    step: usize,
 }
 
 impl Vectorized for Sums<'_> {
@@ -38,7 +39,7 @@ impl Vectorized for Sums<'_> {
         /// The sums that are computed together, so that none waits for itself.
         const GROUP: usize = 4;
         let (lanes, zero) = (S::F32s::LEN, S::F32s::splat(simd, 0.0));
-        for (places, to) in self.places.chunks(GROUP).zip(self.to.chunks_mut(GROUP)) {
+        for (places, to) in self.places.chunks(GROUP).zip(self.to.chunks_mut(GROUP * self.step)) {
             let places: [usize; GROUP] = std::array::from_fn(|i| places[i.min(places.len() - 1)]);
             let mut sums = [[zero; MAX_LANES / 4]; GROUP];
             for (term, factors) in self.terms.iter().zip(self.factors) {
@@ -52,8 +53,9 @@ impl Vectorized for Sums<'_> {
                 }
             }
             for (i, sums) in sums.into_iter().enumerate() {
-                for (sum, to) in
-                    sums.into_iter().zip(to.get_mut(i).into_iter().flat_map(|to| to.chunks_exact_mut(lanes)))
+                for (sum, to) in sums
+                    .into_iter()
+                    .zip(to.get_mut(i * self.step).into_iter().flat_map(|to| to.chunks_exact_mut(lanes)))
                 {
                     (if self.adds { sum + S::F32s::load(simd, to) } else { sum }).store(to);
                 }
@@ -149,7 +151,15 @@ pub(super) fn forward(
                     cast_slice_mut::<_, Line>(factors).reverse();
                 }
                 let (from, factors) = (cast_slice(sheet), cast_slice(factors));
-                dispatch(Sums { from, places, terms, factors, adds: false, to: cast_slice_mut(sums) });
+                dispatch(Sums {
+                    from,
+                    places,
+                    terms,
+                    factors,
+                    adds: false,
+                    to: cast_slice_mut(sums),
+                    step: 1,
+                });
                 if let Some(bias) = bias {
                     results.add_bias(&bias[first..][..channels.len()], &mut sums[..places.len() * MAX_LANES]);
                 }
@@ -159,6 +169,48 @@ pub(super) fn forward(
             }
         });
     })?;
+    Ok(true)
+}
+
+/// [`forward`] for images and results whose channels are innermost, and whole lines. Then nothing needs to be turned.
+pub(super) fn forward_by_pixel(
+    sizes: &Convolution,
+    [images, filters]: [&[f32]; 2],
+    bias: Option<&[f32]>,
+    to: &mut [f32],
+) -> Result<bool, Shortage> {
+    let Convolution { window, groups, .. } = *sizes;
+    let ([height, width], step, taps) = (window.output, groups / MAX_LANES, window.taps());
+    let rows = (4 * window.reach(0)).max(PIXELS / (step * width)).min(height);
+    let (pixels, results) =
+        (Sheet::under(&window, 1, rows, groups), Sheet { images: 1, rows, columns: width, pitch: groups });
+    let rooms = [pixels.len(), taps * MAX_LANES];
+    if !reserve_if_modest(&rooms)? {
+        return Ok(false);
+    }
+    let [places, terms] = &lines(sizes, &results, &pixels)?;
+    let (batch, len) = (to.len() / (window.positions() * groups), window.positions() * groups);
+    let tasks = Grid::blocks_of_each(to, [1, len], [1, results.len()]);
+    threads::for_each_if_worth(cost(sizes, batch), tasks, |(image, [_, start], mut to)| {
+        with_room(rooms, |[sheet, factors]| {
+            let (image, to) = (&images[image * window.pixels() * groups..], to.row(0));
+            pixels.copy(image, &window, start / (width * groups) * window.stride[0], sheet);
+            for line in 0..step {
+                load_filters(filters, line * MAX_LANES, MAX_LANES, factors);
+                let (from, factors) = (&cast_slice(sheet)[line..], cast_slice(factors));
+                dispatch(Sums {
+                    from,
+                    places,
+                    terms,
+                    factors,
+                    adds: false,
+                    to: &mut cast_slice_mut(to)[line..],
+                    step,
+                });
+            }
+            bias.inspect(|bias| results.add_bias(bias, to));
+        });
+    });
     Ok(true)
 }
 
@@ -244,7 +296,15 @@ pub(super) fn filter_gradients(
                 );
                 windows.load(upstream.part(some, first, to.rows()), band.start, [0, 0], factors);
                 let (from, factors) = (cast_slice(sheet), cast_slice(factors));
-                dispatch(Sums { from, places, terms, factors, adds: stretch > 0, to: cast_slice_mut(sums) });
+                dispatch(Sums {
+                    from,
+                    places,
+                    terms,
+                    factors,
+                    adds: stretch > 0,
+                    to: cast_slice_mut(sums),
+                    step: 1,
+                });
             }
             transpose_to_grid(sums, MAX_LANES, to);
         });

@@ -1,5 +1,5 @@
 //! Convolution. Images and results are `[batch, groups × channels, pixels]`, and filters `[groups, outputs, inputs, taps]`.
-//! All are contiguous.
+//! All are contiguous, unless a method asks for another order.
 //!
 //! Most methods turn a few rows of pixels into a sheet, whose channels are innermost. A vector then holds channels, so it is
 //! full at any stride and on the smallest image, and a window is a few runs of the sheet as it lies.
@@ -16,6 +16,7 @@ mod winograd;
 
 pub use self::filters::Packing;
 use crate::cpu::machine::scratch::Shortage;
+use crate::cpu::machine::simd::MAX_LANES;
 use crate::cpu::{Dense, View};
 use crate::{Convolution, DType, Pass, Window};
 
@@ -25,6 +26,7 @@ const LEAST_CHANNELS: usize = 8;
 /// A way to compute a convolution.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Method {
+    DepthwiseByPixel,
     Depthwise,
     Pointwise,
     Winograd,
@@ -41,10 +43,15 @@ pub struct Convolver {
 }
 
 impl Convolver {
-    /// Those that suit these sizes, the fastest first.
-    pub fn all(pass: Pass, sizes: Convolution, dtype: DType) -> impl Iterator<Item = Self> {
-        [Method::Depthwise, Method::Pointwise, Method::Winograd, Method::Direct, Method::Planar]
-            .into_iter()
+    /// Those that suit these sizes, the fastest first. If the first operand `is_by_pixel`, its channels are innermost.
+    pub fn all(
+        pass: Pass,
+        sizes: Convolution,
+        dtype: DType,
+        is_by_pixel: bool,
+    ) -> impl Iterator<Item = Self> {
+        (is_by_pixel.then_some(Method::DepthwiseByPixel).into_iter())
+            .chain([Method::Depthwise, Method::Pointwise, Method::Winograd, Method::Direct, Method::Planar])
             .map(move |method| Self { method, pass, sizes })
             .filter(move |convolver| convolver.suits(dtype))
     }
@@ -54,6 +61,9 @@ impl Convolver {
         match self.method {
             Method::Planar => self.as_forward().is_some_and(|sizes| planar::suits(&sizes)),
             _ if dtype != DType::F32 || !is_modest(&window) => false,
+            Method::DepthwiseByPixel => {
+                self.pass == Pass::Forward && [inputs, outputs, groups % MAX_LANES] == [1, 1, 0]
+            }
             Method::Depthwise => [inputs, outputs] == [1, 1] && groups >= LEAST_CHANNELS,
             Method::Winograd => self.as_forward().is_some_and(|sizes| winograd::suits(&sizes)),
             Method::Pointwise => pointwise::suits(self.pass, &self.sizes),
@@ -73,7 +83,7 @@ impl Convolver {
         let is_transposed = self.pass == Pass::ImageGradients;
         match self.method {
             _ if self.pass == Pass::FilterGradients => None,
-            Method::Depthwise | Method::Pointwise => None,
+            Method::DepthwiseByPixel | Method::Depthwise | Method::Pointwise => None,
             Method::Winograd => Some(Packing::Transformed { is_transposed }),
             Method::Direct => Some(Packing::Panels { is_transposed }),
             Method::Planar => is_transposed.then_some(Packing::Swapped),
@@ -85,7 +95,7 @@ impl Convolver {
     pub fn parts(&self, batch: usize) -> usize {
         match self.method {
             _ if self.pass != Pass::FilterGradients => 1,
-            Method::Depthwise => depthwise::stretches(&self.sizes, batch).parts(),
+            Method::DepthwiseByPixel | Method::Depthwise => depthwise::stretches(&self.sizes, batch).parts(),
             Method::Pointwise => batch,
             Method::Winograd => winograd::stretches(&self.sizes, batch).parts(),
             Method::Direct => direct::stretches(&self.sizes, batch).parts(),
@@ -93,9 +103,14 @@ impl Convolver {
         }
     }
 
-    /// Whether the result is a gradient of the filters that comes as `[groups, inputs, taps, outputs]`.
-    pub fn has_outputs_last(&self) -> bool {
-        (self.method, self.pass) == (Method::Planar, Pass::FilterGradients)
+    /// The orders in memory of the axes of the first operand and of the result.
+    pub fn orders(&self) -> [[usize; 4]; 2] {
+        let (plain, second_innermost) = ([0, 1, 2, 3], [0, 2, 3, 1]);
+        match (self.method, self.pass) {
+            (Method::DepthwiseByPixel, _) => [second_innermost; 2],
+            (Method::Planar, Pass::FilterGradients) => [plain, second_innermost],
+            _ => [plain; 2],
+        }
     }
 
     /// Computes the pass from its two operands, with a `bias` for each output in the forward pass.
@@ -112,6 +127,9 @@ impl Convolver {
         let (operands, numbers) =
             (|| [first.elements(), second.elements()], || bias.map(|bias| bias.elements()));
         match (self.method, self.pass) {
+            (Method::DepthwiseByPixel, _) => {
+                depthwise::forward_by_pixel(sizes, operands(), numbers(), to.elements())
+            }
             (Method::Depthwise, Pass::Forward) => {
                 depthwise::forward(sizes, operands(), false, numbers(), to.elements())
             }

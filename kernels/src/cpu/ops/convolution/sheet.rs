@@ -117,11 +117,7 @@ impl Sheet {
     /// Fills it with `planes` inside their `padding`, from the padded row `top` on. Beyond them are zeros.
     pub(super) fn load(&self, planes: Planes<'_>, top: usize, padding: [usize; 2], to: &mut [f32]) {
         let Planes { elements, size: [height, width], channels, images, step } = planes;
-        let inside = |border: usize, len: usize, first: usize, most: usize| {
-            border.saturating_sub(first).min(most)..(border + len).saturating_sub(first).min(most)
-        };
-        let (rows, columns) =
-            (inside(padding[0], height, top, self.rows), inside(padding[1], width, 0, self.columns));
+        let [rows, columns] = self.inside([height, width], top, padding);
         // The lanes after the last channel are computed with too, and must not be slow or look like an overflow.
         let has_spare_lanes = self.pitch > channels && !channels.is_multiple_of(MAX_LANES);
         // Rows that follow each other on both sides are turned as one.
@@ -144,6 +140,31 @@ impl Sheet {
             }
             to[done..].fill(0.0);
         }
+    }
+
+    /// [`load`](Self::load) for one `image` under `window`, whose channels are already innermost and fill the pitch.
+    pub(super) fn copy(&self, image: &[f32], window: &Window, top: usize, to: &mut [f32]) {
+        let [rows, columns] = self.inside(window.image, top, window.padding);
+        let (mut done, len) = (0, columns.len() * self.pitch);
+        for row in rows {
+            let start = self.at(0, row, columns.start);
+            to[done..start].fill(0.0);
+            to[start..][..len].copy_from_slice(
+                &image[(top + row - window.padding[0]) * window.image[1] * self.pitch..][..len],
+            );
+            done = start + len;
+        }
+        to[done..].fill(0.0);
+    }
+
+    /// Its rows and its columns that are not padding, if its first row is the padded row `top`.
+    fn inside(&self, size: [usize; 2], top: usize, padding: [usize; 2]) -> [Range<usize>; 2] {
+        let along = |axis: usize, first: usize, most: usize| {
+            let [start, end] =
+                [0, size[axis]].map(|edge| (padding[axis] + edge).saturating_sub(first).min(most));
+            start..end
+        };
+        [along(0, top, self.rows), along(1, 0, self.columns)]
     }
 
     /// Writes rows of `width` pixels from `corner` on to `to`, which has a row for each channel.
