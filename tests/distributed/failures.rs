@@ -169,6 +169,22 @@ fn a_rank_may_go_on_alone_for_longer_than_the_time_limit_once_the_others_are_don
 }
 
 #[test]
+fn a_collective_in_the_pass_is_never_taken_for_a_bucket() -> Result<()> {
+    Job::on_cpu(2).passes_in(|world| {
+        let model = (Param::new(Tensor::<Auto>::scalar(2.0)?), Param::new(Tensor::<Auto, f64>::scalar(3.0)?));
+        // The bucket of the second parameter leaves before the collective's gradient on one rank, and after it on the other.
+        let early = model.1.cast::<f32>()?;
+        let sum = world.all_reduce(&model.0, Reduce::Sum)?;
+        let factor = if world.rank() == 0 { early } else { model.1.cast()? };
+        assert_mentions(
+            world.backward(sum * factor, &model).unwrap_err(),
+            &["rank 0 and rank 1", "different points"],
+        );
+        Ok(())
+    })
+}
+
+#[test]
 fn collectives_from_two_threads_at_once_break_the_world() -> Result<()> {
     Job::on_cpu(1).passes_in(|world| {
         let (weight, meeting) = (Param::new(Tensor::<Auto>::scalar(1.0)?), Arc::new(Barrier::new(2)));

@@ -8,7 +8,7 @@ use situ::distributed::{Reduce, World};
 use situ::options::WorldOptions;
 use situ::prelude::*;
 
-use crate::job::{Job, Mpi, assert_mentions, is_rank};
+use crate::job::{Job, Mpi, assert_mentions};
 
 pub fn assert_cannot_join<D: Device>(words: &[&str]) -> Result<()> {
     let error = World::<D>::join().unwrap_err();
@@ -19,13 +19,14 @@ pub fn assert_cannot_join<D: Device>(words: &[&str]) -> Result<()> {
 
 /// A process that has only these variables of a launcher, and can find only this MPI.
 fn started_with(variables: &[(&'static str, &str)], mpi: Option<Mpi>) -> Option<Job> {
-    let prefix = match mpi {
-        Some(mpi) if !is_rank() => mpi.prefix()?,
-        _ => "/nonexistent".into(),
-    };
-    let hidden = ["PATH", "HOME", "CONDA_PREFIX", "SITU_CUDA_LIBRARIES", "LD_LIBRARY_PATH"];
+    let prefix = mpi.map_or(Some("/nonexistent".into()), Mpi::prefix)?;
+    let hidden = ["PATH", "HOME", "CONDA_PREFIX", "VIRTUAL_ENV", "LD_LIBRARY_PATH"];
     let job = hidden.into_iter().fold(Job::alone(), |job, name| job.env(name, "/nonexistent"));
-    Some(variables.iter().fold(job.env("VIRTUAL_ENV", prefix), |job, (name, value)| job.env(name, value)))
+    Some(
+        variables
+            .iter()
+            .fold(job.env("SITU_CUDA_LIBRARIES", prefix), |job, (name, value)| job.env(name, value)),
+    )
 }
 
 fn assert_refused(variables: &[(&'static str, &str)], mpi: Option<Mpi>, words: &[&str]) -> Result<()> {
@@ -64,9 +65,8 @@ fn srun_without_pmi_does_not_make_each_task_a_world() -> Result<()> {
 
 #[test]
 fn without_a_launcher_nothing_is_loaded_until_the_diagnosis_asks() -> Result<()> {
-    let Some(mut job) = started_with(&[], Some(Mpi::Mpich)) else { return Ok(()) };
-    job = job.env("LD_LIBRARY_PATH", std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default());
-    job.env("SITU_DEVICE", "auto").passes(|| {
+    let Some(prefix) = Mpi::Mpich.prefix() else { return Ok(()) };
+    Job::alone().env("VIRTUAL_ENV", prefix).env("SITU_DEVICE", "auto").passes(|| {
         let (world, weight) = (World::<Auto>::join()?, Param::new(Tensor::<Auto>::ones([2])?));
         assert_eq!((world.rank(), world.size(), world.local_rank()), (0, 1, 0));
         let gradient = world.backward(weight.sum_all(), &weight)?.get(&weight)?;

@@ -141,6 +141,10 @@ impl<'a> Buckets<'a> {
         for (parameter, key) in
             parameters.iter().rev().filter_map(|parameter| Some((parameter, parameter.key()?)))
         {
+            // A copy that `recompute` or `on` has made shares its original's key.
+            if places.contains_key(&key) {
+                continue;
+            }
             let (addend, len) =
                 (Addend::for_elements(parameter.dtype()), parameter.len().next_multiple_of(ALIGNMENT));
             let room = if all.len() > 1 { LATER_BYTES } else { FIRST_BYTES } / addend.dtype().size();

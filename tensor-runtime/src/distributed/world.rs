@@ -23,6 +23,13 @@ use crate::{Device, Element, Float, Gradients, Module, Of, On, StateDict, Tensor
 /// one thread at a time. They take tensors on `D` only, give every rank the same bits, and are listed by
 /// [`record_transfers`](crate::record_transfers). On a GPU they are queued like any operation.
 ///
+/// ```compile_fail,E0277
+/// # use situ::prelude::*;
+/// let world = situ::distributed::World::<Cuda<0>>::join()?;
+/// world.all_gather(Tensor::<Cpu>::ones([2])?)?; // device mismatch: move it with `.to()?`
+/// # Ok::<(), situ::Error>(())
+/// ```
+///
 /// Dropping it tells the other ranks that this one has left.
 ///
 /// # Errors

@@ -1,4 +1,4 @@
-//! Which copy of MPI to use: the launcher's own, or else the first of the kind that suits the launcher.
+//! Which copy of MPI to use: one in the user's folders, else the launcher's own, else any of the kind that suits it.
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_char};
@@ -54,15 +54,17 @@ impl Library {
             Some(Kind::OpenMpi | Kind::Pmix | Kind::Slurm { has_pmix: true }) => [Part::OpenMpi, Part::Mpi],
             _ => [Part::Mpi, Part::OpenMpi],
         };
-        let (environment, home, mut defect) =
-            (Environment::current(), launcher.and_then(|_| parents_prefix()), None);
-        for part in parts {
-            // Their names are the same for any CUDA.
-            let majors = [0];
-            let beside_launcher = environment.below(home.as_slice(), part, &majors);
-            let candidates =
-                [environment.named(part, &majors), beside_launcher, environment.unnamed(part, &majors)];
-            for candidate in candidates.iter().flatten() {
+        // Their names are the same for any CUDA.
+        let (environment, majors, home) =
+            (Environment::current(), [0], launcher.and_then(|_| parents_prefix()));
+        let mut copies = parts.map(|part| environment.named(part, &majors));
+        if copies.iter().all(Vec::is_empty) {
+            let beside_launcher = |part| environment.below(home.as_slice(), part, &majors);
+            copies = parts.map(|part| [beside_launcher(part), environment.unnamed(part, &majors)].concat());
+        }
+        let mut defect = None;
+        for (part, candidates) in parts.into_iter().zip(copies) {
+            for candidate in &candidates {
                 match Self::open(candidate, part) {
                     Ok(library) => return Ok(library),
                     Err(Missing::Library) => {}
