@@ -35,12 +35,6 @@ impl Allocation {
         lease.bytes_mut()
     }
 
-    /// From now on, its bytes are reserved but not allocated.
-    pub(crate) fn count_as_cache(&mut self) {
-        let Self::Host(lease) = self else { unreachable!("only the CPU keeps copies of weights") };
-        lease.count_as_cache();
-    }
-
     pub(crate) fn address(&self) -> u64 {
         let Self::Device(lease) = self else { unreachable!("{MIXED}") };
         *lease.block()

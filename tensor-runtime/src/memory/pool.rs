@@ -101,7 +101,6 @@ pub(crate) struct Lease<S: Supply> {
     block: S::Block,
     len: usize,
     capacity: usize,
-    is_cache: bool,
 }
 
 impl<S: Supply> Lease<S> {
@@ -117,19 +116,13 @@ impl<S: Supply> Lease<S> {
     pub(crate) fn len(&self) -> usize {
         self.len
     }
-
-    pub(crate) fn count_as_cache(&mut self) {
-        if !std::mem::replace(&mut self.is_cache, true) {
-            lock(&self.pool.state).memory.allocated -= self.len;
-        }
-    }
 }
 
 impl<S: Supply> Drop for Lease<S> {
     fn drop(&mut self) {
         if self.capacity != 0 {
             let mut state = lock(&self.pool.state);
-            state.memory.allocated -= if self.is_cache { 0 } else { self.len };
+            state.memory.allocated -= self.len;
             if !S::is_reusable(&self.block) {
                 state.memory.reserved -= self.capacity;
                 return;
@@ -142,6 +135,25 @@ impl<S: Supply> Drop for Lease<S> {
             let (block, since) = (std::mem::take(&mut self.block), state.leases);
             state.cached[class].push(Cached { capacity: self.capacity, block, since });
         }
+    }
+}
+
+/// While it lives, some bytes of a lease count as cache and not as allocated. The lease must outlive it.
+pub(super) struct AsCache<S: Supply> {
+    pool: &'static Pool<S>,
+    bytes: usize,
+}
+
+impl<S: Supply> AsCache<S> {
+    pub(super) fn new(pool: &'static Pool<S>, bytes: usize) -> Self {
+        lock(&pool.state).memory.allocated -= bytes;
+        Self { pool, bytes }
+    }
+}
+
+impl<S: Supply> Drop for AsCache<S> {
+    fn drop(&mut self) {
+        lock(&self.pool.state).memory.allocated += self.bytes;
     }
 }
 
@@ -214,7 +226,7 @@ impl<S: Supply> Pool<S> {
         state.memory.allocated += len;
         state.memory.peak = state.memory.peak.max(state.memory.allocated);
         state.high_water = state.high_water.max(state.memory.allocated);
-        Lease { pool: self, block, len, capacity, is_cache: false }
+        Lease { pool: self, block, len, capacity }
     }
 
     /// A block of at least `len` bytes, with its size.

@@ -3,6 +3,9 @@
 use std::panic::RefUnwindSafe;
 use std::sync::{Arc, Mutex, Weak};
 
+use super::HOST;
+use super::host::Heap;
+use super::pool::AsCache;
 use crate::error::Result;
 use crate::sync::lock;
 
@@ -46,7 +49,13 @@ impl Drop for Transients {
 }
 
 /// The copies of some values, each under the key of its form. A form that has been asked for only once has none.
-pub(crate) struct Shelf<K, V>(Mutex<Vec<(K, Option<V>)>>);
+pub(crate) struct Shelf<K, V>(Mutex<Vec<(K, Option<Kept<V>>)>>);
+
+struct Kept<V> {
+    /// It comes first, and so is dropped before the copy.
+    _as_cache: AsCache<Heap>,
+    copy: V,
+}
 
 impl<K, V> Default for Shelf<K, V> {
     fn default() -> Self {
@@ -61,23 +70,27 @@ impl<K: Send, V: Send> Transient for Shelf<K, V> {
 }
 
 impl<K: PartialEq + Send + 'static, V: Clone + Send + 'static> Shelf<K, V> {
-    /// The copy for `key`. If there is none, `make` is called, and told whether its result will be kept.
+    /// The copy for `key`. If there is none, `make` gives one, with the bytes that it has taken from the pool.
     ///
-    /// That is from the second time on, so a weight that every step writes costs no memory here.
-    pub(crate) fn get(self: &Arc<Self>, key: K, make: impl FnOnce(bool) -> Result<V>) -> Result<V> {
-        let known = lock(&self.0).iter().find(|(other, _)| *other == key).map(|(_, copy)| copy.clone());
+    /// That is kept from the second time on, so a weight that every step writes costs no memory here.
+    pub(crate) fn get(self: &Arc<Self>, key: K, make: impl FnOnce() -> Result<(V, usize)>) -> Result<V> {
+        let known = (lock(&self.0).iter().find(|(other, _)| *other == key))
+            .map(|(_, kept)| kept.as_ref().map(|kept| kept.copy.clone()));
         // Not under the lock, since an allocation may release this very shelf.
-        let copy = match known {
+        let (copy, bytes) = match known {
             Some(Some(copy)) => return Ok(copy),
-            _ => make(known.is_some())?,
+            _ => make()?,
         };
         let mut all = lock(&self.0);
-        let was_bare = all.iter().all(|(_, copy)| copy.is_none());
+        let was_bare = all.iter().all(|(_, kept)| kept.is_none());
         all.retain(|(other, _)| *other != key);
-        all.insert(0, (key, known.map(|_| copy.clone())));
+        all.insert(
+            0,
+            (key, known.map(|_| Kept { _as_cache: AsCache::new(&HOST, bytes), copy: copy.clone() })),
+        );
         all.truncate(MOST_FORMS);
         if was_bare && all[0].1.is_some() {
-            super::HOST.kept.add(Arc::downgrade(self) as _);
+            HOST.kept.add(Arc::downgrade(self) as _);
         }
         Ok(copy)
     }

@@ -32,17 +32,14 @@ impl Raw {
 
     /// The untracked copy that `recipe` describes.
     pub(super) fn copied_by(&self, recipe: &Recipe) -> Result<Self> {
-        let copy = |is_kept| {
-            let mut copy = self.copied_as(recipe.to.clone(), recipe.half)?;
-            if is_kept {
-                copy.storage_mut().allocation.count_as_cache();
-                copy.mark_as_weight();
-            }
-            Ok(copy)
-        };
-        match self.kept() {
-            Some(kept) => Ok(kept.rounded.get(recipe.clone(), copy)?.renamed(self.place).typed(self.dtype)),
-            None => copy(false),
-        }
+        let Some(kept) = self.kept() else { return self.copied_as(recipe.to.clone(), recipe.half) };
+        let copy = kept.rounded.get(recipe.clone(), || {
+            let copy = self.copied_as(recipe.to.clone(), recipe.half)?;
+            // Its filters may be packed in turn.
+            copy.mark_as_weight();
+            let bytes = copy.storage.allocation.len();
+            Ok((copy, bytes))
+        })?;
+        Ok(copy.renamed(self.place).typed(self.dtype))
     }
 }

@@ -56,17 +56,15 @@ fn attempt(convolver: Convolver, call: &Convolve<'_>) -> Result<Option<Owned>> {
 
 fn packed_filters(packing: Packing, call: &Convolve<'_>) -> Result<Arc<Owned>> {
     let Convolve { rounding, operands: [_, filters], packed, .. } = *call;
-    let pack = |is_kept| {
+    let pack = || {
         let mut copy = Owned::unset(&CpuBackend, &packing.shape(filters.layout.shape()), wide_type(filters))?;
         let filters = wide(filters, rounding)?;
         outside_pool(|| packing.pack(read(filters.view()), write(copy.dense())))?;
-        if is_kept {
-            copy.allocation.count_as_cache();
-        }
-        Ok(Arc::new(copy))
+        let bytes = copy.allocation.len();
+        Ok((Arc::new(copy), bytes))
     };
     match packed {
         Some(shelf) => shelf.get((packing, filters.layout.clone(), rounding), pack),
-        None => pack(false),
+        None => pack().map(|(copy, _)| copy),
     }
 }
