@@ -212,3 +212,31 @@ fn writing_changes_no_other_tensor<D: Device>() -> Result<()> {
     assert_eq!(repeated.to_vec()?, [0., 0., 1., 1.]);
     Ok(())
 }
+
+#[test]
+fn a_product_is_finite_where_only_some_of_its_factors_overflow() -> Result<()> {
+    let columns =
+        Tensor::<Cpu, f64>::from_vec(vec![0.0, 1e-200, 1.0, 1.0, 1e200, 1e200, 1e200, 1e200], [4, 2])?;
+    assert_eq!(columns.prod(0)?.to_vec()?, [0.0, 1e-200 * 1e200 * 1e200]);
+    Ok(())
+}
+
+#[test]
+fn batch_norm_takes_images_and_a_gradient_that_lie_in_different_orders() -> Result<()> {
+    let by_pixel = |shape: [usize; 4]| Tensor::<Cpu>::randn(shape)?.permute([0, 3, 1, 2]);
+    let (images, factors) = (by_pixel([2, 4, 6, 16])?, by_pixel([2, 12, 8, 16])?.max_pool2d(2)?);
+    let x = images.clone().requires_grad();
+    let loss = (situ::nn::BatchNorm2d::new(16)?.forward(&x)?.transpose(2, 3)? * &factors)?.sum_all()?;
+    let (values, upstream) = (read(&images)?, read(&factors.transpose(2, 3)?)?);
+    let expected = |i: usize| {
+        let channel = (0..48).map(|pixel| pixel / 24 * 384 + i % 384 / 24 * 24 + pixel % 24);
+        let mean_of = |term: &dyn Fn(usize) -> f64| channel.clone().map(term).sum::<f64>() / 48.0;
+        let mean = mean_of(&|j| values[j]);
+        let deviation = (mean_of(&|j| (values[j] - mean).powi(2)) + 1e-5).sqrt();
+        let normal = |j: usize| (values[j] - mean) / deviation;
+        (upstream[i] - mean_of(&|j| upstream[j]) - normal(i) * mean_of(&|j| upstream[j] * normal(j)))
+            / deviation
+    };
+    assert_close(&loss.backward()?.get(&x)?, &(0..768).map(expected).collect::<Vec<_>>());
+    Ok(())
+}

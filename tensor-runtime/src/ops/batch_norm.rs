@@ -132,7 +132,9 @@ fn of_pixels(kernel: &'static ElementKernel, images: &Raw, args: &[Arg<'_>], sto
     };
     let turned: Few<_> =
         args.iter().map(|&arg| arg.tensor().map_or(Saved::new(arg), |x| Saved::Tensor(turn(x)))).collect();
-    let result = compute_as(kernel, images, &turned.iter().map(Saved::arg).collect::<Few<_>>(), stored)?;
+    // Another operand may have given it an order of its own.
+    let result = compute_as(kernel, images, &turned.iter().map(Saved::arg).collect::<Few<_>>(), stored)?
+        .contiguous()?;
     Ok(result.rearranged(Layout::in_order(images.shape(), IMAGES_BY_PIXEL.into_iter(), 1)))
 }
 

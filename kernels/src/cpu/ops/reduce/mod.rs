@@ -17,7 +17,7 @@ use crate::cpu::machine::simd::MAX_LANES;
 use crate::cpu::machine::threads;
 use crate::cpu::native::{Working, store};
 use crate::cpu::reader::{Reader, Region, Stage};
-use crate::cpu::vector::Compute;
+use crate::cpu::vector::{Compute, are_finite};
 use crate::cpu::{Dense, View, pieces, take_front};
 use crate::{Axis, DType, Reducer};
 
@@ -51,9 +51,25 @@ pub fn sum_of_squares(from: View<'_>, axis: Axis, to: Dense<'_>) -> Result<(), S
 /// The products of floats along `axis`.
 pub fn products(from: View<'_>, axis: Axis, to: Dense<'_>) -> Result<(), Shortage> {
     match from.dtype {
-        DType::F64 => Call::<f64>::new(from, axis)?.run::<Product>(to),
-        _ => Call::<f32>::new(from, axis)?.run::<Product>(to),
+        DType::F64 => multiply::<f64>(from, axis, to),
+        _ => multiply::<f32>(from, axis, to),
     }
+}
+
+fn multiply<W: Compute>(from: View<'_>, axis: Axis, mut to: Dense<'_>) -> Result<(), Shortage> {
+    Call::<W>::new(from, axis)?.run::<Product>(to.reborrow())?;
+    let (factors, products, Axis { len, inner, .. }) = (from.elements::<W>(), to.elements::<W>(), axis);
+    if are_finite(products) {
+        return Ok(());
+    }
+    // A group of factors may overflow although the product up to each of them does not, as after a 0.
+    for (line, product) in
+        products.iter_mut().enumerate().filter(|(_, product)| !product.to_f64().is_finite())
+    {
+        let factors = factors[line / inner * len * inner + line % inner..].iter().step_by(inner).take(len);
+        *product = W::from_f64(factors.map(|factor| factor.to_f64()).product());
+    }
+    Ok(())
 }
 
 struct Call<'a, W> {
