@@ -108,3 +108,62 @@ fn ranks_that_drift_apart_are_stopped_but_rounding_is_let_pass() -> Result<()> {
         Ok(())
     })
 }
+
+#[test]
+fn the_gradients_of_two_like_collectives_are_not_paired() -> Result<()> {
+    Job::on_cpu(2).passes_in(|world| {
+        let x = Tensor::<Auto>::ones([3])?.requires_grad();
+        let alike = [world.all_gather(&x)?, world.all_gather(&x)?];
+        let error = alike[world.rank()].sum_all()?.backward().map(drop).unwrap_err();
+        assert_mentions(error, &["calls differ", "rank 1 is in the gradient of `all_gather`"]);
+        Ok(())
+    })
+}
+
+#[test]
+fn a_call_of_the_other_world_is_refused() -> Result<()> {
+    Job::on_gpus(2).passes_in(|on_gpus| {
+        let on_cpu = World::<Cpu>::join()?;
+        let outcome = match on_cpu.rank() {
+            0 => on_cpu.all_gather(Tensor::<Cpu>::ones([3])).map(drop),
+            _ => on_gpus.all_gather(Tensor::<Auto>::ones([3])).map(drop),
+        };
+        assert_refused(
+            outcome,
+            ErrorKind::InvalidArgument,
+            &["rank 0 is in `all_gather` of a world on the CPU", "rank 1"],
+        );
+        Ok(())
+    })
+}
+
+#[test]
+fn a_model_that_one_rank_makes_anew_is_compared_at_once() -> Result<()> {
+    Job::on_cpu(2).passes_in(|world| {
+        let mut weight = Param::new(Tensor::<Auto>::ones([3])?);
+        drop(world.backward(weight.sum_all(), &weight)?);
+        if world.rank() == 1 {
+            weight = Param::new(Tensor::zeros([3])?);
+        }
+        assert_refused(
+            world.backward(weight.sum_all(), &weight),
+            ErrorKind::InvalidArgument,
+            &["weights differ"],
+        );
+        Ok(())
+    })
+}
+
+#[test]
+fn an_overflow_in_one_ranks_own_gradients_skips_no_step() -> Result<()> {
+    Job::on_cpu(2).passes_in(|world| {
+        let [shared, own] = [Tensor::<Auto>::ones([1])?, Tensor::zeros([1])?].map(Param::new);
+        let mut scaler = optim::LossScaler::new();
+        let loss = (&shared * 3.0 + (&own * [1.0, 1e38][world.rank()])?)?.sum_all()?;
+        let gradients =
+            scaler.unscale(world.backward(scaler.scale(&loss), &shared)?)?.expect("the mean is finite");
+        assert_eq!(gradients.get(&shared)?.to_vec()?, [3.0]);
+        assert_eq!(gradients.get(&own).is_ok(), world.rank() == 0);
+        Ok(())
+    })
+}

@@ -10,6 +10,7 @@ use situ_kernels::{DType, Dims, Layout};
 
 use super::agreement::Call;
 use super::group::{Group, Started, described};
+use super::replicas::Samples;
 use crate::autograd::{EarlyPass, Site};
 use crate::backend::{Addend, Collective};
 use crate::error::{Error, Result};
@@ -83,7 +84,11 @@ impl Group {
         let digest = prepared.as_ref().map(|(_, samples)| samples.as_ref().map(|samples| samples.digest()));
         let digests = self.agree(&call, digest.map_err(Error::clone))?;
         let (prepared, samples) = prepared?;
-        samples.map_or(Ok(()), |samples| samples.compare(member, &digests, model))?;
+        // A rank that has made its model anew counts from there, so it may be the only one whose time has come.
+        if digests.iter().any(Option::is_some) {
+            let samples = samples.map_or_else(|| self.committed(|| Samples::of(model, location)), Ok)?;
+            samples.compare(member, &digests, model)?;
+        }
         self.replicas.iter().for_each(|replicas| replicas.count(model));
 
         let mut kept = self.committed(|| {

@@ -14,7 +14,7 @@ use crate::backend::cuda::nccl::Queued;
 use crate::backend::mpi::Launcher;
 use crate::backend::{Allocation, Collective, Dense};
 use crate::device::Place;
-use crate::error::{Error, Result, ensure};
+use crate::error::{Error, Result, ensure, error};
 use crate::options::WorldOptions;
 use crate::raw::Raw;
 
@@ -80,10 +80,18 @@ impl Group {
 
     /// The `report` of each rank, if all can make the same `call`.
     pub(super) fn agree<R: Serialize + Deserialize>(&self, call: &Call, report: Result<R>) -> Result<Vec<R>> {
-        match &self.member {
-            Some(member) => member.agree(call, report),
-            None => report.map(|report| vec![report]),
+        let Some(member) = &self.member else { return report.map(|report| vec![report]) };
+        // The worlds of a process share their link, but one would wait in MPI and the other in NCCL.
+        let all = member.agree(call, report.map(|report| (self.place.is_host(), report)))?;
+        if let Some(rank) = all.iter().position(|(is_host, _)| *is_host != all[0].0) {
+            let [on_cpu, on_gpu] = if all[0].0 { [0, rank] } else { [rank, 0] };
+            return Err(error!(
+                InvalidArgument,
+                "the ranks' calls differ: rank {on_cpu} is in {} of a world on the CPU, but rank {on_gpu} in that of one on GPUs",
+                call.name
+            ));
         }
+        Ok(all.into_iter().map(|(_, report)| report).collect())
     }
 
     /// Returns what this rank has `prepared` for `call`, if all have.

@@ -42,11 +42,7 @@ impl Replicas {
         if place != Place::CPU && !earlier.is_multiple_of(INTERVAL) {
             return Ok(None);
         }
-        let samples =
-            fingerprint::samples(&model.iter().map(|(_, slot)| &**slot).collect::<Vec<_>>(), location)?;
-        Ok(Some(Samples(
-            samples.iter().map(|values| values.iter().map(|value| value.to_bits()).collect()).collect(),
-        )))
+        Samples::of(model, location).map(Some)
     }
 
     /// Notes a call that was not refused.
@@ -56,18 +52,24 @@ impl Replicas {
 }
 
 impl Samples {
+    pub(super) fn of(model: &[(String, Arc<Slot>)], location: Caller) -> Result<Self> {
+        let samples =
+            fingerprint::samples(&model.iter().map(|(_, slot)| &**slot).collect::<Vec<_>>(), location)?;
+        Ok(Self(samples.iter().map(|values| values.iter().map(|value| value.to_bits()).collect()).collect()))
+    }
+
     pub(super) fn digest(&self) -> u64 {
         hash(&self.0)
     }
 
-    /// Compares them with those of all ranks, if each has reported a digest and these differ.
+    /// Compares them with those of all ranks, unless all have reported the same digest.
     pub(super) fn compare(
         &self,
         member: &Membership,
         digests: &[Option<u64>],
         model: &[(String, Arc<Slot>)],
     ) -> Result<()> {
-        if digests.contains(&None) || digests.iter().all(|digest| *digest == digests[0]) {
+        if digests.iter().all(|digest| *digest == digests[0]) {
             return Ok(());
         }
         let all = member.share(&self.0)?;

@@ -42,8 +42,9 @@ impl Purpose {
         Self { method, name: format!("`{method}`{arguments}"), location }
     }
 
-    fn of_gradient(&self) -> Self {
-        Self { name: format!("the gradient of {}", self.name), ..*self }
+    /// The `number` of the call among all collectives keeps the gradients of two like calls from being taken for each other.
+    fn of_gradient(&self, number: u64) -> Self {
+        Self { name: format!("the gradient of {} (collective {number})", self.name), ..*self }
     }
 }
 
@@ -181,7 +182,8 @@ impl Group {
     where
         F: Fn(&Arc<Self>, Raw, &Purpose) -> Result<Raw> + Send,
     {
-        let (group, purpose) = (Arc::downgrade(self), purpose.of_gradient());
+        let number = self.member.as_ref().map_or(0, |member| member.link.started());
+        let (group, purpose) = (Arc::downgrade(self), purpose.of_gradient(number));
         move |upstream| {
             let gone = || error!(Autograd, "{} needs its world, which has been dropped", purpose.name);
             gradient(&group.upgrade().ok_or_else(gone)?, upstream.clone(), &purpose)

@@ -118,7 +118,9 @@ impl Shared {
 fn poll(shared: &Weak<Shared>, ends: &Receiver<End>) -> Option<()> {
     loop {
         let end = ends.recv().ok()?;
-        while !end.has_happened() {
+        // With the world broken, the patrol gives up what is pending.
+        let fail = |cause| shared.upgrade().map(|shared| shared.link.fail(cause));
+        while !end.has_happened().map_err(fail).ok()? {
             shared.upgrade()?;
             thread::sleep(POLL);
         }

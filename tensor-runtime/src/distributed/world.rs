@@ -1,5 +1,6 @@
 //! The typed shell of a world.
 
+use std::collections::BTreeSet;
 use std::collections::HashSet;
 use std::fmt;
 use std::marker::PhantomData;
@@ -117,14 +118,15 @@ impl<D: Device> World<D> {
         loss: impl On<D> + Of<E>,
         model: &(impl Module<D> + ?Sized),
     ) -> Result<Gradients> {
-        self.mean_gradients("backward", Source::Loss(Self::operand(&loss)), &slots(model))
+        self.mean_gradients("backward", Source::Loss(Self::operand(&loss)), BTreeSet::new(), &slots(model))
     }
 
     /// The mean that [`backward`](Self::backward) takes, of gradients that have been
     /// [accumulated](Gradients::accumulate) on each rank. The means are not tracked.
     #[track_caller]
     pub fn average(&self, model: &(impl Module<D> + ?Sized), gradients: Gradients) -> Result<Gradients> {
-        self.mean_gradients("average", Source::Gradients(gradients.into_kept()), &slots(model))
+        let (kept, averaged) = gradients.into_parts();
+        self.mean_gradients("average", Source::Gradients(kept), averaged, &slots(model))
     }
 
     /// Joins the ranks' tensors element by element. Halves are summed as `f32`. `Max` and `Min` gather all tensors first.
@@ -176,9 +178,12 @@ impl<D: Device> World<D> {
         &self,
         method: &'static str,
         source: Source,
+        mut averaged: BTreeSet<u64>,
         model: &[(String, Arc<Slot>)],
     ) -> Result<Gradients> {
-        self.named(method, self.group.mean_gradients(method, source, model)).map(Gradients::new)
+        let kept = self.named(method, self.group.mean_gradients(method, source, model))?;
+        averaged.extend(model.iter().filter(|_| self.size() > 1).filter_map(|(_, slot)| slot.get().key()));
+        Ok(Gradients::from_parts(kept, averaged))
     }
 
     /// All ranks print to one terminal, so an error says whose it is.

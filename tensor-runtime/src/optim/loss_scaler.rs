@@ -67,13 +67,16 @@ impl LossScaler {
     /// The true gradients, or `None` if they overflowed and the step must be skipped. This also adjusts the factor,
     /// so call it once for each step, after any accumulation. It reads one value back from each device.
     ///
+    /// In a [`World`](crate::distributed::World) the averaged gradients decide, so that all ranks skip alike. If only a
+    /// rank's own overflow, the result lacks those.
+    ///
     /// # Errors
     /// As for [`scale`](Self::scale). After an error the scaler has not changed.
     #[track_caller]
     pub fn unscale(&mut self, mut gradients: Gradients) -> Result<Option<Gradients>> {
         self.check().at_caller()?;
         gradients.scale(self.factor.recip())?;
-        let is_finite = gradients.all_finite()?;
+        let is_finite = gradients.drop_overflows()?;
         self.good_steps = self.good_steps.saturating_add(1);
         if !is_finite || self.good_steps >= self.growth_interval {
             let factor = self.factor * if is_finite { 2.0 } else { 0.5 };

@@ -192,7 +192,7 @@ impl Communicator {
 pub(crate) struct End(Arc<Event>);
 
 impl End {
-    pub(crate) fn has_happened(&self) -> bool {
+    pub(crate) fn has_happened(&self) -> Result<bool> {
         self.0.has_happened()
     }
 }

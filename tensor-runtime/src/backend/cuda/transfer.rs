@@ -32,7 +32,7 @@ impl InFlight {
         while let Some((event, _)) = queue.front() {
             if queue.len() > most {
                 event.synchronize()?;
-            } else if !event.has_happened() {
+            } else if !event.has_happened().unwrap_or(false) {
                 break;
             }
             queue.pop_front();

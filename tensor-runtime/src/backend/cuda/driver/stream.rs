@@ -7,7 +7,7 @@ use std::time::Duration;
 use situ_kernels::cuda::{Address, Arguments, Launch};
 use smallvec::SmallVec;
 
-use super::{BINDING, Context, Function, Handle, SUCCESS, call, check, sys, waited};
+use super::{BINDING, Context, Function, Handle, call, check, sys, waited};
 use crate::error::{Result, error};
 
 /// A launch as the driver takes it.
@@ -151,9 +151,14 @@ impl Event {
         Ok(Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).unwrap_or_default())
     }
 
-    pub(crate) fn has_happened(&self) -> bool {
+    /// After a fault on its GPU it never will, which is an error.
+    pub(crate) fn has_happened(&self) -> Result<bool> {
+        self.context.bind()?;
         // SAFETY: The event is alive.
-        self.context.bind().is_ok() && unsafe { sys::cuEventQuery(&BINDING, self.handle.0) } == SUCCESS
+        match unsafe { sys::cuEventQuery(&BINDING, self.handle.0) } {
+            sys::CUDA_ERROR_NOT_READY => Ok(false),
+            status => check("cuEventQuery", status).map(|()| true),
+        }
     }
 
     pub(crate) fn synchronize(&self) -> Result<()> {

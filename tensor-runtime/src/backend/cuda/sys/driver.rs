@@ -30,6 +30,7 @@ pub(crate) struct CUDA_KERNEL_NODE_PARAMS_v2_st {
 constants! {
     CUresult as u32 {
         CUDA_ERROR_OUT_OF_MEMORY = 2,
+        CUDA_ERROR_NOT_READY = 600,
         CUDA_ERROR_NO_DEVICE = 100,
     }
     CUdevice_attribute as i32 {
