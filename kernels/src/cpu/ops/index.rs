@@ -9,6 +9,8 @@ use crate::cpu::reader::for_each_run;
 use crate::cpu::{Dense, View, take_front};
 use crate::{Axis, Indexing, Layout};
 
+const SHORT_ROW: usize = 16;
+
 /// Picks `[outer, count, inner]` elements from `table`, which is read where it lies.
 pub fn gather(table: View<'_>, ids: View<'_>, indexing: Indexing, to: Dense<'_>) {
     with_bits!(table.dtype, T => pick::<T>(cast_slice(table.memory), table.layout, ids.elements(), indexing, to.elements()));
@@ -17,6 +19,10 @@ pub fn gather(table: View<'_>, ids: View<'_>, indexing: Indexing, to: Dense<'_>)
 fn pick<T: Copy + Send + Sync>(table: &[T], layout: &Layout, ids: &[i64], indexing: Indexing, to: &mut [T]) {
     let Indexing { table: Axis { len, inner, .. }, count, per_element, .. } = indexing;
     let ((origins, stride), per_task) = (indexing.origins(layout), threads::task_size(to.len(), 1));
+    // For the same ids in longer rows, `pick_in_rows` is as quick, and knows a flip.
+    if inner == 1 && count <= if per_element { threads::GRAIN } else { SHORT_ROW } && layout.is_contiguous() {
+        return pick_in_each_row(&table[layout.offset()..], [len, count], ids, to);
+    }
     if !per_element && inner == 1 && count > 1 && to.len() > count && origins.shape().last() == Some(&count) {
         return pick_in_rows(
             table,
@@ -28,9 +34,6 @@ fn pick<T: Copy + Send + Sync>(table: &[T], layout: &Layout, ids: &[i64], indexi
     }
     if !per_element && inner > 1 && layout.is_contiguous() {
         return pick_slices(&table[layout.offset()..], indexing.table, ids, to);
-    }
-    if per_element && inner == 1 && count <= threads::GRAIN && layout.is_contiguous() {
-        return pick_in_each_row(&table[layout.offset()..], [len, count], ids, to);
     }
     // With a single row, an id for each slice is one for each element.
     let per_element = per_element || to.len() == count;
@@ -84,17 +87,17 @@ fn pick_slices<T: Copy + Send + Sync>(table: &[T], Axis { len, inner, .. }: Axis
     });
 }
 
-/// Picks `count` elements, each by its own id, from each row of `len` in a contiguous `table`.
+/// Picks `count` elements from each row of `len` in a contiguous `table`. The `ids` are for all rows, or for each in turn.
 fn pick_in_each_row<T: Copy + Send + Sync>(table: &[T], [len, count]: [usize; 2], ids: &[i64], to: &mut [T]) {
-    let per_task = threads::task_size(to.len() / count, count);
-    let tasks =
-        to.chunks_mut(per_task * count).zip(ids.chunks(per_task * count)).zip(table.chunks(per_task * len));
-    threads::for_each(tasks, |((to, ids), table)| {
-        for ((to, ids), row) in
-            to.chunks_exact_mut(count).zip(ids.chunks_exact(count)).zip(table.chunks_exact(len))
-        {
+    let (per_task, step) =
+        (threads::task_size(to.len() / count, count), if ids.len() > count { count } else { 0 });
+    let tasks = to.chunks_mut(per_task * count).zip(table.chunks(per_task * len));
+    threads::for_each(tasks.enumerate(), |(task, (to, table))| {
+        let mut ids = &ids[task * per_task * step..];
+        for (to, row) in to.chunks_exact_mut(count).zip(table.chunks_exact(len)) {
             ask_for_line(row, count);
             to.iter_mut().zip(ids).for_each(|(out, &id)| *out = row[id as usize]);
+            ids = &ids[step..];
         }
     });
 }
