@@ -34,7 +34,10 @@ use crate::{Device, Float, Of, On, Tensor};
 /// ```
 #[derive(Clone, Default)]
 #[must_use = "gradients do nothing until an optimizer steps with them"]
-pub struct Gradients {
+pub struct Gradients(Contents);
+
+#[derive(Clone, Default)]
+struct Contents {
     by_key: BTreeMap<u64, Raw>,
     /// The keys of those that are means over several ranks, and so the same on all.
     averaged: BTreeSet<u64>,
@@ -49,27 +52,27 @@ fn key(tensor: &Raw) -> Result<u64> {
 
 impl Gradients {
     pub(crate) fn new(by_key: BTreeMap<u64, Raw>) -> Self {
-        Self { by_key, averaged: BTreeSet::new() }
+        Self::from_parts(by_key, BTreeSet::new())
     }
 
     pub(crate) fn from_parts(by_key: BTreeMap<u64, Raw>, averaged: BTreeSet<u64>) -> Self {
-        Self { by_key, averaged }
+        Self(Contents { by_key, averaged })
     }
 
     pub(crate) fn into_parts(self) -> (BTreeMap<u64, Raw>, BTreeSet<u64>) {
-        (self.by_key, self.averaged)
+        (self.0.by_key, self.0.averaged)
     }
 
     /// The gradient of `tensor`, on its device. That of an `f16` tensor is `f32` once it has been scaled.
     #[track_caller]
     pub(crate) fn of(&self, tensor: &Raw) -> Result<Option<Raw>> {
-        let (gradient, location) = (tensor.key().and_then(|key| self.by_key.get(&key)), Location::caller());
+        let (gradient, location) = (tensor.key().and_then(|key| self.0.by_key.get(&key)), Location::caller());
         // It is elsewhere only if `tensor` is a copy that `on` has made.
         gradient.map(|gradient| gradient.to(tensor.place(), location)).transpose()
     }
 
     pub(crate) fn contains(&self, tensor: &Raw) -> bool {
-        tensor.key().is_some_and(|key| self.by_key.contains_key(&key))
+        tensor.key().is_some_and(|key| self.0.by_key.contains_key(&key))
     }
 
     /// The gradient of `tensor`, which may be a [`Param`](crate::Param).
@@ -104,7 +107,7 @@ impl Gradients {
                 "a tensor of {shape:?} cannot have a gradient of {:?}",
                 gradient.shape()
             );
-            self.by_key.insert(key(&tensor.raw())?, gradient);
+            self.0.by_key.insert(key(&tensor.raw())?, gradient);
             Ok(())
         };
         set().at_caller()
@@ -116,8 +119,8 @@ impl Gradients {
     /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if there is no room for the sums.
     #[track_caller]
     pub fn accumulate(&mut self, more: impl std::borrow::Borrow<Self>) -> Result<()> {
-        let (mut sums, _call) = (self.by_key.clone(), Call::start("accumulate"));
-        for (&key, term) in &more.borrow().by_key {
+        let (mut sums, _call) = (self.0.by_key.clone(), Call::start("accumulate"));
+        for (&key, term) in &more.borrow().0.by_key {
             match sums.entry(key) {
                 Entry::Occupied(mut sum) => {
                     let (place, wider) = (
@@ -133,8 +136,8 @@ impl Gradients {
                 Entry::Vacant(place) => _ = place.insert(term.clone()),
             }
         }
-        self.by_key = sums;
-        self.averaged.extend(&more.borrow().averaged);
+        self.0.by_key = sums;
+        self.0.averaged.extend(&more.borrow().0.averaged);
         Ok(())
     }
 
@@ -153,18 +156,18 @@ impl Gradients {
             .iter()
             .map(|group| scaled(group, factor.into()))
             .collect::<Result<Vec<_>>>();
-        self.by_key.extend(scaled.at_caller()?.into_iter().flatten());
+        self.0.by_key.extend(scaled.at_caller()?.into_iter().flatten());
         Ok(())
     }
 
     fn keys(&self) -> Vec<u64> {
-        self.by_key.keys().copied().collect()
+        self.0.by_key.keys().copied().collect()
     }
 
     /// Those under `keys`, in a group for each device.
     fn by_device(&self, keys: &[u64]) -> Vec<Group<'_>> {
         let mut groups: Vec<Group<'_>> = Vec::new();
-        for (key, gradient) in keys.iter().map(|key| (*key, &self.by_key[key])) {
+        for (key, gradient) in keys.iter().map(|key| (*key, &self.0.by_key[key])) {
             match groups.iter_mut().find(|group| group[0].1.place() == gradient.place()) {
                 Some(group) => group.push((key, gradient)),
                 None => groups.push(vec![(key, gradient)]),
@@ -175,7 +178,7 @@ impl Gradients {
 
     /// The same without the empty ones.
     fn filled_by_device(&self, keys: &[u64]) -> Vec<Group<'_>> {
-        self.by_device(&keys.iter().copied().filter(|key| !self.by_key[key].is_empty()).collect::<Vec<_>>())
+        self.by_device(&keys.iter().copied().filter(|key| !self.0.by_key[key].is_empty()).collect::<Vec<_>>())
     }
 
     /// Scales all gradients alike, so that their joint Euclidean norm is at most `max`.
@@ -218,7 +221,7 @@ impl Gradients {
         for group in self.filled_by_device(keys) {
             all.extend(scaled(&group, (&factor.to(group[0].1.place(), Location::caller())?).into())?);
         }
-        self.by_key.extend(all);
+        self.0.by_key.extend(all);
         Ok(())
     }
 
@@ -235,10 +238,10 @@ impl Gradients {
     /// This rank's own are then dropped if one is not finite.
     #[track_caller]
     pub(crate) fn drop_overflows(&mut self) -> Result<bool> {
-        let is_shared = |key: &u64| self.averaged.is_empty() || self.averaged.contains(key);
+        let is_shared = |key: &u64| self.0.averaged.is_empty() || self.0.averaged.contains(key);
         let (shared, own): (Vec<_>, Vec<_>) = self.keys().into_iter().partition(is_shared);
         if !self.are_all_finite(&own)? {
-            self.by_key.retain(|key, _| self.averaged.contains(key));
+            self.0.by_key.retain(|key, _| self.0.averaged.contains(key));
         }
         self.are_all_finite(&shared)
     }
@@ -328,6 +331,6 @@ fn are_finite(group: &Group<'_>) -> Result<Raw> {
 impl fmt::Debug for Gradients {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Gradients")?;
-        f.debug_list().entries(self.by_key.values()).finish()
+        f.debug_list().entries(self.0.by_key.values()).finish()
     }
 }
