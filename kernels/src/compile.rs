@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use crate::cpu::element::{run_converting, run_tile};
+use crate::cpu::element::{run_converting, run_on_integers, run_tile};
 use crate::cpu::row::run_block;
 use crate::program::element::{Backward, Forward};
 use crate::program::row::{Cotangent, Gradients, Reduce, Results};
@@ -21,10 +21,12 @@ impl ElementCode {
             is_backward: P::IS_BACKWARD,
             single: if B::IS_INTERPRETED { None } else { Some(run_tile::<P, f32>) },
             double: if B::IS_INTERPRETED || !has_floats { None } else { Some(run_tile::<P, f64>) },
-            converting: if const { B::IS_CHEAP && !P::IS_BACKWARD } {
+            converting: if const { !B::IS_CHEAP || P::IS_BACKWARD } {
+                None
+            } else if const { has_float(P::INPUTS) } {
                 Some(run_converting::<P>)
             } else {
-                None
+                Some(run_on_integers::<B>)
             },
             trace: Trace::of_program::<P>(),
         }

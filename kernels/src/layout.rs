@@ -13,7 +13,7 @@ pub type Dims = SmallVec<[usize; INLINE_RANK]>;
 /// A shape with strides and an offset, all counted in elements.
 ///
 /// The methods trust their arguments: the runtime checks axes and sizes, so that it can word the error.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Layout {
     shape: Dims,
     strides: Dims,
@@ -82,6 +82,18 @@ impl Layout {
     pub fn permutation(&self) -> Option<Dims> {
         let order = (!self.is_contiguous()).then(|| self.order())?;
         self.select_axes(order.iter().copied()).is_contiguous().then_some(order)
+    }
+
+    /// Whether the neighbours along its last axis lie apart, as in a transpose. An axis of one element does not count.
+    #[inline]
+    pub fn is_turned(&self) -> bool {
+        self.axes().rfind(|&(size, _)| size > 1).is_some_and(|(_, stride)| stride > 1)
+    }
+
+    /// Whether its axes lie in memory as in `order`, but for those that have one element there.
+    pub fn follows(&self, order: &[usize]) -> bool {
+        let counts = |&&axis: &&usize| self.shape[axis] > 1 && self.strides[axis] > 0;
+        order.iter().filter(counts).is_sorted_by_key(|&axis| Reverse(self.strides[axis]))
     }
 
     /// Any arrangement.

@@ -143,6 +143,10 @@ fn f64_functions_are_within_four_units_of_the_standard_library() -> Result<()> {
     check("cosh", x.cosh(), 4, f64::cosh)?;
     check("cube", x.pow(3), 4, |x| x.powf(3.0))?;
     check("inverse root", x.pow(-0.5), 4, |x| x.powf(-0.5))?;
+    check("fractional power", x.pow(1.625), 4, |x| x.powf(1.625))?;
+    check("high power", x.pow(-31.9), 4, |x| x.powf(-31.9))?;
+    check("power of a base", x.ones_like()?.mul(1.414)?.pow(&x), 4, |x| 1.414_f64.powf(x))?;
+    check("power of a whole number", x.floor()?.pow(5), 0, |x| x.floor().powf(5.0))?;
     check("remainder", x.rem(-0.1), 0, |x| x % -0.1)?;
     check("remainder of a number", x.ones_like()?.mul(7.3)?.rem(&x), 0, |x| 7.3 % x)?;
     assert!(failures.is_empty(), "{failures:#?}");

@@ -46,11 +46,14 @@ fn converted<From: Sample, To: Sample>(value: f64) -> f64 {
 }
 
 fn check<D: Device, From: Sample, To: Sample>() -> Result<()> {
-    let values = VALUES.map(From::from_f64);
-    let found = read(&vector::<D, From>(&values)?.cast::<To>()?)?;
-    let expected = values.map(|value| converted::<From, To>(value.to_f64()));
-    // As text, so that NaN equals NaN and the zeros differ.
-    assert_eq!(format!("{found:?}"), format!("{expected:?}"), "{} to {}", From::KIND.name, To::KIND.name);
+    // The CPU has a quicker way if all are finite.
+    for values in [&VALUES[..], &VALUES[..VALUES.len() - 3]] {
+        let values = Vec::from_iter(values.iter().copied().map(From::from_f64));
+        let found = read(&vector::<D, From>(&values)?.cast::<To>()?)?;
+        let expected = Vec::from_iter(values.iter().map(|value| converted::<From, To>(value.to_f64())));
+        // As text, so that NaN equals NaN and the zeros differ.
+        assert_eq!(format!("{found:?}"), format!("{expected:?}"), "{} to {}", From::KIND.name, To::KIND.name);
+    }
     Ok(())
 }
 

@@ -34,23 +34,39 @@ fn check_arithmetic<D: Device, E: Integer + Into<i128>>(wrap: fn(i128) -> E) -> 
     let edges = EDGES.map(|edge| wrap(edge.into()));
     let (column, row) =
         (Tensor::<D, E>::from_slice(&edges, [edges.len(), 1])?, Tensor::from_slice(&edges, [edges.len()])?);
+    check_pairs(&edges, &column, &row, wrap)?;
+    // The CPU has other loops for operands that are contiguous.
+    let whole = |x: Tensor<D, E>| x.broadcast_to([edges.len(); 2])?.contiguous();
+    check_pairs(&edges, &whole(column)?, &whole(row)?, wrap)
+}
+
+fn check_pairs<D: Device, E: Integer + Into<i128>>(
+    edges: &[E],
+    column: &Tensor<D, E>,
+    row: &Tensor<D, E>,
+    wrap: fn(i128) -> E,
+) -> Result<()> {
     let check = |name: &str, result: Result<Tensor<D, E>>, reference: fn(i128, i128) -> i128| {
-        let expected: Vec<_> =
-            edges.iter().flat_map(|&a| edges.map(|b| wrap(reference(a.into(), b.into())))).collect();
+        let expected: Vec<_> = edges
+            .iter()
+            .flat_map(|&a| edges.iter().map(move |&b| wrap(reference(a.into(), b.into()))))
+            .collect();
         let found = result?.broadcast_to([edges.len(); 2])?.to_vec();
         found.map(|found| assert_eq!(found, expected, "{name} of {}", std::any::type_name::<E>()))
     };
-    check("add", &column + &row, |a, b| a + b)?;
-    check("sub", &column - &row, |a, b| a - b)?;
-    check("mul", &column * &row, |a, b| a * b)?;
-    check("div", &column / &row, |a, b| a.checked_div(b).unwrap_or(0))?;
-    check("rem", &column % &row, |a, b| a.checked_rem(b).unwrap_or(0))?;
-    check("pow", column.pow(&row), power)?;
-    check("maximum", column.maximum(&row), i128::max)?;
-    check("minimum", column.minimum(&row), i128::min)?;
-    check("eq", column.eq(&row)?.cast(), |a, b| (a == b).into())?;
-    check("lt", column.lt(&row)?.cast(), |a, b| (a < b).into())?;
-    check("neg", -&row, |_, b| -b)?;
+    check("add", column + row, |a, b| a + b)?;
+    check("sub", column - row, |a, b| a - b)?;
+    check("mul", column * row, |a, b| a * b)?;
+    check("div", column / row, |a, b| a.checked_div(b).unwrap_or(0))?;
+    check("rem", column % row, |a, b| a.checked_rem(b).unwrap_or(0))?;
+    check("pow", column.pow(row), power)?;
+    check("maximum", column.maximum(row), i128::max)?;
+    check("minimum", column.minimum(row), i128::min)?;
+    check("eq", column.eq(row)?.cast(), |a, b| (a == b).into())?;
+    check("lt", column.lt(row)?.cast(), |a, b| (a < b).into())?;
+    check("ne", column.ne(row)?.cast(), |a, b| (a != b).into())?;
+    check("ge", column.ge(row)?.cast(), |a, b| (a >= b).into())?;
+    check("neg", -row, |_, b| -b)?;
     check("abs", row.abs(), |_, b| b.abs())?;
     check("sign", row.sign(), |_, b| b.signum())?;
     check("relu", row.relu(), |_, b| b.max(0))
@@ -115,5 +131,18 @@ fn logic_holds_on_many_flags<D: Device>() -> Result<()> {
     assert!(a.xor(&b)?.to_vec()? == expected(|a, b| a ^ b));
     assert!(a.not()?.to_vec()? == expected(|a, _| !a));
     assert!(situ::fuse!(|a: bool, b: bool| -> bool { a || !b })?.to_vec()? == expected(|a, b| a | !b));
+    Ok(())
+}
+
+#[test]
+fn narrow_integers_that_threads_share_meet_numbers() -> Result<()> {
+    const LEN: usize = 300_001;
+    let element = |i: usize| (i % 251) as u8;
+    let x = Tensor::<situ::Cpu, u8>::from_fn([LEN + 1], |at| element(at[0]))?.narrow(0, 1, LEN)?;
+    assert!((7 - &x)?.to_vec()?.into_iter().eq((1..=LEN).map(|i| 7_u8.wrapping_sub(element(i)))));
+    let words = x.cast::<i32>()?;
+    assert!(words.gt(100)?.to_vec()?.into_iter().eq((1..=LEN).map(|i| element(i) > 100)));
+    assert!(words.mul(&words)?.to_vec()?.into_iter().eq((1..=LEN).map(|i| i32::from(element(i)).pow(2))));
+    assert_eq!(words.cast::<i64>()?.sum(0)?.item()?, (1..=LEN).map(|i| i64::from(element(i))).sum::<i64>());
     Ok(())
 }

@@ -15,6 +15,7 @@ mod harness;
 mod higher_order;
 mod integers;
 mod labels;
+mod layouts;
 mod long_lines;
 mod many_lines;
 mod modules;

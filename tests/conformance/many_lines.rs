@@ -181,6 +181,7 @@ fn picks_running_sums_and_borders_stay_in_their_lines() -> Result<()> {
             Some(*sum)
         };
         Ok(have(x.index_select(axis, &ids), &|line| (0..len + 2).map(|i| line[i * 7 % len]).collect())?
+            && have(x.roll(-1, axis), &|line| [&line[1..], &line[..1]].concat())?
             && have(x.cumsum(axis), &|line| line.iter().scan(0.0, running).collect())?
             && have(x.pad(&widths, Pad::Constant(0.5)), &|line| [&[0.5, 0.5], line, &[0.5]].concat())?
             && have(x.contiguous(), &<[f32]>::to_vec)?)

@@ -6,14 +6,24 @@ use situ_macros::device_fn;
 
 macro_rules! operators {
     ($($name:ident: $operator:tt -> $result:ident),*) => {$(
-        #[device_fn(builtin)]
+        #[device_fn(builtin, cheap)]
         pub fn $name(a: i64, b: i64) -> $result {
             a $operator b
         }
     )*};
 }
-operators!(add: + -> i64, sub: - -> i64, mul: * -> i64, div: / -> i64);
+operators!(add: + -> i64, sub: - -> i64);
 operators!(eq: == -> bool, ne: != -> bool, lt: < -> bool, le: <= -> bool);
+
+#[device_fn(builtin, cheap)]
+pub fn mul(a: i64, b: i64) -> i64 {
+    a.wrapping_mul(b)
+}
+
+#[device_fn(builtin)]
+pub fn div(a: i64, b: i64) -> i64 {
+    a / b
+}
 
 /// A negative exponent gives the truncated reciprocal: 0, unless the base is 1 or -1.
 #[device_fn(builtin)]
@@ -32,12 +42,12 @@ pub fn pow(base: i64, exponent: i64) -> i64 {
     power
 }
 
-#[device_fn(builtin)]
+#[device_fn(builtin, cheap)]
 pub fn maximum(a: i64, b: i64) -> i64 {
     a.max(b)
 }
 
-#[device_fn(builtin)]
+#[device_fn(builtin, cheap)]
 pub fn minimum(a: i64, b: i64) -> i64 {
     a.min(b)
 }
@@ -52,22 +62,22 @@ pub fn select(condition: bool, a: i64, b: i64) -> i64 {
     if condition { a } else { b }
 }
 
-#[device_fn(builtin)]
+#[device_fn(builtin, cheap)]
 pub fn neg(x: i64) -> i64 {
     -x
 }
 
-#[device_fn(builtin)]
+#[device_fn(builtin, cheap)]
 pub fn abs(x: i64) -> i64 {
     x.abs()
 }
 
-#[device_fn(builtin)]
+#[device_fn(builtin, cheap)]
 pub fn sign(x: i64) -> i64 {
     x.signum()
 }
 
-#[device_fn(builtin)]
+#[device_fn(builtin, cheap)]
 pub fn relu(x: i64) -> i64 {
     x.max(0)
 }

@@ -14,6 +14,7 @@ mod padding;
 mod product;
 mod reader;
 pub(crate) mod row;
+mod stored;
 mod vector;
 
 pub use self::element::{map, map_pair, reserve_for_map};

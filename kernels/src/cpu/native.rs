@@ -5,6 +5,7 @@ use half::{bf16, f16};
 
 use super::halves;
 use super::machine::isa::autovectorize;
+use super::math::double::ROUNDER;
 use crate::{DType, Scalar};
 
 /// A stored `bool`: the byte 0 or 1.
@@ -51,6 +52,29 @@ fn convert<A: Copy, B>(from: &[A], to: &mut [B], each: impl Fn(A) -> B) {
     );
 }
 
+/// `from_f32` of each, for integers within `range`. The compiler makes no vectors of `as`, which must saturate.
+#[inline(always)]
+fn truncate<T: Native>(from: &[f32], to: &mut [T], [least, most]: [f64; 2]) {
+    const BLOCK: usize = 1024;
+    for (from, to) in from.chunks(BLOCK).zip(to.chunks_mut(BLOCK)) {
+        autovectorize(
+            #[inline(always)]
+            move || {
+                let are_small = from.iter().fold(true, |all, x| all & (x.abs() < (ROUNDER / 3.0) as f32));
+                if !are_small {
+                    return to.iter_mut().zip(from).for_each(|(to, &x)| *to = T::from_f32(x));
+                }
+                for (to, &x) in to.iter_mut().zip(from) {
+                    let within = f64::from(x.trunc()).clamp(least, most);
+                    *to = T::from_i64(
+                        (within + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()).cast_signed(),
+                    );
+                }
+            },
+        );
+    }
+}
+
 macro_rules! native {
     ($type:ty, $dtype:ident, $exact:ty, $wide:ty, |$x:ident| $to:expr, $from_float:expr, $from_int:expr $(, $extra:item)*) => {
         impl Native for $type {
@@ -92,7 +116,12 @@ macro_rules! native {
 
 macro_rules! integers {
     ($($type:ty: $dtype:ident),*) => {$(
-        native!($type, $dtype, i64, i64, |x| x, if x.is_nan() { Self::MIN } else { x as Self }, x as Self);
+        native! {
+            $type, $dtype, i64, i64, |x| x, if x.is_nan() { Self::MIN } else { x as Self }, x as Self,
+            fn from_f32s(from: &[f32], to: &mut [Self]) {
+                truncate(from, to, [Self::MIN as f64, Self::MAX as f64]);
+            }
+        }
     )*};
 }
 

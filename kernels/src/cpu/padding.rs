@@ -1,4 +1,4 @@
-//! Rows that are shorter than a vector, moved apart and together again in place.
+//! Rows that are shorter than a vector, moved apart and together again.
 //!
 //! Each move is of a whole vector. Moving a row's own length would be a call, which takes longer than its arithmetic.
 
@@ -11,11 +11,44 @@ pub(super) fn pad<T: Copy>(values: &mut [T], len: usize) {
         #[inline(always)]
         move || {
             for row in (0..values.len() / MAX_LANES).rev() {
-                let (mut lanes, last) = (vector_at(values, row * len), values[row * len + len - 1]);
-                for (lane, value) in (0..).zip(&mut lanes) {
-                    *value = if lane < len as i32 { *value } else { last };
-                }
+                let lanes = padded(values, row, len);
                 values[row * MAX_LANES..][..MAX_LANES].copy_from_slice(&lanes);
+            }
+        },
+    );
+}
+
+/// [`pad`] for rows that lie elsewhere. `from` goes on for a vector after them.
+pub(super) fn copy_padded<T: Copy>(from: &[T], len: usize, to: &mut [T]) {
+    autovectorize(
+        #[inline(always)]
+        move || {
+            for (row, to) in to.as_chunks_mut().0.iter_mut().enumerate() {
+                *to = padded(from, row, len);
+            }
+        },
+    );
+}
+
+#[inline(always)]
+fn padded<T: Copy>(values: &[T], row: usize, len: usize) -> [T; MAX_LANES] {
+    let (mut lanes, last) = (vector_at(values, row * len), values[row * len + len - 1]);
+    for (lane, value) in (0..).zip(&mut lanes) {
+        *value = if lane < len as i32 { *value } else { last };
+    }
+    lanes
+}
+
+/// Fills `to` with the first `len` of each `MAX_LANES` in `from`.
+pub(super) fn copy_unpadded<T: Copy>(from: &[T], len: usize, to: &mut [T]) {
+    autovectorize(
+        #[inline(always)]
+        move || {
+            for (row, lanes) in from.as_chunks::<MAX_LANES>().0.iter().enumerate().take(to.len() / len) {
+                match to[row * len..].first_chunk_mut() {
+                    Some(vector) => *vector = *lanes,
+                    None => to[row * len..][..len].copy_from_slice(&lanes[..len]),
+                }
             }
         },
     );

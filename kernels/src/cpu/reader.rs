@@ -9,7 +9,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use super::machine::isa::autovectorize;
 use super::machine::simd::MAX_LANES;
 use super::native::{Native, Working, with_native};
-use super::padding::pad;
+use super::padding::{copy_padded, pad};
 use super::{Input, View};
 use crate::{DType, Layout, Offsets, Scalar};
 
@@ -277,8 +277,19 @@ impl<'a> Stage<'a> {
             return out;
         }
         if region.pitch == MAX_LANES && region.len == region.step {
-            reader.read(region.start, &mut out[..region.rows * region.len]);
-            pad(out, region.len);
+            let len = region.rows * region.len;
+            match *reader {
+                Reader::Contiguous { memory, dtype }
+                    if dtype == W::DTYPE
+                        && (region.start + len + MAX_LANES) * size_of::<W>() <= memory.len() =>
+                {
+                    copy_padded(&cast_slice(memory)[region.start..], region.len, out);
+                }
+                _ => {
+                    reader.read(region.start, &mut out[..len]);
+                    pad(out, region.len);
+                }
+            }
             return out;
         }
         for (row, out) in out.chunks_exact_mut(region.pitch).enumerate() {

@@ -116,6 +116,17 @@ fn power<S: Simd>(simd: S, a: S::F32s, b: S::F32s) -> S::F32s {
     power
 }
 
+/// The same in `f64`.
+#[inline(never)]
+fn wide_power<S: Simd>(simd: S, a: S::F64s, b: S::F64s) -> S::F64s {
+    let mut power = a;
+    simd.enable(
+        #[inline(always)]
+        || power = or_exact(simd, double::power(simd, a, b), [a, b], f64::powf),
+    );
+    power
+}
+
 impl Compute for f32 {
     type Vector<S: Simd> = S::F32s;
 
@@ -206,7 +217,7 @@ impl Compute for f64 {
     }
     #[inline(always)]
     fn powf<S: Simd>(simd: S, a: S::F64s, b: S::F64s) -> S::F64s {
-        per_lane(simd, a, b, f64::powf)
+        wide_power(simd, a, b)
     }
 
     functions! { F64s, |simd, x|

@@ -12,11 +12,27 @@ pub(crate) enum Column<'a> {
     Output(usize),
 }
 
-/// Runs a program on a number of elements that fills whole vectors.
-pub(crate) type TileFn = fn(usize, &[Column<'_>], &mut [&mut [u8]]);
+/// Evenly spaced runs of elements. Those of an output follow each other.
+pub(crate) struct Extent<'a> {
+    /// It fills at least the widest vector. A program that reads an output takes a single run of whole ones.
+    pub len: usize,
+    pub runs: usize,
+    /// For each input, the elements from one run to the next. A single run needs none.
+    pub steps: &'a [usize],
+}
 
-/// Runs a program of one or two floats and one result, if that is halves, and each input is a number or contiguous
-/// halves of the same type. Otherwise it does nothing and returns `false`.
+impl Extent<'_> {
+    #[inline]
+    pub(crate) const fn run(len: usize) -> Self {
+        Self { len, runs: 1, steps: &[] }
+    }
+}
+
+/// Runs a program on each element of an extent.
+pub(crate) type TileFn = fn(&Extent<'_>, &[Column<'_>], &mut [&mut [u8]]);
+
+/// Runs a cheap program, if each input is a number or contiguous elements of one narrow type, and the result has that type or is
+/// `bool`s. Otherwise it does nothing and returns `false`.
 pub(crate) type ConvertingFn = fn(&[Input<'_, &[u8]>], Dense<&mut [u8]>) -> bool;
 
 /// Some whole rows, or a segment of one long row.

@@ -126,7 +126,8 @@ pub trait Body: 'static {
     const REDUCTIONS: &'static [RowReducer];
     /// Whether the processor runs it from its trace. An unoptimised loop would be far slower than that.
     const IS_INTERPRETED: bool = false;
-    /// Whether it makes one float of one or two with so little arithmetic that halves deserve a loop of their own.
+    /// Whether it makes one number of one or two with so little arithmetic that narrow types deserve a loop of their own: halves
+    /// for floats, and for integers those of less than 64 bits.
     const IS_CHEAP: bool = false;
     /// A tuple of its parameters, in lanes.
     type Arguments<L: Lanes, const N: usize>;
@@ -142,6 +143,11 @@ pub trait Body: 'static {
 
     /// Reads the parameters from `frame`, computes, and writes the results to it.
     fn run<L: Lanes, const N: usize>(flow: Flow<L, N>, frame: &mut impl Frame<L, N>);
+
+    /// The plain function, if it is a cheap one of integers. One with a single parameter ignores the second.
+    fn of_integers(_: [i64; 2]) -> i64 {
+        unreachable!("it is no cheap function of integers")
+    }
 }
 
 /// Stands in for a callee without `#[device_fn]`, so that the error is the one on [`Body`].

@@ -77,6 +77,22 @@ impl Expansion<'_> {
         (0..self.signature.outputs.len()).map(|i| hidden(&format!("result{i}"))).collect()
     }
 
+    /// `Body::of_integers`, if it has that.
+    fn of_integers(&self) -> Option<TokenStream> {
+        let (ItemFn { sig, block, .. }, inputs) = (self.function, &self.signature.inputs);
+        let (name, indices) = (&sig.ident, 0..inputs.len());
+        (self.options.cheap && inputs.iter().all(|scalar| matches!(scalar, Scalar::Int(_)))).then(|| {
+            quote! {
+                #[inline(always)]
+                fn of_integers(arguments: [i64; 2]) -> i64 {
+                    #[inline(always)]
+                    #sig #block
+                    #name(#(arguments[#indices]),*).into()
+                }
+            }
+        })
+    }
+
     /// The impl of `Body`.
     fn body(&self, errors: &mut Errors) -> TokenStream {
         let (Support(kernels), signature, name) = (self.support, self.signature, &self.function.sig.ident);
@@ -124,7 +140,7 @@ impl Expansion<'_> {
         } else {
             quote!(debug_assertions)
         };
-        let is_cheap = self.options.cheap;
+        let (is_cheap, of_integers) = (self.options.cheap, self.of_integers());
         // This depends on the callees' lists, so functions that call each other in a circle do not compile either.
         let check_reductions = quote_spanned! {name.span()=>
             ::core::assert!(
@@ -164,6 +180,8 @@ impl Expansion<'_> {
                     let #result_pattern = <Self as #kernels::program::Body>::call(#flow, #frame, #arguments);
                     #(#kernels::program::Port::write(#results, #frame, #output_indices);)*
                 }
+
+                #of_integers
             }
 
             #check_reductions

@@ -18,11 +18,22 @@ fn run(
     wanted: &[Wanted],
     row_axes: usize,
 ) -> Result<Outputs> {
-    let order = tensors(args).filter(|tensor| tensor.shape() == &plan.shape[..]).find_map(Raw::chosen_order);
-    match order.filter(|_| !wanted.contains(&Wanted::Summed)) {
+    match order_of_results(plan, args).filter(|_| !wanted.contains(&Wanted::Summed)) {
         Some(order) => run_in_order(code, plan, args, wanted, &order),
         None => run_as_given(code, plan, args, wanted, row_axes),
     }
+}
+
+/// The order in memory of the axes of the results, unless it is row-major.
+fn order_of_results(plan: &Plan, args: &[Arg<'_>]) -> Option<Dims> {
+    let mut whole = tensors(args).filter(|tensor| tensor.shape() == &plan.shape[..]);
+    if !plan.place.is_host() {
+        return whole.find_map(Raw::chosen_order);
+    }
+    // Turning an operand takes several times as long as most functions. But where one must be turned anyway, row-major order
+    // wins, or a single transpose would stay in the sum of a whole residual network.
+    let order = whole.map(Raw::layout).filter(|layout| layout.is_turned()).find_map(Layout::permutation)?;
+    tensors(args).all(|tensor| tensor.layout().broadcast_to(&plan.shape).follows(&order)).then_some(order)
 }
 
 /// `run`, with results whose axes lie in memory as in `order`. So the channels stay innermost from one convolution to the next.
@@ -76,7 +87,8 @@ pub(crate) fn compute<const N: usize>(
     args: &[Arg<'_>; N],
     dtype: DType,
 ) -> Result<Raw> {
-    if tensors(args).any(|tensor| tensor.is_narrow() || tensor.is_rearranged()) {
+    if tensors(args).any(|tensor| tensor.is_narrow() || tensor.is_rearranged() || tensor.layout().is_turned())
+    {
         return compute_one(kernel, place, precision, args, dtype, None);
     }
     let (first, broadcast_shape) = (args[0].shape(), &mut Dims::new());

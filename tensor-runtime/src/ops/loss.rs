@@ -1,10 +1,11 @@
 //! Losses.
 
-use situ_kernels::builtin::loss;
+use situ_kernels::builtin::{float, loss};
 use situ_kernels::{Precision, Reducer};
 
-use super::Binary;
 use super::index::{BadId, valid_range};
+use super::softmax::Columns;
+use super::{Binary, Comparison, select};
 use crate::dispatch::{apply, map_rows};
 use crate::error::{Error, Result, ensure, error};
 use crate::raw::{Arg, Raw, args, spliced};
@@ -93,7 +94,7 @@ impl Raw {
                 "cross_entropy: logits of {logits:?} with the classes on axis {axis} need labels of {expected:?}, but got {given:?}"
             );
             return self
-                .rows_along(axis)?
+                .with_axis_last(axis)?
                 .cross_entropy(labels, &CrossEntropy { class_axis: None, ..options.clone() });
         }
         let Some((&classes @ 1.., expected)) = logits.split_last() else {
@@ -127,23 +128,17 @@ impl Raw {
         let counts_equally = ignored.is_none() && class_weights.is_none() && !labels.is_empty();
         let (wide, ignored, class_weights) =
             (precision.dtype(), ignored.unwrap_or(-1), class_weights.as_ref().map(Self::detach));
-        let results = if class_weights.is_none() && smoothing == 0.0 {
-            map_rows(
-                loss::cross_entropy::kernel(),
-                self.place(),
-                precision,
-                &args![self, labels, ignored],
-                wide,
-            )?
+        let of_rows = |kernel, rest: &[Arg<'_>]| {
+            let rows = self.rows_along(given.len())?;
+            map_rows(kernel, self.place(), precision, &[&args![&rows, labels, ignored], rest].concat(), wide)
+        };
+        let results = if class_weights.is_some() || smoothing != 0.0 {
+            let weights = class_weights.as_ref().map_or(1.0.into(), Arg::Tensor);
+            of_rows(loss::weighted_cross_entropy::kernel(), &args![weights, smoothing])?
+        } else if let Some(results) = self.cross_entropy_of_columns(labels, ignored)? {
+            results.into()
         } else {
-            let args = args![
-                self,
-                labels,
-                ignored,
-                class_weights.as_ref().map_or(1.0.into(), Arg::Tensor),
-                smoothing
-            ];
-            map_rows(loss::weighted_cross_entropy::kernel(), self.place(), precision, &args, wide)?
+            of_rows(loss::cross_entropy::kernel(), &[])?
         };
         let (losses, counts) = (&results[0], results[1].detach());
         let sum = |x: &Self| x.reduce_all("cross_entropy", Reducer::Sum);
@@ -154,6 +149,23 @@ impl Raw {
             Reduction::None => losses.clone(),
         }
         .cast(self.dtype())
+    }
+
+    /// What `loss::cross_entropy` gives, if these logits are permuted images that [`Columns`] suit.
+    fn cross_entropy_of_columns(&self, labels: &Self, ignored: i64) -> Result<Option<[Self; 2]>> {
+        let (strides, last) = (self.layout().strides(), labels.rank());
+        let Some(axis) = (0..last).find(|&axis| strides[axis] < strides[last]) else { return Ok(None) };
+        let images = self.with_last_axis_at(axis)?;
+        if !Columns::suit(&images, axis) {
+            return Ok(None);
+        }
+        let Columns { shifted, total, .. } = Columns::new(&images, axis)?;
+        let (counts, wide) = (labels.compared(Comparison::NotEqual, ignored)?, total.dtype());
+        let ids = select(&counts, labels.dtype(), labels.into(), 0_i64.into())?;
+        let picked = shifted.gathered(axis, &ids.reshape(total.shape())?, true)?;
+        let losses =
+            total.unary(float::ln::kernel())?.binary(Binary::Sub, &picked)?.reshape(labels.shape())?;
+        Ok(Some([select(&counts, wide, (&losses).into(), 0.0.into())?, counts.cast(wide)?]))
     }
 
     /// The mean of the negated log-probabilities, `[.., classes]`, that `labels` pick.

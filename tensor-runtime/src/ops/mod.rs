@@ -27,6 +27,7 @@ mod resize;
 mod sampling;
 mod search;
 mod slice;
+mod softmax;
 mod sort;
 mod statistics;
 mod transfer;

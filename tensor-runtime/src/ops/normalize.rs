@@ -1,4 +1,4 @@
-//! Softmax and the norms of each example by itself, which are row functions.
+//! The norms of each example by itself, which are row functions.
 
 use situ_kernels::builtin::{float, rows};
 use situ_kernels::program::RowKernel;
@@ -7,26 +7,8 @@ use super::Binary;
 use crate::dispatch::map_rows_as;
 use crate::error::{Result, ensure};
 use crate::raw::{Arg, Raw, args, spliced};
-use crate::scope::without_narrowing;
 
 impl Raw {
-    pub(crate) fn softmax(&self, axis: isize) -> Result<Self> {
-        self.normalize_along(rows::softmax::kernel(), axis)
-    }
-
-    pub(crate) fn log_softmax(&self, axis: isize) -> Result<Self> {
-        self.normalize_along(rows::log_softmax::kernel(), axis)
-    }
-
-    fn normalize_along(&self, kernel: &'static RowKernel, axis: isize) -> Result<Self> {
-        self.along(kernel.forward.name, axis, |x, axis| {
-            // The other axes keep their order, so that they merge into one as they lie.
-            let rows = x.rows_along(axis)?;
-            // Losses are made of these.
-            without_narrowing(|| rows.apply_to_rows(kernel, &args![&rows]))?.with_last_axis_at(axis)
-        })
-    }
-
     /// Normalises over as many last axes as `weight` and `bias` have, or over one if both are numbers.
     pub(crate) fn layer_norm(&self, weight: Arg<'_>, bias: Arg<'_>, eps: f64) -> Result<Self> {
         ensure!(eps >= 0.0, InvalidArgument, "layer_norm: eps must not be negative, but is {eps}");

@@ -31,10 +31,13 @@ impl Raw {
                 return Ok(x.clone());
             }
             let (values, cut) = (x.detach(), len - shift.cast_unsigned());
-            let rolled = Self::concat(
-                &[&values.part(resolved, cut, len - cut), &values.part(resolved, 0, cut)],
-                axis,
-            )?;
+            let rolled = if x.picks_best(resolved, len) {
+                let offsets = Arg::Offsets(&Layout::strided(&[len], &[1], cut));
+                let ids = binary(Binary::Rem, x.place(), DType::I64, offsets, (len as i64).into())?;
+                values.gathered(resolved, &ids, false)?
+            } else {
+                Self::concat(&[&values.part(resolved, cut, len - cut), &values.part(resolved, 0, cut)], axis)?
+            };
             Ok(Derivation::new().from(x, move |upstream| upstream.roll(-shift, axis)).of(rolled))
         })
     }
@@ -54,17 +57,18 @@ impl Raw {
     pub(crate) fn repeat_interleave(&self, count: usize, axis: isize) -> Result<Self> {
         let (axis, shape) = (self.axis("repeat_interleave", axis)?, self.shape());
         let repeated = resized(shape, axis, shape[axis].saturating_mul(count));
-        // The processor is slow to copy and to sum short runs, and quick to pick.
-        if self.place().is_host()
-            && checked_len(&repeated)? > 0
-            && count * Axis::of(shape, axis).inner < SHORT_RUN
-        {
+        if checked_len(&repeated)? > 0 && self.picks_best(axis, count) {
             let picks = Layout::strided(&[shape[axis], count], &[1, 0], 0);
             let ids = Self::generated(self.place(), picks.shape(), DType::I64, Arg::Offsets(&picks))?;
             return self.gathered(axis, &ids.reshape(&[ids.len()])?, false);
         }
         let [once, often] = [1, count].map(|count| spliced(shape, axis + 1..axis + 1, &[count]));
         self.repeated(&once, &often, &repeated)
+    }
+
+    /// Whether runs of `count` slices along `axis` are better gathered. The processor is slow to copy and to sum short runs.
+    fn picks_best(&self, axis: usize, count: usize) -> bool {
+        self.place().is_host() && !self.is_empty() && count * Axis::of(self.shape(), axis).inner < SHORT_RUN
     }
 
     /// Takes the shape `once`, whose new axes have size 1, broadcasts those to `often`, and merges them into `shape`.

@@ -1,5 +1,6 @@
 //! The elements of a tensor as a slice, even where situ has chosen to store them as halves or in another order.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::OnceLock;
 
 use situ_kernels::Layout;
@@ -16,20 +17,11 @@ pub(super) struct Lent {
     ordered: OnceLock<Box<Ordered>>,
 }
 
+/// A node of a tree, in which the bits of a layout's hash lead to its copy. There may be one for each row of a data set.
 struct Ordered {
     of: Layout,
     copy: Owned,
-    next: OnceLock<Box<Ordered>>,
-}
-
-impl Drop for Lent {
-    fn drop(&mut self) {
-        // There may be one for each image of a data set, and dropping them by recursion would overflow the stack.
-        let mut rest = self.ordered.take();
-        while let Some(mut first) = rest {
-            rest = first.next.take();
-        }
-    }
+    children: [OnceLock<Box<Ordered>>; 2],
 }
 
 impl Raw {
@@ -59,14 +51,15 @@ impl Raw {
 
     fn ordered_bytes(&self) -> Option<&[u8]> {
         let mut link = &self.copies().lent.ordered;
+        let mut path = BuildHasherDefault::<DefaultHasher>::default().hash_one(&self.layout);
         loop {
             if link.get().is_none() {
                 let (of, copy) = (self.layout.clone(), self.copy_of(&self.layout)?);
-                _ = link.set(Box::new(Ordered { of, copy, next: OnceLock::new() }));
+                _ = link.set(Box::new(Ordered { of, copy, children: Default::default() }));
             }
             match link.get()? {
                 known if known.of == self.layout => return Some(known.copy.allocation.host()),
-                other => link = &other.next,
+                other => (link, path) = (&other.children[path as usize & 1], path >> 1),
             }
         }
     }

@@ -32,7 +32,7 @@ struct Storage {
     allocation: Allocation,
     /// That of its tensors, or a half type if they are narrow.
     dtype: DType,
-    /// Whether a GPU has chosen another arrangement than row-major order. Results that are computed from it keep that.
+    /// Whether situ has chosen another arrangement than row-major order. Results that are computed from it keep that.
     is_rearranged: bool,
     is_weight: AtomicBool,
     /// What is known of the values, if they are integers.
@@ -91,7 +91,7 @@ impl Raw {
         Self { storage: Arc::new(storage), layout, dtype, place, origin: None }
     }
 
-    /// This new tensor as a view of its elements in an arrangement that a GPU has chosen.
+    /// This new tensor as a view of its elements in an arrangement that situ has chosen.
     pub(crate) fn rearranged(mut self, layout: Layout) -> Self {
         self.storage_mut().is_rearranged = true;
         Self { layout, ..self }
@@ -102,7 +102,7 @@ impl Raw {
         self.storage.is_rearranged
     }
 
-    /// The order of its axes in memory, if a GPU has chosen that and it is not the usual one.
+    /// The order of its axes in memory, if situ has chosen that and it is not the usual one.
     pub(crate) fn chosen_order(&self) -> Option<Dims> {
         let order = self.is_rearranged().then(|| self.layout.order())?;
         let is_usual = order.iter().filter(|&&axis| self.shape()[axis] > 1).is_sorted();

@@ -89,8 +89,8 @@ impl<D: Device, E: Element> Tensor<D, E> {
 impl<E: Element> Tensor<Cpu, E> {
     /// The elements without a copy, if they lie in row-major order. Call [`contiguous`](Self::contiguous) to make sure.
     ///
-    /// Activations that [`mixed_precision`](crate::mixed_precision) has stored as halves are widened first, once. Likewise, images
-    /// whose channels an operation has left innermost are put in order.
+    /// Activations that [`mixed_precision`](crate::mixed_precision) has stored as halves are widened first, once. Likewise, a result
+    /// that has kept the order of a permuted operand is put in row-major order.
     ///
     /// A [`Param`](crate::Param) can be changed through another handle, so it always gives `None`: write
     /// `param.detach().as_slice()`.

@@ -2,7 +2,9 @@
 
 mod converting;
 mod flags;
+mod integers;
 mod interpreted;
+mod runs;
 mod tile;
 
 use std::marker::PhantomData;
@@ -12,7 +14,9 @@ use smallvec::SmallVec;
 
 pub(crate) use self::converting::run_converting;
 use self::flags::map_flags;
+pub(crate) use self::integers::run_on_integers;
 use self::interpreted::interpret_tile;
+use self::runs::Runs;
 pub(crate) use self::tile::run_tile;
 use super::machine::isa::has_loops;
 use super::machine::scratch::{Buffers, Shortage};
@@ -23,7 +27,7 @@ use super::ops::reduce::add_cyclically;
 use super::reader::{Reader, Region, Stage};
 use super::vector::{Compute, are_finite};
 use super::{Dense, Input, View};
-use crate::program::loops::{Column, TileFn};
+use crate::program::loops::{Column, Extent, TileFn};
 use crate::program::{ElementCode, Kind, has_float};
 use crate::{DType, Precision, Summing};
 
@@ -100,7 +104,7 @@ pub fn map_pair(code: &ElementCode, precision: Precision, [a, b]: [View<'_>; 2],
             &a.memory[a.layout.offset() * size_of::<f32>()..],
             &b.memory[b.layout.offset() * size_of::<f32>()..],
         ];
-        run(len, &[Column::Each(a), Column::Each(b)], &mut [to.memory]);
+        run(&Extent::run(len), &[Column::Each(a), Column::Each(b)], &mut [to.memory]);
     }
     applies
 }
@@ -132,6 +136,9 @@ impl<T: Compute> Call<'_, T> {
         // tasks, so that a thread can take over from a slow one.
         let (shared_from, cost) =
             if self.code.converting.is_some() { (2 * threads::GRAIN, 1) } else { (threads::GRAIN, 4) };
+        if let Some((code, runs)) = self.as_runs(len, outputs) {
+            return runs.map(code, cost, self.buffers, outputs);
+        }
         if len < shared_from && self.summing.is_none() {
             return self.run_task(0, len, outputs);
         }
@@ -148,6 +155,18 @@ impl<T: Compute> Call<'_, T> {
         threads::for_each(tasks, |(start, mut parts)| {
             self.run_task(start, per_task.min(len - start), &mut parts)
         });
+    }
+
+    /// The compiled loop and the operands, if [`Runs`] can compute this call.
+    #[inline]
+    fn as_runs(&self, len: usize, outputs: &[Option<Dense<'_>>]) -> Option<(TileFn, Runs<'_, T>)> {
+        let is_plain = len >= 2 * TILE
+            && !self.code.is_backward
+            && self.summing.is_none()
+            && !self.code.inputs.iter().chain(self.code.outputs).any(|&kind| kind == Kind::Int)
+            && outputs.iter().all(|output| output.as_ref().is_some_and(|output| output.dtype == T::DTYPE));
+        let code = self.compiled.filter(|_| is_plain && has_loops())?;
+        Some((code, Runs::new(self.inputs, self.shape)?))
     }
 
     fn run_task(&self, first: usize, len: usize, outputs: &mut [Option<Dense<'_>>]) {
@@ -237,7 +256,7 @@ impl<T: Compute> Call<'_, T> {
             interpret_tile::<T>(schedule, region.pitch, &columns, targets);
         };
         match self.compiled.filter(|_| has_loops()) {
-            Some(run) => run(region.pitch, &columns, &mut targets),
+            Some(run) => run(&Extent::run(region.pitch), &columns, &mut targets),
             None => interpret(self.code.is_backward, &mut targets),
         }
         let is_wrong = |(i, tile): (usize, &&mut [u8])| {
@@ -246,7 +265,8 @@ impl<T: Compute> Call<'_, T> {
         if self.code.is_backward && targets.iter().enumerate().any(is_wrong) {
             interpret(false, &mut targets);
         }
-        drop((columns, targets));
+        drop(columns);
+        drop(targets);
         for (i, (output, spare)) in outputs.iter_mut().zip(spares).enumerate() {
             let Some(output) = output else { continue };
             if let Some(width) = self.summed_width(i) {

@@ -46,9 +46,16 @@ static ISA: LazyLock<Isa> = LazyLock::new(|| {
 #[cfg(not(target_arch = "x86_64"))]
 static ISA: LazyLock<Isa> = LazyLock::new(|| Isa::Native(Level::new()));
 
+/// Its token, if it is in use.
+#[cfg(target_arch = "x86_64")]
+#[inline]
+pub(crate) fn avx512() -> Option<Avx512> {
+    if let Isa::Avx512(simd, _) = *ISA { Some(simd) } else { None }
+}
+
 #[cfg(target_arch = "x86_64")]
 pub(crate) static BF16_DOTS: LazyLock<Option<Bf16Dots>> =
-    LazyLock::new(|| if let Isa::Avx512(simd, _) = *ISA { Bf16Dots::detect(simd) } else { None });
+    LazyLock::new(|| avx512().and_then(Bf16Dots::detect));
 
 /// The name of the vector instructions in use.
 pub fn instruction_set() -> &'static str {

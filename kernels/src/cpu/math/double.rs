@@ -134,7 +134,7 @@ const HALF_PI_PIECES: [f64; 4] = [
 ];
 
 /// Adding this rounds a small float to an integer, which is then the low bits of the sum.
-const ROUNDER: f64 = (3_u64 << 51) as f64;
+pub(crate) const ROUNDER: f64 = (3_u64 << 51) as f64;
 const MANTISSA_BITS: u32 = f64::MANTISSA_DIGITS - 1;
 const BIAS: f64 = 1023.0;
 
@@ -351,14 +351,19 @@ pub(crate) fn atan2<S: Simd>(simd: S, y: S::F64s, x: S::F64s) -> S::F64s {
     x.is_below(splat(simd, 0.0)).select(splat(simd, PI) - acute, acute).copysign(y)
 }
 
+/// Whether `mul_add` rounds once.
+#[inline(always)]
+fn is_fused<S: Simd>(simd: S) -> S::Mask64s {
+    Flags::splat(simd, const { S::F64s::LEN > 2 || cfg!(target_arch = "aarch64") })
+}
+
 /// `a % b`, or NaN where one rounded quotient and one fused step do not give it.
 #[inline(always)]
 pub(crate) fn rem<S: Simd>(simd: S, a: S::F64s, b: S::F64s) -> S::F64s {
     let (size, divisor) = (a.abs(), b.abs());
     let remainder = (size / divisor).trunc().mul_add(-divisor, size);
-    let is_fused = Flags::splat(simd, const { S::F64s::LEN > 2 || cfg!(target_arch = "aarch64") });
     // Rounding cannot carry a remainder that is out of this range into it.
-    let is_right = splat(simd, 0.0).is_at_most(remainder) & remainder.is_below(divisor) & is_fused;
+    let is_right = splat(simd, 0.0).is_at_most(remainder) & remainder.is_below(divisor) & is_fused(simd);
     is_right.select(remainder.copysign(a), splat(simd, f64::NAN))
 }
 
@@ -377,6 +382,30 @@ pub(crate) fn narrow_power<S: Simd>(simd: S, a: S::F64s, b: S::F64s) -> S::F64s 
     let of_negative = b.trunc().equals(b).select(half.trunc().equals(half).select(size, -size), nan);
     let is_finite = (a.abs() + b.abs()).is_below(splat(simd, f64::INFINITY));
     (is_finite & !a.equals(zero)).select(a.is_below(zero).select(of_negative, size), nan)
+}
+
+/// `a.powf(b)`. It is NaN unless `a` is positive, the result is far from the ends of the range, and `b` is modest, since that
+/// magnifies the error of the logarithm. It is NaN for two whole numbers too, whose power should be exact.
+#[inline(always)]
+pub(crate) fn power<S: Simd>(simd: S, a: S::F64s, b: S::F64s) -> S::F64s {
+    const MAX_EXPONENT: f64 = 32.0;
+    // As in `normal_log_parts`, but with what each rounding of the large terms loses.
+    let [n, f, _] = normal_log_parts(simd, a, LN);
+    let (divisor, inverse) = (f + 2.0, splat(simd, 1.0) / (f + 2.0));
+    let (s, square) = (f * inverse, (f * inverse) * (f * inverse));
+    let lost = (s.mul_add(-divisor, f) - s * (f - (divisor - 2.0))) * inverse;
+    let tail = (polynomial(simd, square, LN) * square).mul_add(s, (lost + lost) * (square + 1.0));
+    let [whole, rest] = [n * LN_2_PIECES[0], n.mul_add(splat(simd, LN_2_PIECES[1]), tail)];
+    let high = whole + (s + s);
+    let (low, product) = (((whole - high) + (s + s)) + rest, b * high);
+    let error = b.mul_add(low, b.mul_add(high, -product));
+    let [k, _] = reduce(simd, product + error, LOG2_E, LN_2_PIECES);
+    let r = k.mul_add(splat(simd, -LN_2_PIECES[0]), product) + k.mul_add(splat(simd, -LN_2_PIECES[1]), error);
+    let power = (polynomial(simd, r, EXP).mul_add(r * r, r) + 1.0) * power_of_two(simd, k);
+    let is_in_range = (a.is_normal() & splat(simd, 0.0).is_below(a))
+        & (b.abs().is_at_most(splat(simd, MAX_EXPONENT)) & product.abs().is_below(splat(simd, 700.0)));
+    let are_whole = a.trunc().equals(a) & b.trunc().equals(b);
+    (is_in_range & is_fused(simd) & !are_whole).select(power, splat(simd, f64::NAN))
 }
 
 /// The truncated quotients, if the integers are so small that floats give them exactly and no divisor is 0.

@@ -1,5 +1,6 @@
 //! Products along the middle axis of contiguous floats, in `f64`. No gradient divides, so a factor may be 0.
 
+use crate::cpu::machine::isa::autovectorize;
 use crate::cpu::machine::threads;
 use crate::cpu::vector::Compute;
 use crate::cpu::{Dense, View};
@@ -16,16 +17,23 @@ pub fn cumprod(factors: View<'_>, axis: Axis, to: Dense<'_>) {
 fn multiply<T: Compute>(factors: &[T], Axis { outer, len, inner }: Axis, to: &mut [T]) {
     let size = threads::task_size(outer, len * inner) * len * inner;
     threads::for_each(to.chunks_mut(size).zip(factors.chunks(size)), |(to, factors)| {
+        if inner == 1 {
+            // With AVX, a conversion does not wait for what its register held before.
+            return autovectorize(
+                #[inline(always)]
+                move || {
+                    for (to, factors) in to.chunks_exact_mut(len).zip(factors.chunks_exact(len)) {
+                        let mut product = 1.0;
+                        for (to, factor) in to.iter_mut().zip(factors) {
+                            product *= factor.to_f64();
+                            *to = T::from_f64(product);
+                        }
+                    }
+                },
+            );
+        }
         let mut products = vec![1.0; inner];
         for (to, factors) in to.chunks_exact_mut(len * inner).zip(factors.chunks_exact(len * inner)) {
-            if inner == 1 {
-                let mut product = 1.0;
-                for (to, factor) in to.iter_mut().zip(factors) {
-                    product *= factor.to_f64();
-                    *to = T::from_f64(product);
-                }
-                continue;
-            }
             products.fill(1.0);
             for (to, factors) in to.chunks_exact_mut(inner).zip(factors.chunks_exact(inner)) {
                 for ((product, factor), to) in products.iter_mut().zip(factors).zip(to) {

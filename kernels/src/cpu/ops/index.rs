@@ -3,6 +3,7 @@
 use bytemuck::cast_slice;
 
 use crate::cpu::machine::cache::{CACHE_LINE, prefetch};
+use crate::cpu::machine::grid::Grid;
 use crate::cpu::machine::threads;
 use crate::cpu::native::{add, with_bits, with_native};
 use crate::cpu::reader::for_each_run;
@@ -181,6 +182,20 @@ fn merge_at<T: Copy + Send + Sync>(
             for (values, &id) in values.chunks_exact(inner).zip(ids) {
                 if let Some(slice) = (id as usize).checked_sub(number * band).filter(|&slice| slice < band) {
                     table[slice * inner..].iter_mut().zip(values).for_each(|(to, &value)| merge(to, value));
+                }
+            }
+        });
+    }
+    if per_element && table.len() < threads::count() * len * inner {
+        // Each thread owns a band of the columns.
+        let band =
+            inner.div_ceil(threads::wanted(values.len())).next_multiple_of(CACHE_LINE / size_of::<T>());
+        let bands = Grid::blocks_of_each(table, [len, inner], [len, band]);
+        return threads::for_each_if_worth(values.len(), bands, |(outer, [_, left], mut table)| {
+            for start in (0..count).map(|pick| (outer * count + pick) * inner + left) {
+                let terms = values[start..][..table.columns()].iter().zip(&ids[start..]);
+                for (column, (&value, &id)) in terms.enumerate() {
+                    merge(&mut table.row(id as usize)[column], value);
                 }
             }
         });

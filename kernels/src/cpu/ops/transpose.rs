@@ -1,8 +1,6 @@
 //! Turning rows into columns, in squares that fit vector registers.
 #![allow(unsafe_code)]
 
-use std::ops::Range;
-
 use bytemuck::{Pod, cast_slice};
 use fearless_simd::prelude::*;
 use fearless_simd::{u8x16, u16x8, u32x4, u64x2};
@@ -10,6 +8,8 @@ use fearless_simd::{u8x16, u16x8, u32x4, u64x2};
 use crate::cpu::machine::cache::{CACHE_LINE, prefetch_far};
 use crate::cpu::machine::grid::Grid;
 use crate::cpu::machine::isa::{autovectorize, with_baseline};
+#[cfg(target_arch = "x86_64")]
+use crate::cpu::machine::{isa::avx512, simd::Avx512};
 use crate::cpu::pieces;
 
 /// The side of the squares that are finished one after another, so that each cache line is fetched once.
@@ -95,7 +95,13 @@ pub(crate) fn transpose_to_grid<T: Pod>(from: &[T], pitch: usize, to: Grid<'_, T
             with_baseline!(simd => call.in_squares::<_, $vector<_>, $lanes>(simd));
         }};
     }
-    // Wider vectors are no faster: their shuffles across halves cost what the width gains.
+    #[cfg(target_arch = "x86_64")]
+    if let Some(simd) =
+        avx512().filter(|_| size_of::<T>() == size_of::<f32>() && to.columns() >= 16 && to.rows() >= 4)
+    {
+        return Transpose { from: cast_slice(from), pitch, to: to.cast() }.in_strips(simd);
+    }
+    // Wider squares are no faster: their shuffles across halves cost what the width gains.
     match size_of::<T>() {
         1 => in_vectors!(u8x16, 16),
         2 => in_vectors!(u16x8, 8),
@@ -123,21 +129,28 @@ impl<T: Pod> Transpose<'_, T> {
             }
             return;
         }
+        Self { from, pitch, to }.in_blocks::<N, N>(
+            #[inline(always)]
+            |rows, columns| {
+                let turned = turn::<S, V, N>(rows.map(|row| V::from_slice(simd, row)));
+                turned.iter().zip(columns).for_each(|(vector, column)| vector.store_slice(column));
+            },
+        );
+    }
+
+    /// Calls `turn` with the rows of each block, and the places of its columns.
+    ///
+    /// # Panics
+    /// If the matrix is smaller than a block, or does not lie inside its elements.
+    #[inline(always)]
+    fn in_blocks<const HEIGHT: usize, const WIDTH: usize>(
+        self,
+        turn: impl Fn([&[T; WIDTH]; HEIGHT], [&mut [T; HEIGHT]; WIDTH]),
+    ) {
+        let Self { from, pitch, to } = self;
+        let (rows, columns) = (to.columns(), to.rows());
+        assert!(rows >= HEIGHT && columns >= WIDTH);
         assert!((rows - 1).saturating_mul(pitch).saturating_add(columns) <= from.len());
-        // The last square of a side overlaps the one before.
-        let squares = |tile: Range<usize>, len: usize| {
-            (tile.start / N..tile.end.div_ceil(N)).map(move |square| (square * N).min(len - N))
-        };
-        let turn_square = |row: usize, column: usize| {
-            // SAFETY: The square lies inside the matrix, and the assertion says that that lies inside `from`.
-            let line = |i| unsafe { from.get_unchecked((row + i) * pitch + column..).get_unchecked(..N) };
-            let turned = turn::<S, V, N>(std::array::from_fn(|i| V::from_slice(simd, line(i))));
-            for (i, vector) in turned.iter().enumerate() {
-                let start = to.address(column + i, row).cast_mut();
-                // SAFETY: Its transpose lies inside the grid, which nothing else refers to.
-                vector.store_slice(unsafe { std::slice::from_raw_parts_mut(start, N) });
-            }
-        };
         for band in pieces(rows, TILE) {
             for tile in pieces(columns, TILE) {
                 // The processor does not follow so many rows at once, so it is shown where each goes on.
@@ -147,15 +160,56 @@ impl<T: Pod> Transpose<'_, T> {
                         prefetch_far(ahead.wrapping_byte_add(line * CACHE_LINE));
                     }
                 }
-                let (down, across) = (squares(band.clone(), rows), squares(tile, columns));
+                let [down, across] = [band.len().div_ceil(HEIGHT), tile.len().div_ceil(WIDTH)];
                 // Lines that are far apart may share a cache set, so each of those is finished before the next is begun.
-                if to.pitch() > pitch {
-                    across.for_each(|column| down.clone().for_each(|row| turn_square(row, column)));
-                } else {
-                    down.for_each(|row| across.clone().for_each(|column| turn_square(row, column)));
+                let goes_down = to.pitch() > pitch;
+                for outer in 0..if goes_down { across } else { down } {
+                    for inner in 0..if goes_down { down } else { across } {
+                        let (i, j) = if goes_down { (inner, outer) } else { (outer, inner) };
+                        // The last block of a side overlaps the one before.
+                        let (row, column) = (
+                            (band.start + i * HEIGHT).min(rows - HEIGHT),
+                            (tile.start + j * WIDTH).min(columns - WIDTH),
+                        );
+                        let corner = from.as_ptr().wrapping_add(row * pitch + column);
+                        turn(
+                            // SAFETY: The block lies inside the matrix, and the assertion says that that lies inside `from`.
+                            std::array::from_fn(
+                                #[inline(always)]
+                                |i| unsafe { &*corner.add(i * pitch).cast() },
+                            ),
+                            // SAFETY: Its transpose lies inside the grid, whose rows do not overlap and which nothing else refers to.
+                            std::array::from_fn(
+                                #[inline(always)]
+                                |i| unsafe { &mut *to.address(column + i, row).cast_mut().cast() },
+                            ),
+                        );
+                    }
                 }
             }
         }
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+impl Transpose<'_, f32> {
+    /// Writes whole cache lines. It only moves bits, so it serves any type of this size.
+    fn in_strips(self, simd: Avx512) {
+        use crate::cpu::machine::simd::{Numbers, Simd};
+        Simd::enable(
+            simd,
+            #[inline(always)]
+            || {
+                self.in_blocks(
+                    #[inline(always)]
+                    |rows, columns| {
+                        for (vector, column) in simd.columns_of(rows).into_iter().zip(columns) {
+                            Numbers::store(vector, column);
+                        }
+                    },
+                );
+            },
+        );
     }
 }
 

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use super::stored::Stored;
+use super::tile::MulAdd;
 use super::unpacked::Unpacked;
 use crate::cpu::machine::cache::{CACHE_LINE, prefetch};
 use crate::cpu::machine::isa::Vectorized;
 use crate::cpu::machine::simd::{Numbers, Reals, Simd};
 use crate::cpu::native::Working;
+use crate::cpu::stored::Stored;
 use crate::cpu::vector::{Floats, Vector};
 
 /// The least number of bytes by which a stream of columns is fetched ahead.
@@ -19,9 +20,9 @@ impl<W: Stored> Vectorized for Dots<'_, W> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
         match self.0.to.rows() {
-            1 => self.in_tiles::<S, 1, 4>(simd),
-            2 => self.in_tiles::<S, 2, 4>(simd),
-            _ => self.in_tiles::<S, 4, 3>(simd),
+            1 => self.in_tiles::<S, 1, 4>(simd, Reals::mul_add),
+            2 => self.in_tiles::<S, 2, 4>(simd, Reals::mul_add),
+            _ => self.in_tiles::<S, 4, 3>(simd, Reals::mul_add),
         }
     }
 }
@@ -30,7 +31,11 @@ impl<W: Stored> Dots<'_, W> {
     /// Takes `R` rows and `C` columns at a time. Those are far apart, so that memory is read in `C` long streams, which is
     /// half as fast again as in short ones side by side.
     #[inline(always)]
-    fn in_tiles<S: Simd, const R: usize, const C: usize>(self, simd: S) {
+    pub(super) fn in_tiles<S: Simd, const R: usize, const C: usize>(
+        self,
+        simd: S,
+        mul_add: impl MulAdd<Floats<S, W::Wide>>,
+    ) {
         let mut call = self.0;
         let Unpacked { right, pitch, depth, .. } = call;
         let (height, width) = (call.to.rows(), call.to.columns());
@@ -41,7 +46,7 @@ impl<W: Stored> Dots<'_, W> {
                 *column = &right[(first + i * apart).min(width - 1) * pitch..][..depth];
             }
             for top in (0..height.div_ceil(R)).map(|tile| tile * R) {
-                let sums = dots::<S, W, R, C>(simd, call.left_rows(top), columns, ahead);
+                let sums = dots::<S, W, R, C>(simd, mul_add, call.left_rows(top), columns, ahead);
                 for (row, sums) in (top..height).zip(sums) {
                     let row = call.to.row(row);
                     for (column, sum) in (0..C).map(|i| first + i * apart).zip(sums) {
@@ -59,6 +64,7 @@ impl<W: Stored> Dots<'_, W> {
 #[inline(always)]
 fn dots<S: Simd, W: Stored, const R: usize, const C: usize>(
     simd: S,
+    mul_add: impl MulAdd<Floats<S, W::Wide>>,
     rows: [&[W::Wide]; R],
     columns: [&[W]; C],
     ahead: usize,
@@ -70,11 +76,11 @@ fn dots<S: Simd, W: Stored, const R: usize, const C: usize>(
         for column in columns {
             prefetch(column.as_ptr().wrapping_add(at + ahead));
         }
-        add_terms(simd, rows, columns, at..at + line, &mut sums);
+        add_terms(simd, mul_add, rows, columns, at..at + line, &mut sums);
         at += line;
     }
     while at + lanes <= depth {
-        add_terms(simd, rows, columns, at..at + lanes, &mut sums);
+        add_terms(simd, mul_add, rows, columns, at..at + lanes, &mut sums);
         at += lanes;
     }
     let mut totals = [[W::Wide::ZERO; C]; R];
@@ -98,6 +104,7 @@ fn dots<S: Simd, W: Stored, const R: usize, const C: usize>(
 #[inline(always)]
 fn add_terms<S: Simd, W: Stored, const R: usize, const C: usize>(
     simd: S,
+    mul_add: impl MulAdd<Floats<S, W::Wide>>,
     rows: [&[W::Wide]; R],
     columns: [&[W]; C],
     terms: Range<usize>,
@@ -112,7 +119,7 @@ fn add_terms<S: Simd, W: Stored, const R: usize, const C: usize>(
         for r in 0..R {
             let row = Floats::<S, W::Wide>::load(simd, &rows[r][terms.clone()][vector * lanes..][..lanes]);
             for c in 0..C {
-                sums[r][c] = vectors[c].mul_add(row, sums[r][c]);
+                sums[r][c] = mul_add(vectors[c], row, sums[r][c]);
             }
         }
     }

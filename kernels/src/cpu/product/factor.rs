@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::pack::{pack, panel_step};
 #[cfg(target_arch = "x86_64")]
-use super::pairs::Pairs;
+use super::pairs::{self, Pairs};
 use super::strip::is_narrow;
 use super::{Addend, Matrix, Panels, ROWS, Strip, Terms, multiply_strip, panel_width, unpacked};
 use crate::cpu::machine::cache::Upcoming;
@@ -87,15 +87,21 @@ impl<'a, T: Compute> Right<'a, T> {
         let [height, depth] = left.shape;
         for rows in pieces(to.rows(), BAND) {
             let next = (rows.end < height).then(|| left.rows(rows.end..height.min(rows.end + BAND)));
-            let (band, to) = (left.rows(rows), to.take_rows(BAND));
+            let (band, to) = (left.rows(rows), &mut to.take_rows(BAND));
             match self {
-                Self::Panels(panels) => for_each_strip(band, next, room, to, |strip, terms, to| {
-                    multiply_strip(strip, panels, terms, addend, to);
-                }),
+                Self::Panels(panels) => {
+                    for_each_strip(band, next, room, to.reborrow(), |strip, terms, to| {
+                        multiply_strip(strip, panels, terms, addend, to);
+                    })
+                }
                 #[cfg(target_arch = "x86_64")]
-                Self::Pairs(pairs) => pairs.multiply(band, next, room, addend, to),
+                Self::Pairs(pairs) => pairs.multiply(band, next, room, addend, to.reborrow()),
                 Self::Unpacked(matrix) => {
-                    unpacked::multiply(band.as_rows(room), matrix.rows(0..depth), addend, to)
+                    #[cfg(target_arch = "x86_64")]
+                    if pairs::multiply_unpacked(band, matrix.rows(0..depth), addend, to.reborrow()) {
+                        continue;
+                    }
+                    unpacked::multiply(band.as_rows(room), matrix.rows(0..depth), addend, to.reborrow())
                 }
             }
         }

@@ -13,7 +13,6 @@ mod pack;
 mod pairs;
 mod panel;
 mod scaled_rows;
-mod stored;
 mod strip;
 mod tile;
 mod tiny;

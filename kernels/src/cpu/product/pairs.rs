@@ -4,14 +4,16 @@
 
 use bytemuck::{cast_slice, cast_slice_mut, try_cast_slice};
 
+use super::dots::Dots;
 use super::factor::for_each_strip;
 use super::pack::panel_step;
 use super::strip::multiply_paired_strip;
+use super::unpacked::Unpacked;
 use super::{Addend, BAND, Matrix, Panels, packed, panel_width};
 use crate::DType;
 use crate::cpu::machine::grid::Grid;
 use crate::cpu::machine::isa::{BF16_DOTS, autovectorize};
-use crate::cpu::machine::simd::Bf16Dots;
+use crate::cpu::machine::simd::{Bf16Dots, MAX_LANES};
 use crate::cpu::pieces;
 use crate::cpu::vector::Compute;
 
@@ -57,6 +59,41 @@ impl<'a> Pairs<'a> {
             multiply_paired_strip(self.dots, strip, &self.panels, terms, addend.cast(), to);
         });
     }
+}
+
+/// Multiplies a few rows by columns as both lie, if they are whole vectors of pairs. Says whether it has.
+pub(super) fn multiply_unpacked<T: Compute>(
+    left: Matrix<'_>,
+    right: Matrix<'_>,
+    addend: Addend<'_, T>,
+    to: Grid<'_, T>,
+) -> bool {
+    // With fewer rows, widening the columns takes less time than waiting for them.
+    let suits = left.dtype == DType::BF16 && to.rows() > 2 && left.shape[1].is_multiple_of(2 * MAX_LANES);
+    let found = suits.then(|| {
+        Some((Pairs::instruction_for(right)?, paired_in_place(left)?, paired_in_place(right.transposed())?))
+    });
+    let Some((dots, left, right)) = found.flatten() else { return false };
+    let call = Dots::<f32>(Unpacked {
+        left: cast_slice(left.memory),
+        left_pitch: left.strides[0],
+        right: cast_slice(right.memory),
+        pitch: right.strides[0],
+        depth: left.shape[1],
+        addend: addend.cast(),
+        to: to.cast(),
+    });
+    dots.enable(
+        #[inline(always)]
+        || {
+            call.in_tiles::<_, 4, 4>(
+                dots.0,
+                #[inline(always)]
+                move |a, b, sum| dots.mul_add(a, b, sum),
+            );
+        },
+    );
+    true
 }
 
 /// The pairs along each row, if they lie as `f32` would.

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use super::stored::Stored;
 use super::tile::each_row;
 use super::unpacked::Unpacked;
 use super::{Addend, ROWS};
@@ -11,6 +10,7 @@ use crate::cpu::machine::isa::Vectorized;
 use crate::cpu::machine::simd::{Numbers, Reals, Simd};
 use crate::cpu::native::Working;
 use crate::cpu::pieces;
+use crate::cpu::stored::Stored;
 use crate::cpu::vector::{Floats, Vector};
 
 /// The most rows of a right factor that are read side by side. Up to this many terms are summed as a strip sums them.

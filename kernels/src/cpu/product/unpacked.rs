@@ -5,11 +5,11 @@
 use bytemuck::cast_slice;
 use half::{bf16, f16};
 
-use super::stored::Stored;
 use super::{Addend, Matrix};
 use crate::DType;
 use crate::cpu::machine::grid::Grid;
 use crate::cpu::machine::isa::dispatch;
+use crate::cpu::stored::Stored;
 use crate::cpu::vector::Compute;
 
 pub(super) struct Unpacked<'a, W: Stored> {

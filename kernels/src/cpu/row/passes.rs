@@ -11,7 +11,7 @@ use crate::cpu::machine::isa::{has_loops, lanes};
 use crate::cpu::machine::simd::MAX_LANES;
 use crate::cpu::native::{Working, store};
 use crate::cpu::ops::reduce::add_cyclically;
-use crate::cpu::padding::unpadded;
+use crate::cpu::padding::{copy_unpadded, unpadded};
 use crate::cpu::pieces;
 use crate::cpu::reader::{Reader, Region, Stage};
 use crate::cpu::vector::{Compute, are_finite};
@@ -223,6 +223,9 @@ impl<T: Compute> Call<'_, T> {
                 continue;
             }
             match outputs.get_mut(i).filter(|output| !is_direct(output)) {
+                Some(RowOutput::Dense(dense)) if len < pitch && dense.dtype == T::DTYPE => {
+                    copy_unpadded(values, len, dense.take(rows * len).elements());
+                }
                 Some(RowOutput::Dense(dense)) => {
                     store(unpadded(values, [rows, len], pitch), dense.take(rows * len))
                 }

@@ -20,6 +20,31 @@ impl Avx512 {
             && is_x86_feature_detected!("avx512vl");
         is_present.then_some(Self(()))
     }
+
+    /// The four columns of 16 rows. Loads put the quarters in their places, which leaves only shuffles within those.
+    #[inline(always)]
+    pub(crate) fn columns_of(self, rows: [&[f32; 4]; 16]) -> [F32x16; 4] {
+        // SAFETY: The token comes only from `detect`, and each load reads one of the arrays.
+        unsafe {
+            macro_rules! every_fourth {
+                ($($first:literal)*) => {[$({
+                    let vector = _mm512_castps128_ps512(_mm_loadu_ps(rows[$first].as_ptr()));
+                    let vector = _mm512_insertf32x4::<1>(vector, _mm_loadu_ps(rows[$first + 4].as_ptr()));
+                    let vector = _mm512_insertf32x4::<2>(vector, _mm_loadu_ps(rows[$first + 8].as_ptr()));
+                    _mm512_insertf32x4::<3>(vector, _mm_loadu_ps(rows[$first + 12].as_ptr()))
+                }),*]};
+            }
+            let [a, b, c, d] = every_fourth!(0 1 2 3);
+            let (low, high) = (_mm512_unpacklo_ps(a, c), _mm512_unpackhi_ps(a, c));
+            let (other_low, other_high) = (_mm512_unpacklo_ps(b, d), _mm512_unpackhi_ps(b, d));
+            [
+                F32x16(_mm512_unpacklo_ps(low, other_low)),
+                F32x16(_mm512_unpackhi_ps(low, other_low)),
+                F32x16(_mm512_unpacklo_ps(high, other_high)),
+                F32x16(_mm512_unpackhi_ps(high, other_high)),
+            ]
+        }
+    }
 }
 
 /// `methods!` whose expressions use the instructions. Each must take the token, a vector or a mask.

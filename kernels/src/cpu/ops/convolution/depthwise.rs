@@ -36,15 +36,30 @@ struct Sums<'a> {
 impl Vectorized for Sums<'_> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        /// The sums that are computed together, so that none waits for itself.
-        const GROUP: usize = 4;
+        if const { S::F32s::LEN == MAX_LANES } {
+            self.in_groups::<S, 8>(simd)
+        } else {
+            self.in_groups::<S, 4>(simd)
+        }
+    }
+}
+
+impl Sums<'_> {
+    /// Computes `GROUP` sums together, so that none waits for itself.
+    #[inline(always)]
+    fn in_groups<S: Simd, const GROUP: usize>(self, simd: S) {
         let (lanes, zero) = (S::F32s::LEN, S::F32s::splat(simd, 0.0));
+        // With all windows of one known length, no term needs a check of its own.
+        let last = self.terms.iter().copied().max().unwrap_or(0);
         for (places, to) in self.places.chunks(GROUP).zip(self.to.chunks_mut(GROUP * self.step)) {
-            let places: [usize; GROUP] = std::array::from_fn(|i| places[i.min(places.len() - 1)]);
+            let mut windows = [self.from; GROUP];
+            for (i, window) in windows.iter_mut().enumerate() {
+                *window = &self.from[places[i.min(places.len() - 1)]..][..=last];
+            }
             let mut sums = [[zero; MAX_LANES / 4]; GROUP];
             for (term, factors) in self.terms.iter().zip(self.factors) {
                 for i in 0..GROUP {
-                    let line = &self.from[places[i] + term];
+                    let line = &windows[i][last.min(*term)];
                     for v in 0..MAX_LANES / lanes {
                         let factor = S::F32s::load(simd, &factors[v * lanes..][..lanes]);
                         sums[i][v] =
@@ -52,11 +67,10 @@ impl Vectorized for Sums<'_> {
                     }
                 }
             }
-            for (i, sums) in sums.into_iter().enumerate() {
-                for (sum, to) in sums
-                    .into_iter()
-                    .zip(to.get_mut(i * self.step).into_iter().flat_map(|to| to.chunks_exact_mut(lanes)))
-                {
+            for i in 0..GROUP {
+                let Some(to) = to.get_mut(i * self.step) else { break };
+                for v in 0..MAX_LANES / lanes {
+                    let (sum, to) = (sums[i][v], &mut to[v * lanes..][..lanes]);
                     (if self.adds { sum + S::F32s::load(simd, to) } else { sum }).store(to);
                 }
             }

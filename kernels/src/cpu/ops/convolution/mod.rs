@@ -27,6 +27,7 @@ const LEAST_CHANNELS: usize = 8;
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Method {
     DepthwiseByPixel,
+    PointwiseByPixel,
     Depthwise,
     Pointwise,
     Winograd,
@@ -50,7 +51,7 @@ impl Convolver {
         dtype: DType,
         is_by_pixel: bool,
     ) -> impl Iterator<Item = Self> {
-        (is_by_pixel.then_some(Method::DepthwiseByPixel).into_iter())
+        ([Method::DepthwiseByPixel, Method::PointwiseByPixel].into_iter().filter(move |_| is_by_pixel))
             .chain([Method::Depthwise, Method::Pointwise, Method::Winograd, Method::Direct, Method::Planar])
             .map(move |method| Self { method, pass, sizes })
             .filter(move |convolver| convolver.suits(dtype))
@@ -63,6 +64,9 @@ impl Convolver {
             _ if dtype != DType::F32 || !is_modest(&window) => false,
             Method::DepthwiseByPixel => {
                 self.pass == Pass::Forward && [inputs, outputs, groups % MAX_LANES] == [1, 1, 0]
+            }
+            Method::PointwiseByPixel => {
+                self.pass == Pass::Forward && groups == 1 && pointwise::has_one_tap(&window)
             }
             Method::Depthwise => [inputs, outputs] == [1, 1] && groups >= LEAST_CHANNELS,
             Method::Winograd => self.as_forward().is_some_and(|sizes| winograd::suits(&sizes)),
@@ -83,7 +87,9 @@ impl Convolver {
         let is_transposed = self.pass == Pass::ImageGradients;
         match self.method {
             _ if self.pass == Pass::FilterGradients => None,
-            Method::DepthwiseByPixel | Method::Depthwise | Method::Pointwise => None,
+            Method::DepthwiseByPixel | Method::Depthwise | Method::PointwiseByPixel | Method::Pointwise => {
+                None
+            }
             Method::Winograd => Some(Packing::Transformed { is_transposed }),
             Method::Direct => Some(Packing::Panels { is_transposed }),
             Method::Planar => is_transposed.then_some(Packing::Swapped),
@@ -96,7 +102,7 @@ impl Convolver {
         match self.method {
             _ if self.pass != Pass::FilterGradients => 1,
             Method::DepthwiseByPixel | Method::Depthwise => depthwise::stretches(&self.sizes, batch).parts(),
-            Method::Pointwise => batch,
+            Method::PointwiseByPixel | Method::Pointwise => batch,
             Method::Winograd => winograd::stretches(&self.sizes, batch).parts(),
             Method::Direct => direct::stretches(&self.sizes, batch).parts(),
             Method::Planar => planar::filter_gradient_parts(&self.sizes, batch),
@@ -107,7 +113,7 @@ impl Convolver {
     pub fn orders(&self) -> [[usize; 4]; 2] {
         let (plain, second_innermost) = ([0, 1, 2, 3], [0, 2, 3, 1]);
         match (self.method, self.pass) {
-            (Method::DepthwiseByPixel, _) => [second_innermost; 2],
+            (Method::DepthwiseByPixel | Method::PointwiseByPixel, _) => [second_innermost; 2],
             (Method::Planar, Pass::FilterGradients) => [plain, second_innermost],
             _ => [plain; 2],
         }
@@ -139,6 +145,7 @@ impl Convolver {
             (Method::Depthwise, Pass::FilterGradients) => {
                 depthwise::filter_gradients(sizes, operands(), to.elements())
             }
+            (Method::PointwiseByPixel, _) => pointwise::forward_by_pixel(sizes, [first, second], bias, to),
             (Method::Pointwise, pass) => pointwise::run(pass, sizes, [first, second], numbers(), to),
             (Method::Winograd, Pass::FilterGradients) => {
                 winograd::filter_gradients(sizes, operands(), to.elements())

@@ -4,13 +4,17 @@ use crate::cpu::machine::scratch::Shortage;
 use crate::cpu::machine::threads;
 use crate::cpu::ops::matmul::matmul;
 use crate::cpu::{Dense, View};
-use crate::{Convolution, Layout, Pass};
+use crate::{Convolution, Layout, Pass, Window};
 
 /// Smaller images are better served several at a time, with the filters packed once.
 const LEAST_PIXELS: usize = 128;
 
-pub(super) fn suits(pass: Pass, &Convolution { window, inputs, outputs, .. }: &Convolution) -> bool {
+pub(super) fn has_one_tap(window: &Window) -> bool {
     (window.kernel, window.stride, window.padding) == ([1, 1], [1, 1], [0, 0])
+}
+
+pub(super) fn suits(pass: Pass, &Convolution { window, inputs, outputs, .. }: &Convolution) -> bool {
+    has_one_tap(&window)
         // Each image has a gradient of the filters to itself, which must be small beside it.
         && window.pixels() >= LEAST_PIXELS.max(if pass == Pass::FilterGradients { 4 * inputs.min(outputs) } else { 0 })
 }
@@ -43,4 +47,17 @@ pub(super) fn run(
         });
     }
     Ok(true)
+}
+
+/// The forward pass of one group, for images and results whose channels are innermost. It is a linear layer on all pixels.
+pub(super) fn forward_by_pixel(
+    &Convolution { inputs, outputs, .. }: &Convolution,
+    [images, filters]: [View<'_>; 2],
+    bias: Option<View<'_>>,
+    to: Dense<'_>,
+) -> Result<bool, Shortage> {
+    let pixels =
+        &Layout::contiguous(&[images.layout.len() / inputs, inputs]).starting_at(images.layout.offset());
+    let weights = &Layout::strided(&[inputs, outputs], &[1, inputs], filters.layout.offset());
+    matmul(View { layout: pixels, ..images }, View { layout: weights, ..filters }, bias, to).map(|()| true)
 }

@@ -27,6 +27,9 @@ const TILES: usize = 64;
 /// The inputs and the outputs whose gradient of the filters is computed together.
 const CHANNELS: usize = 128;
 
+/// The bytes of filters that stay in the second-level cache from one task to the next, and need not be asked for.
+const CACHED: usize = 256 << 10;
+
 pub(super) fn suits(&Convolution { window, inputs, outputs, .. }: &Convolution) -> bool {
     (window.kernel, window.stride, window.dilation) == ([3, 3], [1, 1], [1, 1])
         && inputs.min(outputs) >= LEAST_CHANNELS
@@ -48,10 +51,10 @@ struct Sheets {
 }
 
 impl Sheets {
-    /// For `rows` rows of tiles.
-    fn new(tiling: &Window, Extent { images, rows }: Extent, inputs: usize) -> Self {
+    /// For `rows` rows of tiles, and `outputs` at a time.
+    fn new(tiling: &Window, Extent { images, rows }: Extent, [inputs, outputs]: [usize; 2]) -> Self {
         let transformed = Sheet { images, rows, columns: tiling.output[1], pitch: pitch_for(inputs) };
-        let products = Sheet { pitch: panel_width::<f32>(), ..transformed };
+        let products = Sheet { pitch: outputs, ..transformed };
         Self {
             pixels: Sheet::under(tiling, images, rows, transformed.pitch),
             transformed,
@@ -92,7 +95,9 @@ pub(super) fn forward(
     let Convolution { window, groups, inputs, outputs } = *sizes;
     let (tiling, width) = (tiling(&window), panel_width::<f32>());
     let images = Planes::new(images, groups * inputs, window.image);
-    let sheets = |extent: Extent| Sheets::new(&tiling, Extent { rows: extent.rows / 2, ..extent }, inputs);
+    let pitch = width.min(outputs.next_multiple_of(MAX_LANES));
+    let sheets =
+        |extent: Extent| Sheets::new(&tiling, Extent { rows: extent.rows / 2, ..extent }, [inputs, pitch]);
     let shared = Images {
         batch: images.count(),
         groups,
@@ -131,12 +136,16 @@ pub(super) fn forward(
                         terms: Terms::first(inputs),
                         adds: false,
                         to: &mut products[number * steps[1]..],
-                        upcoming: next_after(panel, inputs * width),
+                        upcoming: if size_of_val(filters) > CACHED {
+                            next_after(panel, inputs * width)
+                        } else {
+                            Upcoming::NOTHING
+                        },
                     }
                     .run();
                 }
-                let results = &mut results[..4 * count * width];
-                if channels.len() < width {
+                let results = &mut results[..4 * count * pitch];
+                if channels.len() < pitch {
                     results.fill(0.0);
                 }
                 let (from, to) =
@@ -173,7 +182,7 @@ pub(super) fn filter_gradients(
     let images = Planes::new(images, groups * inputs, window.image);
     let upstream = Planes::new(upstream, groups * outputs, window.output);
     let (stretches, most_inputs) = (stretches(sizes, images.count()), inputs.min(CHANNELS));
-    let sheets = Sheets::new(&tiling, stretches.extent, most_inputs);
+    let sheets = Sheets::new(&tiling, stretches.extent, [most_inputs, width]);
     // The sums of a panel are 16 blocks of `[inputs, width]`.
     let block = most_inputs * width + MAX_LANES;
     let [pixels, transformed, products, results] = sheets.rooms();

@@ -9,6 +9,7 @@ use crate::DType;
 use crate::cpu::machine::isa::{Vectorized, autovectorize, dispatch};
 use crate::cpu::machine::simd::{MAX_LANES, Numbers, Simd};
 use crate::cpu::native::{Native, Working};
+use crate::cpu::stored::Stored;
 use crate::cpu::vector::Compute;
 
 /// Independent states are what lets a single line fill a vector.
@@ -68,19 +69,33 @@ pub(super) trait Folder<W: Working> {
 
     /// Folds a column into each of `states`. Here the indices must not matter.
     fn fold_columns(rows: Rows<'_, W>, states: &mut [Self::State]) {
-        // Several short rows are taken as one, to fill the vectors.
-        const WIDE: usize = 256;
-        let (width, together) = (states.len(), WIDE / states.len());
-        let count = if rows.pitch == width && together > 1 { rows.count / together } else { 0 };
-        if count > 0 {
-            let wide = &mut [Self::START; WIDE][..together * width];
-            each_column::<W, Self>(Rows { pitch: wide.len(), count, ..rows }, 0, wide);
-            for part in wide.chunks_exact(width) {
-                states.iter_mut().zip(part).for_each(|(state, &more)| *state = Self::merge(*state, more));
-            }
-        }
-        each_column::<W, Self>(rows, count * together, states);
+        as_long_rows::<W, Self>(rows, states, each_column::<W, Self>);
     }
+
+    /// `fold_columns` for halves as they lie, as far as it has a loop for those. Returns the number of rows that it has done.
+    fn fold_columns_of_halves<H: Stored<Wide = f32>>(_: Rows<'_, H>, _: &mut [Self::State]) -> usize {
+        0
+    }
+}
+
+/// Calls `fold`, which takes the rows from some number on. Several short rows are taken as one, to fill the vectors.
+fn as_long_rows<W: Working, F: Folder<W> + ?Sized>(
+    rows: Rows<'_, W>,
+    states: &mut [F::State],
+    fold: impl Fn(Rows<'_, W>, usize, &mut [F::State]),
+) {
+    const WIDE: usize = 256;
+    let (width, most) = (states.len(), WIDE / states.len());
+    let together = if most > MAX_LANES { most - most % MAX_LANES } else { most };
+    let count = if rows.pitch == width && together > 1 { rows.count / together } else { 0 };
+    if count > 0 {
+        let wide = &mut [F::START; WIDE][..together * width];
+        fold(Rows { pitch: wide.len(), count, ..rows }, 0, wide);
+        for part in wide.chunks_exact(width) {
+            states.iter_mut().zip(part).for_each(|(state, &more)| *state = F::merge(*state, more));
+        }
+    }
+    fold(rows, count * together, states);
 }
 
 #[inline(always)]
@@ -163,6 +178,16 @@ impl<W: Working, const SQUARES: bool> Folder<W> for Sum<SQUARES> {
         a.plus(b)
     }
 
+    /// The compiler may reorder a sum of integers, and does so best if it is given a plain one.
+    #[inline(always)]
+    fn of_line(line: &[W], first: usize) -> W::Wide {
+        if const { matches!(W::DTYPE, DType::I64) } {
+            line.iter().fold(W::Wide::ZERO, |sum, &value| <Self as Folder<W>>::step(sum, value, first))
+        } else {
+            in_lanes::<W, Self>(line, first)
+        }
+    }
+
     fn fold_lines(values: &[W], first: usize, sums: &mut [W::Wide]) {
         if const { matches!(W::DTYPE, DType::F32) } {
             add_lines::<SQUARES>(cast_slice(values), cast_slice_mut(sums));
@@ -172,13 +197,23 @@ impl<W: Working, const SQUARES: bool> Folder<W> for Sum<SQUARES> {
     }
 
     fn fold_columns(rows: Rows<'_, W>, sums: &mut [W::Wide]) {
-        let done = match W::DTYPE {
-            DType::F32 => {
-                add_columns::<SQUARES>(cast_slice(rows.values), rows.pitch, rows.count, cast_slice_mut(sums))
-            }
-            _ => 0,
+        let add = |rows: Rows<'_, W>, start: usize, sums: &mut [W::Wide]| {
+            let done = match W::DTYPE {
+                DType::F32 if start == 0 => add_columns::<f32, SQUARES>(
+                    cast_slice(rows.values),
+                    rows.pitch,
+                    rows.count,
+                    cast_slice_mut(sums),
+                ),
+                _ => start,
+            };
+            each_column::<W, Self>(rows, done, sums);
         };
-        each_column::<W, Self>(rows, done, sums);
+        if sums.len() < MAX_LANES { as_long_rows::<W, Self>(rows, sums, add) } else { add(rows, 0, sums) }
+    }
+
+    fn fold_columns_of_halves<H: Stored<Wide = f32>>(rows: Rows<'_, H>, sums: &mut [W::Wide]) -> usize {
+        add_columns::<H, SQUARES>(rows.values, rows.pitch, rows.count, cast_slice_mut(sums))
     }
 
     #[inline(always)]

@@ -6,7 +6,8 @@ mod sums;
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use bytemuck::cast_slice_mut;
+use bytemuck::{cast_slice, cast_slice_mut};
+use half::{bf16, f16};
 
 use self::folders::{Extreme, Folder, Position, Product, Rows, Sum};
 use self::sums::RUN;
@@ -204,6 +205,9 @@ impl<'a, W: Working> Call<'a, W> {
             let (outer, column) = (first / inner, first % inner);
             let states = take_front(&mut states, inner - column);
             let width = states.len();
+            let along = along.start
+                + self.fold_halves::<F>((outer * len + along.start) * inner + column, &along, states)
+                ..along.end;
             // What is read in place needs no buffer, which should stay in the first-level cache.
             let most = if self.reader.is_run_of::<W>() { 8 * BLOCK } else { 2 * TILE };
             for piece in pieces(along.len(), (most / width / RUN).max(1) * RUN) {
@@ -219,6 +223,29 @@ impl<'a, W: Working> Call<'a, W> {
                 F::fold_columns(Rows { values, pitch, count, first: index }, states);
             }
             first += width;
+        }
+    }
+
+    /// Folds the first of the rows `along` from element `start` on, if they are halves that `F` reads as they lie. Returns how many.
+    fn fold_halves<F: Folder<W>>(
+        &self,
+        start: usize,
+        along: &Range<usize>,
+        states: &mut [F::State],
+    ) -> usize {
+        let Reader::Contiguous { memory, dtype } = self.reader else { return 0 };
+        let (pitch, count, first) = (self.axis.inner, along.len(), along.start);
+        match dtype {
+            _ if const { !matches!(W::DTYPE, DType::F32) } || states.len() < MAX_LANES => 0,
+            DType::F16 => F::fold_columns_of_halves::<f16>(
+                Rows { values: &cast_slice(memory)[start..], pitch, count, first },
+                states,
+            ),
+            DType::BF16 => F::fold_columns_of_halves::<bf16>(
+                Rows { values: &cast_slice(memory)[start..], pitch, count, first },
+                states,
+            ),
+            _ => 0,
         }
     }
 }

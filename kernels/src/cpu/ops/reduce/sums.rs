@@ -5,6 +5,7 @@ use std::ops::{Add, Mul};
 use crate::cpu::machine::cache::{CACHE_LINE, STREAM_AHEAD, prefetch};
 use crate::cpu::machine::isa::{Vectorized, dispatch};
 use crate::cpu::machine::simd::{Flags, Numbers, Reals, Simd};
+use crate::cpu::stored::Stored;
 use crate::cpu::vector::Vector;
 
 /// The terms that are added in `f32`. Three roundings lose next to nothing, and widening each value would take most of
@@ -12,18 +13,18 @@ use crate::cpu::vector::Vector;
 pub(super) const RUN: usize = 8;
 
 /// Adds the whole runs among `rows` that start `pitch` apart to `sums`, and returns the number of rows in those.
-pub(super) fn add_columns<const SQUARES: bool>(
-    values: &[f32],
+pub(super) fn add_columns<T: Stored<Wide = f32>, const SQUARES: bool>(
+    values: &[T],
     pitch: usize,
     rows: usize,
     sums: &mut [f64],
 ) -> usize {
-    dispatch(Columns::<SQUARES> { values, pitch, runs: rows / RUN, sums });
+    dispatch(Columns::<T, SQUARES> { values, pitch, runs: rows / RUN, sums });
     rows - rows % RUN
 }
 
-struct Columns<'a, const SQUARES: bool> {
-    values: &'a [f32],
+struct Columns<'a, T, const SQUARES: bool> {
+    values: &'a [T],
     pitch: usize,
     runs: usize,
     sums: &'a mut [f64],
@@ -41,7 +42,7 @@ fn sum_of_run<T: Add<Output = T>>(term: impl Fn(usize) -> T) -> T {
     ((term(0) + term(1)) + (term(2) + term(3))) + ((term(4) + term(5)) + (term(6) + term(7)))
 }
 
-impl<const SQUARES: bool> Vectorized for Columns<'_, SQUARES> {
+impl<T: Stored<Wide = f32>, const SQUARES: bool> Vectorized for Columns<'_, T, SQUARES> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
         let (width, pitch, lanes) = (self.sums.len(), self.pitch, S::F32s::LEN);
@@ -49,20 +50,15 @@ impl<const SQUARES: bool> Vectorized for Columns<'_, SQUARES> {
             let mut done = 0;
             for sums in self.sums.chunks_exact_mut(lanes) {
                 // Short rows are read out of order, which the processor's own guesses do not follow.
-                if pitch * size_of::<f32>() < STREAM_AHEAD {
+                if pitch * size_of::<T>() < STREAM_AHEAD {
                     let next = run.as_ptr().wrapping_add(RUN * (pitch + done));
-                    for line in 0..RUN * size_of::<S::F32s>() / CACHE_LINE {
+                    for line in 0..RUN * lanes * size_of::<T>() / CACHE_LINE {
                         prefetch(next.wrapping_byte_add(line * CACHE_LINE));
                     }
                 }
                 let sum = sum_of_run(
                     #[inline(always)]
-                    |row| {
-                        term::<_, SQUARES>(S::F32s::load(
-                            simd,
-                            &run[row * pitch..][..width][done..done + lanes],
-                        ))
-                    },
+                    |row| term::<_, SQUARES>(T::load(simd, &run[row * pitch..][..width][done..done + lanes])),
                 );
                 // It may have overflowed only for want of range.
                 if !sum.abs().is_below(S::F32s::splat(simd, f32::INFINITY)).all() {
@@ -74,7 +70,7 @@ impl<const SQUARES: bool> Vectorized for Columns<'_, SQUARES> {
                 done += lanes;
             }
             if done < width {
-                add_widened::<SQUARES>(run, pitch, done, self.sums);
+                add_widened::<T, SQUARES>(run, pitch, done, self.sums);
             }
         }
     }
@@ -82,9 +78,14 @@ impl<const SQUARES: bool> Vectorized for Columns<'_, SQUARES> {
 
 /// Adds the columns of `run` from `first` on.
 #[inline(never)]
-fn add_widened<const SQUARES: bool>(run: &[f32], pitch: usize, first: usize, sums: &mut [f64]) {
+fn add_widened<T: Stored<Wide = f32>, const SQUARES: bool>(
+    run: &[T],
+    pitch: usize,
+    first: usize,
+    sums: &mut [f64],
+) {
     for (column, sum) in sums.iter_mut().enumerate().skip(first) {
-        *sum += sum_of_run(|row| term::<_, SQUARES>(f64::from(run[row * pitch + column])));
+        *sum += sum_of_run(|row| term::<_, SQUARES>(f64::from(run[row * pitch + column].widened())));
     }
 }
 

@@ -1,4 +1,4 @@
-//! The types that a factor may be stored as, for the loops that read it as it lies and widen it in registers.
+//! The types that floats may be stored as, for the loops that read them as they lie and widen them in registers.
 
 use bytemuck::Pod;
 use half::{bf16, f16};
