@@ -17,7 +17,7 @@ pub(crate) mod row;
 mod stored;
 mod vector;
 
-pub use self::element::{map, map_pair, reserve_for_map};
+pub use self::element::{Pair, map, reserve_for_map};
 pub use self::field::FieldMap;
 pub use self::machine::isa::instruction_set;
 pub use self::machine::scratch::Shortage;

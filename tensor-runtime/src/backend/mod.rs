@@ -26,7 +26,7 @@ use smallvec::SmallVec;
 
 pub(crate) use self::allocation::{Allocation, Owned};
 pub(crate) use self::collective::{Addend, Collective};
-pub(crate) use self::cpu::{CpuBackend, PackedFilters};
+pub(crate) use self::cpu::{CpuBackend, PackedFilters, map_pair};
 use crate::Result;
 use crate::memory::Accounts;
 

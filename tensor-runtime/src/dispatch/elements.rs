@@ -5,7 +5,7 @@ use situ_kernels::{DType, Dims, Layout, Precision, Summing};
 
 use super::{Outputs, Plan, Wanted, backward_args, give_all, stored_type, tensors};
 use crate::autograd::{Derivation, Saved, Step};
-use crate::backend::{Dense, Few, Map};
+use crate::backend::{Dense, Few, Map, map_pair};
 use crate::device::Place;
 use crate::error::Result;
 use crate::raw::{Arg, Raw, args, broadcast, checked_len};
@@ -100,6 +100,12 @@ pub(crate) fn compute<const N: usize>(
         broadcast_shape
     };
     let len = checked_len(shape)?;
+    if let &[Arg::Tensor(a), Arg::Tensor(b)] = args.as_slice()
+        && place.is_host()
+        && let Some(result) = map_pair(&kernel.forward, precision, [a.view(), b.view()], len, dtype)?
+    {
+        return Ok(Raw::over(result, place, shape, dtype));
+    }
     let mut allocation = place.backend().allocate(len, dtype)?;
     if len != 0 {
         let call =

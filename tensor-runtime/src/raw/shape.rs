@@ -3,22 +3,28 @@
 use situ_kernels::Dims;
 
 use super::Raw;
-use crate::error::{Result, ensure, error};
+use crate::error::{Error, Result, ensure, error};
 
 /// In the shape given to [`reshape`](crate::Tensor::reshape), the one size that follows from the others. It is PyTorch's -1.
 // No size is this large, and unlike `usize::MAX` no subtraction that has wrapped is likely to give it.
 pub const INFER: usize = usize::MAX / 4 * 3;
 
 /// The number of elements. Axes of size 0 do not excuse the others, whose products become strides.
-#[inline]
+#[inline(always)]
 pub(crate) fn checked_len(shape: &[usize]) -> Result<usize> {
     let reach = shape.iter().try_fold(1_usize, |product, &size| product.checked_mul(size.max(1)));
     match reach.filter(|&reach| reach <= isize::MAX as usize) {
         Some(reach) => Ok(if shape.contains(&0) { 0 } else { reach }),
-        None if shape.contains(&INFER) => {
-            Err(error!(Shape, "only `reshape` works out a size that is `INFER`"))
-        }
-        None => Err(error!(Shape, "the shape {shape:?} is too large: its number of elements overflows")),
+        None => Err(too_large(shape)),
+    }
+}
+
+#[cold]
+fn too_large(shape: &[usize]) -> Error {
+    if shape.contains(&INFER) {
+        error!(Shape, "only `reshape` works out a size that is `INFER`")
+    } else {
+        error!(Shape, "the shape {shape:?} is too large: its number of elements overflows")
     }
 }
 

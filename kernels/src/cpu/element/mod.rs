@@ -4,6 +4,7 @@ mod converting;
 mod flags;
 mod integers;
 mod interpreted;
+mod pair;
 mod runs;
 mod tile;
 
@@ -16,6 +17,7 @@ pub(crate) use self::converting::run_converting;
 use self::flags::map_flags;
 pub(crate) use self::integers::run_on_integers;
 use self::interpreted::interpret_tile;
+pub use self::pair::Pair;
 use self::runs::Runs;
 pub(crate) use self::tile::run_tile;
 use super::machine::isa::has_loops;
@@ -26,7 +28,7 @@ use super::native::{Working, store};
 use super::ops::reduce::add_cyclically;
 use super::reader::{Reader, Region, Stage};
 use super::vector::{Compute, are_finite};
-use super::{Dense, Input, View};
+use super::{Dense, Input};
 use crate::program::loops::{Column, Extent, TileFn};
 use crate::program::{ElementCode, Kind, has_float};
 use crate::{DType, Precision, Summing};
@@ -81,32 +83,6 @@ pub fn reserve_for_map(code: &ElementCode, shape: &[usize]) -> Result<(), Shorta
 fn reserve(code: &ElementCode, shape: &[usize]) -> Result<Buffers, Shortage> {
     let tile = shape.iter().product::<usize>().min(TILE).next_multiple_of(MAX_LANES);
     Buffers::reserve(code.inputs.len() + code.outputs.len(), tile * size_of::<i64>())
-}
-
-/// `map` of two operands to one, if all three are a few whole vectors of `f32` as they lie. Otherwise it does nothing
-/// and returns `false`. For such a call, setting up tiles would take longer than the arithmetic.
-#[inline]
-pub fn map_pair(code: &ElementCode, precision: Precision, [a, b]: [View<'_>; 2], to: Dense<'_>) -> bool {
-    let Some(run) = code.single.filter(|_| has_loops()) else { return false };
-    let len = to.memory.len() / size_of::<f32>();
-    let is_plain = |view: View<'_>| view.dtype == DType::F32 && view.layout.is_run_of(len);
-    let applies = (precision, to.dtype) == (Precision::Single, DType::F32)
-        && len < 2 * threads::GRAIN
-        && len.is_multiple_of(MAX_LANES)
-        && matches!(
-            (code.inputs, code.outputs, code.is_backward),
-            ([Kind::Real, Kind::Real], [Kind::Real], false)
-        )
-        && is_plain(a)
-        && is_plain(b);
-    if applies {
-        let [a, b] = [
-            &a.memory[a.layout.offset() * size_of::<f32>()..],
-            &b.memory[b.layout.offset() * size_of::<f32>()..],
-        ];
-        run(&Extent::run(len), &[Column::Each(a), Column::Each(b)], &mut [to.memory]);
-    }
-    applies
 }
 
 struct Call<'a, T> {

@@ -5,8 +5,9 @@ mod channels;
 mod convolution;
 
 use situ_kernels::cpu::{Border, Shortage};
+use situ_kernels::program::ElementCode;
 use situ_kernels::{
-    self as kernels, Axis, DType, Dims, Indexing, Layout, Pooler, Reduced, Reducer, Window, cpu,
+    self as kernels, Axis, DType, Dims, Indexing, Layout, Pooler, Precision, Reduced, Reducer, Window, cpu,
 };
 
 pub(crate) use self::convolution::PackedFilters;
@@ -20,10 +21,12 @@ use crate::memory::{Accounts, HOST, outside_pool};
 
 pub(crate) struct CpuBackend;
 
+#[inline(always)]
 fn read(view: View<'_>) -> kernels::View<'_, &[u8]> {
     view.with_memory(Allocation::host)
 }
 
+#[inline(always)]
 fn write(dense: Dense<'_>) -> kernels::Dense<&mut [u8]> {
     dense.with_memory(Allocation::host_mut)
 }
@@ -80,6 +83,22 @@ fn with_wide_ids(ids: View<'_>, work: impl FnOnce(kernels::View<'_, &[u8]>)) -> 
         work(read(copied(ids, DType::I64)?.view()));
     }
     Ok(())
+}
+
+/// The result of a function of two small tensors in main memory, which have `len` elements each, if they need no tiles. Lists
+/// and the trait's indirect calls would be much of the time of such arithmetic.
+#[inline(always)]
+pub(crate) fn map_pair(
+    code: &ElementCode,
+    precision: Precision,
+    [a, b]: [View<'_>; 2],
+    len: usize,
+    dtype: DType,
+) -> Result<Option<Allocation>> {
+    let Some(pair) = cpu::Pair::new(code, precision, [read(a), read(b)], len, dtype) else { return Ok(None) };
+    let mut result = HOST.lease(len, dtype.size())?;
+    pair.map(result.bytes_mut());
+    Ok(Some(Allocation::Host(result)))
 }
 
 impl Backend for CpuBackend {
@@ -140,12 +159,6 @@ impl Backend for CpuBackend {
 
     fn map(&self, call: &Map<'_>, outputs: &mut [Option<Dense<'_>>]) -> Result<()> {
         let Map { code, precision, shape, inputs, summing } = *call;
-        // Without lists, which would be much of the time of arithmetic on small tensors.
-        if let ([Input::View(a), Input::View(b)], [Some(to)]) = (inputs, &mut *outputs)
-            && cpu::map_pair(code, precision, [read(*a), read(*b)], write(to.reborrow()))
-        {
-            return Ok(());
-        }
         let mut slices: Few<_> =
             outputs.iter_mut().map(|output| Some(write(output.as_mut()?.reborrow()))).collect();
         with_inputs(inputs, |inputs| cpu::map(code, precision, shape, inputs, summing, &mut slices))

@@ -7,11 +7,13 @@
 
 mod weights;
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use self::weights::Block;
 use super::matmul::FMAS_PER_ELEMENT;
 use crate::cpu::machine::grid::Grid;
+use crate::cpu::machine::isa::autovectorize;
 use crate::cpu::machine::scratch::{MAX_ROOM, Shortage, reserve_room, with_room};
 use crate::cpu::machine::simd::MAX_LANES;
 use crate::cpu::machine::threads;
@@ -158,11 +160,21 @@ impl<'a> Heads<'a> {
             }
         }
         if let Some(mask) = &self.mask {
+            let mask = mask.get(head);
             for (query, scores) in queries.clone().zip(scores.chunks_exact_mut(pitch)) {
-                mask.get(head).rows(query..query + 1).copy_to(room, self.len);
-                for (score, &is_allowed) in scores[..len].iter_mut().zip(&*room) {
-                    *score = if is_allowed == T::ZERO { T::LOWEST } else { *score };
+                // A mask of padding is the same for all queries.
+                if query == queries.start || mask.strides[0] != 0 {
+                    mask.rows(query..query + 1).copy_to(room, self.len);
                 }
+                let pairs = scores[..len].iter_mut().zip(&*room);
+                autovectorize(
+                    #[inline(always)]
+                    move || {
+                        for (score, &is_allowed) in pairs {
+                            *score = select_unpredictable(is_allowed == T::ZERO, T::LOWEST, *score);
+                        }
+                    },
+                );
             }
         }
         let block = Block {

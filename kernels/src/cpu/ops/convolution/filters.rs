@@ -67,7 +67,7 @@ impl Packing {
                             .copy_to(turned, width);
                     }
                     let places = some.clone().map(|term| [(term - some.start) * taps * width, term * width]);
-                    self.deal(turned, [taps, terms, width], places, to);
+                    self.deal(turned, [taps, terms, width], columns, places, to);
                 }
             });
         });
@@ -75,10 +75,12 @@ impl Packing {
     }
 
     /// Moves the taps of each term from its place in `turned`, where they follow each other, to its place in the `panel`.
+    /// Vectors after those of the first `columns` are never read, and may stay as they are.
     fn deal(
         self,
         turned: &[f32],
         [taps, terms, width]: [usize; 3],
+        columns: usize,
         places: impl Iterator<Item = [usize; 2]>,
         panel: &mut [f32],
     ) {
@@ -92,9 +94,9 @@ impl Packing {
         };
         let (from, to) = (Places::new(turned, [3 * width, width]), Places::apart(panel, terms * width));
         if is_transposed {
-            transform(FlippedFilter, from, to, width, places);
+            transform(FlippedFilter, from, to, columns, places);
         } else {
-            transform(Filter, from, to, width, places);
+            transform(Filter, from, to, columns, places);
         }
     }
 }
