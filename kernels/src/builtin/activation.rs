@@ -10,7 +10,7 @@ pub fn relu(x: f32) -> f32 {
     if x <= 0.0 { 0.0 } else { x }
 }
 
-#[device_fn(builtin, plain, gradient = sigmoid_slope)]
+#[device_fn(builtin, costly, plain, gradient = sigmoid_slope)]
 pub fn sigmoid(x: f32) -> f32 {
     let small = (-x.abs()).exp();
     (if x < 0.0 { small } else { 1.0 }) / (1.0 + small)
@@ -23,18 +23,18 @@ fn sigmoid_slope(x: f32) -> f32 {
     small / ((1.0 + small) * (1.0 + small))
 }
 
-#[device_fn(builtin, plain)]
+#[device_fn(builtin, costly, plain)]
 pub fn silu(x: f32) -> f32 {
     x * sigmoid(x)
 }
 
-#[device_fn(builtin)]
+#[device_fn(builtin, costly)]
 pub fn gelu(x: f32) -> f32 {
     let half = 0.5 * x;
     half.mul_add((x * FRAC_1_SQRT_2).erf(), half)
 }
 
-#[device_fn(builtin)]
+#[device_fn(builtin, costly)]
 pub fn gelu_tanh(x: f32) -> f32 {
     0.5 * x * (1.0 + (FRAC_2_SQRT_PI * FRAC_1_SQRT_2 * (x + 0.044715 * x * x * x)).tanh())
 }

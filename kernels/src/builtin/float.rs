@@ -28,7 +28,7 @@ pub fn div(a: f32, b: f32) -> f32 {
     a / b
 }
 
-#[device_fn(builtin)]
+#[device_fn(builtin, costly)]
 pub fn pow(base: f32, exponent: f32) -> f32 {
     base.powf(exponent)
 }
@@ -108,14 +108,17 @@ methods!(
     abs,
     sqrt,
     recip,
+    floor,
+    ceil
+);
+methods!(
+    #[device_fn(builtin, costly)]
     exp,
     ln,
     sin,
     cos,
     tanh,
-    erf,
-    floor,
-    ceil
+    erf
 );
 methods!(
     #[device_fn(builtin, interpreted)]

@@ -4,20 +4,26 @@
 
 use situ_macros::device_fn;
 
-macro_rules! operators {
-    ($($name:ident: $operator:tt -> $result:ident),*) => {$(
+macro_rules! cheap {
+    ($($name:ident: |$($parameter:ident),*| -> $result:ident $body:block)*) => {$(
         #[device_fn(builtin, cheap)]
-        pub fn $name(a: i64, b: i64) -> $result {
-            a $operator b
-        }
+        pub fn $name($($parameter: i64),*) -> $result $body
     )*};
 }
-operators!(add: + -> i64, sub: - -> i64);
-operators!(eq: == -> bool, ne: != -> bool, lt: < -> bool, le: <= -> bool);
-
-#[device_fn(builtin, cheap)]
-pub fn mul(a: i64, b: i64) -> i64 {
-    a.wrapping_mul(b)
+cheap! {
+    add: |a, b| -> i64 { a.wrapping_add(b) }
+    sub: |a, b| -> i64 { a.wrapping_sub(b) }
+    mul: |a, b| -> i64 { a.wrapping_mul(b) }
+    maximum: |a, b| -> i64 { a.max(b) }
+    minimum: |a, b| -> i64 { a.min(b) }
+    eq: |a, b| -> bool { a == b }
+    ne: |a, b| -> bool { a != b }
+    lt: |a, b| -> bool { a < b }
+    le: |a, b| -> bool { a <= b }
+    neg: |x| -> i64 { x.wrapping_neg() }
+    abs: |x| -> i64 { x.wrapping_abs() }
+    sign: |x| -> i64 { x.clamp(-1, 1) }
+    relu: |x| -> i64 { x.max(0) }
 }
 
 #[device_fn(builtin)]
@@ -42,16 +48,6 @@ pub fn pow(base: i64, exponent: i64) -> i64 {
     power
 }
 
-#[device_fn(builtin, cheap)]
-pub fn maximum(a: i64, b: i64) -> i64 {
-    a.max(b)
-}
-
-#[device_fn(builtin, cheap)]
-pub fn minimum(a: i64, b: i64) -> i64 {
-    a.min(b)
-}
-
 #[device_fn(builtin)]
 pub fn clamp(x: i64, min: i64, max: i64) -> i64 {
     x.clamp(min, max)
@@ -60,26 +56,6 @@ pub fn clamp(x: i64, min: i64, max: i64) -> i64 {
 #[device_fn(builtin)]
 pub fn select(condition: bool, a: i64, b: i64) -> i64 {
     if condition { a } else { b }
-}
-
-#[device_fn(builtin, cheap)]
-pub fn neg(x: i64) -> i64 {
-    -x
-}
-
-#[device_fn(builtin, cheap)]
-pub fn abs(x: i64) -> i64 {
-    x.abs()
-}
-
-#[device_fn(builtin, cheap)]
-pub fn sign(x: i64) -> i64 {
-    x.signum()
-}
-
-#[device_fn(builtin, cheap)]
-pub fn relu(x: i64) -> i64 {
-    x.max(0)
 }
 
 #[device_fn(builtin, callee)]

@@ -9,7 +9,7 @@ pub fn squared_error(prediction: f32, target: f32) -> f32 {
     (prediction - target) * (prediction - target)
 }
 
-#[device_fn(builtin, interpreted)]
+#[device_fn(builtin)]
 pub fn absolute_error(prediction: f32, target: f32) -> f32 {
     (prediction - target).abs()
 }

@@ -4,13 +4,13 @@ use situ_macros::device_fn;
 
 // Subtracting the maximum changes nothing but the rounding, so its gradient is not computed.
 
-#[device_fn(builtin)]
+#[device_fn(builtin, costly)]
 pub fn softmax(x: Row) -> Row {
     let powers = (x - x.max().detach()).exp();
     powers * powers.sum().recip()
 }
 
-#[device_fn(builtin)]
+#[device_fn(builtin, costly)]
 pub fn log_softmax(x: Row) -> Row {
     let shifted = x - x.max().detach();
     shifted - shifted.exp().sum().ln()

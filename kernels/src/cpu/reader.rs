@@ -22,16 +22,23 @@ pub(super) fn for_each_run<T>(
     mut out: &mut [T],
     mut run: impl FnMut(usize, usize, &mut [T]),
 ) {
-    let last = layout.rank() - 1;
-    let (len, stride) = (layout.shape()[last], layout.strides()[last]);
-    let mut column = start % len;
-    for row in Offsets::new(&layout.shape()[..last], &layout.strides()[..last], layout.offset(), start / len)
-    {
-        run(row + column * stride, stride, super::take_front(&mut out, len - column));
-        if out.is_empty() {
-            break;
+    let [(rows, pitch), (len, stride)] =
+        [1, 0].map(|from_end| layout.axes().nth_back(from_end).unwrap_or((1, 0)));
+    let (outer, mut row, mut column) = (layout.rank().saturating_sub(2), start / len % rows, start % len);
+    // The odometer is too slow to turn for each short run.
+    for corner in Offsets::new(
+        &layout.shape()[..outer],
+        &layout.strides()[..outer],
+        layout.offset(),
+        start / len / rows,
+    ) {
+        for row in std::mem::take(&mut row)..rows {
+            run(corner + row * pitch + column * stride, stride, super::take_front(&mut out, len - column));
+            if out.is_empty() {
+                return;
+            }
+            column = 0;
         }
-        column = 0;
     }
 }
 
@@ -40,7 +47,8 @@ pub(super) fn for_each_run<T>(
 pub(super) fn read_run<T: Native, W: Working>(stored: &[T], stride: usize, out: &mut [W]) {
     match stride {
         0 => out.fill(W::load(stored[0])),
-        1 => W::load_run(&stored[..out.len()], out),
+        // For a few, the call would take longer than the copy.
+        1 if out.len() > 4 => W::load_run(&stored[..out.len()], out),
         _ => out.iter_mut().enumerate().for_each(|(i, out)| *out = W::load(stored[i * stride])),
     }
 }

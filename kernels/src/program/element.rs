@@ -25,6 +25,8 @@ pub trait Program: 'static {
     const OUTPUTS: &'static [Kind];
     /// Whether it computes gradients.
     const IS_BACKWARD: bool = false;
+    /// See [`Body::IS_COSTLY`].
+    const IS_COSTLY: bool = false;
 
     /// Computes one group of lanes.
     fn run<L: Lanes>(lanes: L, ports: &mut impl Ports<L>);
@@ -86,6 +88,7 @@ pub(crate) struct Forward<B>(PhantomData<B>);
 impl<B: Body> Program for Forward<B> {
     const INPUTS: &'static [Kind] = B::INPUTS;
     const OUTPUTS: &'static [Kind] = B::OUTPUTS;
+    const IS_COSTLY: bool = B::IS_COSTLY;
 
     #[inline(always)]
     fn run<L: Lanes>(lanes: L, ports: &mut impl Ports<L>) {

@@ -31,7 +31,7 @@ impl Extent<'_> {
 /// Runs a program on each element of an extent.
 pub(crate) type TileFn = fn(&Extent<'_>, &[Column<'_>], &mut [&mut [u8]]);
 
-/// Runs a cheap program, if each input is a number or contiguous elements of one narrow type, and the result has that type or is
+/// Runs a cheap program, if each input is a number or contiguous elements of one type of halves or integers, and the result has that type or is
 /// `bool`s. Otherwise it does nothing and returns `false`.
 pub(crate) type ConvertingFn = fn(&[Input<'_, &[u8]>], Dense<&mut [u8]>) -> bool;
 

@@ -126,9 +126,11 @@ pub trait Body: 'static {
     const REDUCTIONS: &'static [RowReducer];
     /// Whether the processor runs it from its trace. An unoptimised loop would be far slower than that.
     const IS_INTERPRETED: bool = false;
-    /// Whether it makes one number of one or two with so little arithmetic that narrow types deserve a loop of their own: halves
-    /// for floats, and for integers those of less than 64 bits.
+    /// Whether it makes one number of one or two with so little arithmetic that halves, or each type of integer, deserve
+    /// a loop of their own.
     const IS_CHEAP: bool = false;
+    /// Whether it has so much arithmetic that its forward pass deserves the widest vectors in `f64` too.
+    const IS_COSTLY: bool = false;
     /// A tuple of its parameters, in lanes.
     type Arguments<L: Lanes, const N: usize>;
     /// What it returns, in lanes.

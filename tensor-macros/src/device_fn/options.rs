@@ -39,6 +39,8 @@ pub struct Options {
     pub no_gradient: bool,
     /// With `builtin`: see `Body::IS_CHEAP`.
     pub cheap: bool,
+    /// With `builtin`: see `Body::IS_COSTLY`.
+    pub costly: bool,
     /// With `builtin`: it sees too few elements to be worth compiling for the processor.
     pub interpreted: bool,
 }
@@ -71,6 +73,7 @@ impl Options {
                 Some("plain") if options.builtin => options.plain = true,
                 Some("no_gradient") if options.builtin => options.no_gradient = true,
                 Some("cheap") if options.builtin => options.cheap = true,
+                Some("costly") if options.builtin => options.costly = true,
                 Some("interpreted") if options.builtin => options.interpreted = true,
                 _ => {
                     return Err(meta.error(

@@ -140,7 +140,8 @@ impl Expansion<'_> {
         } else {
             quote!(debug_assertions)
         };
-        let (is_cheap, of_integers) = (self.options.cheap, self.of_integers());
+        let (is_cheap, is_costly, of_integers) =
+            (self.options.cheap, self.options.costly, self.of_integers());
         // This depends on the callees' lists, so functions that call each other in a circle do not compile either.
         let check_reductions = quote_spanned! {name.span()=>
             ::core::assert!(
@@ -159,6 +160,7 @@ impl Expansion<'_> {
                 const REDUCTIONS: &'static [#kernels::program::RowReducer] = #reductions;
                 const IS_INTERPRETED: ::core::primitive::bool = ::core::cfg!(#is_interpreted);
                 const IS_CHEAP: ::core::primitive::bool = #is_cheap;
+                const IS_COSTLY: ::core::primitive::bool = #is_costly;
                 type Arguments #generics = (#(#input_types,)*);
                 type Results #generics = #output_type;
 

@@ -22,7 +22,7 @@ const MAX_INPUTS: usize = 2;
 
 pub(crate) fn run_converting<P: Program>(inputs: &[Input<'_>], to: Dense<'_>) -> bool {
     fn run<P: Program, H: Half>(operands: Operands<'_, H>, to: &mut [H]) {
-        dispatch_body::<f32, false>(Loop::<P, H> { operands, to, program: PhantomData });
+        dispatch_body::<f32, _>(Loop::<P, H> { operands, to, program: PhantomData });
     }
     match to.dtype {
         DType::F16 => in_tasks(inputs, to.elements(), run::<P, f16>),

@@ -16,7 +16,7 @@ use crate::program::{Body, Kind};
 use crate::{DType, Scalar};
 
 /// The elements of one call of the loop, for which a number is spread out.
-const TILE: usize = 1024;
+const TILE: usize = 512;
 
 /// Computes the bytes of results from as many elements of each operand.
 type TileFn<T> = fn([&[T]; 2], &mut [u8]);
@@ -24,7 +24,7 @@ type TileFn<T> = fn([&[T]; 2], &mut [u8]);
 pub(crate) fn run_on_integers<B: Body>(inputs: &[Input<'_>], to: Dense<'_>) -> bool {
     fn run<B: Body, T: Native>(operands: [&[T]; 2], to: &mut [u8]) {
         // As for `f64`, there is no copy for wider vectors than AVX2's, which already wait for the cache.
-        dispatch_body::<f64, false>(Loop::<B, T> { operands, to, body: PhantomData });
+        dispatch_body::<f64, _>(Loop::<B, T> { operands, to, body: PhantomData });
     }
     let dtype =
         inputs.iter().find_map(|input| if let Input::View(view) = input { Some(view.dtype) } else { None });
@@ -36,6 +36,7 @@ pub(crate) fn run_on_integers<B: Body>(inputs: &[Input<'_>], to: Dense<'_>) -> b
         DType::U8 => in_tiles(inputs, to, run::<B, u8>),
         DType::I32 => in_tiles(inputs, to, run::<B, i32>),
         DType::U32 => in_tiles(inputs, to, run::<B, u32>),
+        DType::I64 => in_tiles(inputs, to, run::<B, i64>),
         _ => false,
     }
 }
@@ -63,17 +64,19 @@ fn in_tiles<T: Native>(inputs: &[Input<'_>], to: Dense<'_>, run: TileFn<T>) -> b
             _ => return false,
         };
     }
-    // A simple element is one of four bytes.
-    let per_word = size_of::<u32>() / size_of::<T>();
-    let per_task = (threads::task_size(len / per_word, 1) * per_word).next_multiple_of(TILE);
+    // A simple element is one of at least four bytes.
+    let together = size_of::<u32>().div_ceil(size_of::<T>());
+    let per_task = (threads::task_size(len / together, 1) * together).next_multiple_of(TILE);
     threads::for_each(to.memory.chunks_mut(per_task * size).enumerate(), |(task, to)| {
-        let spread = operands
-            .map(|operand| if let Operand::Number(number) = operand { Some([number; TILE]) } else { None });
+        let mut spread = [[T::zeroed(); TILE]; 2];
+        for (spread, operand) in spread.iter_mut().zip(&operands) {
+            if let Operand::Number(number) = *operand {
+                spread.fill(number);
+            }
+        }
         for (start, to) in (task * per_task..).step_by(TILE).zip(to.chunks_mut(TILE * size)) {
-            let part = |i: usize| match operands[i] {
-                Operand::Each(all) => &all[start..],
-                Operand::Number(_) => spread[i].as_slice().as_flattened(),
-            };
+            let part =
+                |i: usize| if let Operand::Each(all) = operands[i] { &all[start..] } else { &spread[i][..] };
             run([part(0), part(1)], to);
         }
     });

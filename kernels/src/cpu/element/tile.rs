@@ -16,7 +16,7 @@ pub(crate) fn run_tile<P: Program, T: Compute>(
     outputs: &mut [&mut [u8]],
 ) {
     // By reference, since a copy of what has only just been written would stall the processor.
-    dispatch_body::<T, false>(&mut Tile::<P, T> { extent, inputs, outputs, program: PhantomData });
+    dispatch_body::<T, _>(&mut Tile::<P, T> { extent, inputs, outputs, program: PhantomData });
 }
 
 struct Tile<'a, 'b, P, T> {
@@ -27,6 +27,8 @@ struct Tile<'a, 'b, P, T> {
 }
 
 impl<P: Program, T: Compute> Vectorized for &mut Tile<'_, '_, P, T> {
+    const IS_COSTLY: bool = P::IS_COSTLY;
+
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
         let (lanes, &Extent { len, runs, .. }) = (Vector::<S, T>::new(simd), self.extent);

@@ -9,9 +9,8 @@ mod steps;
 pub(super) use self::registers::{Registers, Room};
 use self::steps::Steps;
 use super::View;
-use super::machine::isa::{Vectorized, dispatch_body};
-use super::machine::simd::Simd;
-use super::vector::{Compute, Vector};
+use super::machine::isa::{dispatch, lanes};
+use super::vector::Compute;
 use crate::ir::{Schedule, Step, Type};
 
 /// The vectors in a register: enough to outweigh the choice of an operation, and few enough that the registers stay in
@@ -20,17 +19,7 @@ pub(super) const CHUNK: usize = 32;
 
 /// The numbers in a register.
 pub(super) fn chunk_len<T: Compute>() -> usize {
-    struct Ask<'a, T>(&'a mut usize, std::marker::PhantomData<T>);
-
-    impl<T: Compute> Vectorized for Ask<'_, T> {
-        #[inline(always)]
-        fn run<S: Simd>(self, _: S) {
-            *self.0 = CHUNK * Vector::<S, T>::LANES;
-        }
-    }
-    let mut len = 0;
-    dispatch_body::<T, true>(Ask::<T>(&mut len, std::marker::PhantomData));
-    len
+    CHUNK * lanes::<T>()
 }
 
 pub(super) struct Interpreter<'a, T> {
@@ -86,7 +75,7 @@ impl<'a, T: Compute> Interpreter<'a, T> {
     #[inline(never)]
     fn execute(&mut self, steps: &[Step], len: usize) {
         if !steps.is_empty() {
-            dispatch_body::<T, true>(Steps { interpreter: self, steps, len });
+            dispatch(Steps { interpreter: self, steps, len });
         }
     }
 }

@@ -12,6 +12,9 @@ use super::simd::{Numbers, Simd};
 
 /// Code that is compiled once for each instruction set. Its `run` must be `#[inline(always)]`.
 pub(crate) trait Vectorized {
+    /// Whether [`dispatch_body`] compiles it for the widest vectors, whatever it computes in.
+    const IS_COSTLY: bool = false;
+
     fn run<S: Simd>(self, simd: S);
 }
 
@@ -134,15 +137,16 @@ pub(crate) fn has_loops() -> bool {
     true
 }
 
-/// `dispatch` for a body that computes in `T`. In `f64` it goes no further than AVX2. Only code that `IS_SHARED` by all
-/// bodies may be run unless [`has_loops`].
+/// `dispatch` for the loop of a body that computes in `T`, which may only be run if [`has_loops`]. In 64 bits, most go no further
+/// than AVX2.
 #[inline(always)]
-pub(crate) fn dispatch_body<T, const IS_SHARED: bool>(code: impl Vectorized) {
+pub(crate) fn dispatch_body<T, V: Vectorized>(code: V) {
     #[cfg(target_arch = "x86_64")]
     match *ISA {
-        Isa::Avx512(simd, _) if const { size_of::<T>() < size_of::<f64>() } => enter(simd, code),
+        Isa::Avx512(simd, _) if const { size_of::<T>() < size_of::<f64>() || V::IS_COSTLY } => {
+            enter(simd, code)
+        }
         Isa::Avx512(_, simd) | Isa::Avx2(simd) => enter(simd, code),
-        Isa::Baseline(simd) if const { IS_SHARED } => enter(simd, code),
         Isa::Baseline(_) => unreachable!("these instructions have no loops"),
     }
     #[cfg(not(target_arch = "x86_64"))]

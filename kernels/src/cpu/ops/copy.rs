@@ -5,6 +5,7 @@ use std::ops::Range;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use super::transpose::{copy_strided, transpose};
+use crate::cpu::machine::isa::autovectorize;
 use crate::cpu::machine::threads;
 use crate::cpu::native::{Working, store, with_bits};
 use crate::cpu::reader::{Reader, Region, Stage, for_each_run};
@@ -94,10 +95,23 @@ fn copy_run(reader: &Reader<'_>, start: usize, to: Dense<'_>) {
         },
         Reader::Number(number) => with_bits!(to.dtype, T => {
             let bits = bits_of::<T>(number, to.dtype);
-            to.elements().fill(bits);
+            fill(to.elements(), bits);
         }),
         Reader::Offsets(_) => convert::<i64>(reader, start, to),
     }
+}
+
+#[inline]
+fn fill<T: Copy>(to: &mut [T], value: T) {
+    /// Below this, choosing the instructions would take longer than they save.
+    const LONG: usize = 256;
+    if size_of_val(to) < LONG {
+        return to.fill(value);
+    }
+    autovectorize(
+        #[inline(always)]
+        move || to.iter_mut().for_each(|element| *element = value),
+    );
 }
 
 /// `number` as an element of `dtype`, which has the size of `T`.
@@ -149,7 +163,7 @@ fn rearrange<T: Pod>(from: &[T], layout: &Layout, mut start: usize, mut to: &mut
                 let len =
                     if transposed_height.is_some() { to.len().min(width - start % width) } else { to.len() };
                 for_each_run(layout, start, &mut to[..len], |at, stride, out| match stride {
-                    0 => out.fill(from[at]),
+                    0 => fill(out, from[at]),
                     1 => out.copy_from_slice(&from[at..][..out.len()]),
                     _ => copy_strided(&from[at..], stride, out),
                 });

@@ -151,6 +151,27 @@ impl<T: Pod> Transpose<'_, T> {
         let (rows, columns) = (to.columns(), to.rows());
         assert!(rows >= HEIGHT && columns >= WIDTH);
         assert!((rows - 1).saturating_mul(pitch).saturating_add(columns) <= from.len());
+        let turn_at = {
+            #[inline(always)]
+            |row: usize, column: usize| {
+                // The last block of a side overlaps the one before.
+                let (row, column) = (row.min(rows - HEIGHT), column.min(columns - WIDTH));
+                let (source, target) =
+                    (from.as_ptr().wrapping_add(row * pitch + column), to.address(column, row).cast_mut());
+                turn(
+                    // SAFETY: The block lies inside the matrix, and the assertion says that that lies inside `from`.
+                    std::array::from_fn(
+                        #[inline(always)]
+                        |i| unsafe { &*source.add(i * pitch).cast() },
+                    ),
+                    // SAFETY: Its transpose lies inside the grid, whose rows do not overlap and which nothing else refers to.
+                    std::array::from_fn(
+                        #[inline(always)]
+                        |i| unsafe { &mut *target.add(i * to.pitch()).cast() },
+                    ),
+                );
+            }
+        };
         for band in pieces(rows, TILE) {
             for tile in pieces(columns, TILE) {
                 // The processor does not follow so many rows at once, so it is shown where each goes on.
@@ -160,30 +181,22 @@ impl<T: Pod> Transpose<'_, T> {
                         prefetch_far(ahead.wrapping_byte_add(line * CACHE_LINE));
                     }
                 }
-                let [down, across] = [band.len().div_ceil(HEIGHT), tile.len().div_ceil(WIDTH)];
+                let (down, across) = (
+                    band.start / HEIGHT..band.end.div_ceil(HEIGHT),
+                    tile.start / WIDTH..tile.end.div_ceil(WIDTH),
+                );
                 // Lines that are far apart may share a cache set, so each of those is finished before the next is begun.
-                let goes_down = to.pitch() > pitch;
-                for outer in 0..if goes_down { across } else { down } {
-                    for inner in 0..if goes_down { down } else { across } {
-                        let (i, j) = if goes_down { (inner, outer) } else { (outer, inner) };
-                        // The last block of a side overlaps the one before.
-                        let (row, column) = (
-                            (band.start + i * HEIGHT).min(rows - HEIGHT),
-                            (tile.start + j * WIDTH).min(columns - WIDTH),
-                        );
-                        let corner = from.as_ptr().wrapping_add(row * pitch + column);
-                        turn(
-                            // SAFETY: The block lies inside the matrix, and the assertion says that that lies inside `from`.
-                            std::array::from_fn(
-                                #[inline(always)]
-                                |i| unsafe { &*corner.add(i * pitch).cast() },
-                            ),
-                            // SAFETY: Its transpose lies inside the grid, whose rows do not overlap and which nothing else refers to.
-                            std::array::from_fn(
-                                #[inline(always)]
-                                |i| unsafe { &mut *to.address(column + i, row).cast_mut().cast() },
-                            ),
-                        );
+                if to.pitch() > pitch {
+                    for j in across {
+                        for i in down.clone() {
+                            turn_at(i * HEIGHT, j * WIDTH);
+                        }
+                    }
+                } else {
+                    for i in down {
+                        for j in across.clone() {
+                            turn_at(i * HEIGHT, j * WIDTH);
+                        }
                     }
                 }
             }

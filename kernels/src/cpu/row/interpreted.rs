@@ -1,7 +1,7 @@
 //! One pass over a block, fed to the interpreter. A chunk takes vectors from as many rows as fill it.
 
 use crate::cpu::interpreter::{CHUNK, Interpreter, Room};
-use crate::cpu::machine::isa::{Vectorized, dispatch_body};
+use crate::cpu::machine::isa::{Vectorized, dispatch};
 use crate::cpu::machine::simd::{Flags, Numbers, Reals, Simd};
 use crate::cpu::take_front;
 use crate::cpu::vector::{Compute, Floats, Vector};
@@ -25,7 +25,7 @@ pub(super) fn interpret_block<T: Compute>(
         }
     }
     let schedule = pass.trace.get().schedule(is_hasty, u32::MAX, &|source| is_of_a_row(source, inputs));
-    dispatch_body::<T, true>(Walk { pass, schedule, inputs, block, sinks });
+    dispatch(Walk { pass, schedule, inputs, block, sinks });
 }
 
 fn is_of_a_row(source: Source, inputs: &[Kind]) -> bool {

@@ -71,6 +71,8 @@ pub trait Pass: 'static {
     const SINKS: &'static [Sink];
     /// Whether it computes gradients, whose rows may be added up instead of stored.
     const IS_BACKWARD: bool = false;
+    /// See [`Body::IS_COSTLY`].
+    const IS_COSTLY: bool = false;
 
     /// Computes one group of lanes.
     fn run<L: Lanes>(lanes: L, ports: &mut impl RowPorts<L>);
@@ -164,6 +166,7 @@ impl<B: Body, const STAGE: usize> Pass for Reduce<B, STAGE> {
     const INPUTS: &'static [Kind] = B::INPUTS;
     const REDUCTIONS: usize = STAGE;
     const SINKS: &'static [Sink] = &[Sink::Reduce(reduction_at::<B>(STAGE))];
+    const IS_COSTLY: bool = B::IS_COSTLY;
 
     #[inline(always)]
     fn run<L: Lanes>(lanes: L, ports: &mut impl RowPorts<L>) {
@@ -178,6 +181,7 @@ impl<B: Body> Pass for Results<B> {
     const INPUTS: &'static [Kind] = B::INPUTS;
     const REDUCTIONS: usize = B::REDUCTIONS.len();
     const SINKS: &'static [Sink] = sinks(List::new(SUM), B::OUTPUTS, Sink::Once).as_slice();
+    const IS_COSTLY: bool = B::IS_COSTLY;
 
     #[inline(always)]
     fn run<L: Lanes>(lanes: L, ports: &mut impl RowPorts<L>) {

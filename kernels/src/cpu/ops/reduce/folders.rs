@@ -91,9 +91,17 @@ fn as_long_rows<W: Working, F: Folder<W> + ?Sized>(
     if count > 0 {
         let wide = &mut [F::START; WIDE][..together * width];
         fold(Rows { pitch: wide.len(), count, ..rows }, 0, wide);
-        for part in wide.chunks_exact(width) {
-            states.iter_mut().zip(part).for_each(|(state, &more)| *state = F::merge(*state, more));
-        }
+        let states = &mut *states;
+        autovectorize(
+            #[inline(always)]
+            move || {
+                for part in wide.chunks_exact(width) {
+                    for (state, &more) in states.iter_mut().zip(part) {
+                        *state = F::merge(*state, more);
+                    }
+                }
+            },
+        );
     }
     fold(rows, count * together, states);
 }
