@@ -159,14 +159,14 @@ impl<T: Pod> Transpose<'_, T> {
                 let (source, target) =
                     (from.as_ptr().wrapping_add(row * pitch + column), to.address(column, row).cast_mut());
                 turn(
-                    // SAFETY: The block lies inside the matrix, and the assertion says that that lies inside `from`.
                     std::array::from_fn(
                         #[inline(always)]
+                        // SAFETY: The block lies inside the matrix, and the assertion says that that lies inside `from`.
                         |i| unsafe { &*source.add(i * pitch).cast() },
                     ),
-                    // SAFETY: Its transpose lies inside the grid, whose rows do not overlap and which nothing else refers to.
                     std::array::from_fn(
                         #[inline(always)]
+                        // SAFETY: Its transpose lies inside the grid, whose rows do not overlap and which nothing else refers to.
                         |i| unsafe { &mut *target.add(i * to.pitch()).cast() },
                     ),
                 );

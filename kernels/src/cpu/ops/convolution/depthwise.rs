@@ -67,10 +67,10 @@ impl Sums<'_> {
                     }
                 }
             }
-            for i in 0..GROUP {
+            for (i, sums) in sums.iter().enumerate() {
                 let Some(to) = to.get_mut(i * self.step) else { break };
                 for v in 0..MAX_LANES / lanes {
-                    let (sum, to) = (sums[i][v], &mut to[v * lanes..][..lanes]);
+                    let (sum, to) = (sums[v], &mut to[v * lanes..][..lanes]);
                     (if self.adds { sum + S::F32s::load(simd, to) } else { sum }).store(to);
                 }
             }
