@@ -141,6 +141,33 @@ fn softmax_runs_down_the_channels_of_images() -> Result<()> {
 }
 
 #[test]
+fn a_share_or_a_gradient_of_zero_stays_zero_down_the_channels() -> Result<()> {
+    // The first row of pixels has no class at all, and is left out of the loss.
+    let x = Tensor::<Cpu>::from_fn(IMAGES, |at| if at[2] == 0 { f32::NEG_INFINITY } else { logit(at) })?
+        .requires_grad();
+    let counts = Tensor::<Cpu, bool>::from_fn(IMAGES, |at| at[2] > 0)?;
+    let loss = counts.select(x.softmax(1)?.sqrt(), 0)?.sum_all()?;
+    let root = |at: &[usize]| share(at).sqrt();
+    let slope =
+        |at: &[usize]| if at[2] == 0 { 0.0 } else { (root(at) - share(at) * over_classes(at, root)) / 2.0 };
+    assert_holds(loss.backward()?.get(&x), 1e-5, slope)
+}
+
+#[test]
+fn softmax_down_the_channels_has_a_second_derivative() -> Result<()> {
+    let (x, weights) = (Tensor::<Cpu>::from_fn(IMAGES, logit)?.requires_grad(), tensor(&IMAGES)?);
+    let counts = x.is_finite()?;
+    // Each class that counts adds its share, negated, to the first derivative.
+    let first = counts.select(x.log_softmax(1), 0)?.sum_all()?.grad(&x)?;
+    let weight = |at: &[usize]| f64::from(value(at));
+    let second = |at: &[usize]| {
+        let classes = over_classes(at, |at| f64::from(logit(at).is_finite()));
+        -classes * share(at) * (weight(at) - over_classes(at, |at| share(at) * weight(at)))
+    };
+    assert_holds(first.mul(&weights)?.sum_all()?.backward()?.get(&x), 1e-4, second)
+}
+
+#[test]
 fn cross_entropy_runs_down_the_channels_of_images() -> Result<()> {
     const IGNORED: i64 = 255;
     let [batch, classes, height, width] = IMAGES;
@@ -187,6 +214,17 @@ fn one_tap_mixes_channels_that_are_innermost() -> Result<()> {
     let mut layer = situ::nn::Conv2d::<Cpu>::new(21, 10, 1)?;
     (layer.weight, layer.bias) = (situ::Param::new(filters), Some(situ::Param::new(tensor(&[10])?)));
     assert_holds(layer.forward(&images), 0.0, |at| sum(at) + f64::from(value(&at[1..2])))
+}
+
+#[test]
+fn short_rows_are_repeated_whole() -> Result<()> {
+    for [height, width] in [[32, 3], [4099, 5], [700, 33]] {
+        let rows = tensor(&[7, 1, 2 * width])?.slice(situ::s![.., .., 1..;2])?;
+        assert_holds(rows.broadcast_to([7, height, width])?.contiguous(), 0.0, |at| {
+            value(&[at[0], 0, 2 * at[2] + 1]).into()
+        })?;
+    }
+    Ok(())
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Shows any view of any element type as plain slices of a working type.
 //!
-//! This is the one place that knows about strides, broadcasting and halves, so the compiled loops do not.
+//! So the compiled loops need to know nothing of strides, broadcasting and halves.
 
 use std::ops::Range;
 
@@ -50,6 +50,15 @@ pub(super) fn read_run<T: Native, W: Working>(stored: &[T], stride: usize, out: 
         // For a few, the call would take longer than the copy.
         1 if out.len() > 4 => W::load_run(&stored[..out.len()], out),
         _ => out.iter_mut().enumerate().for_each(|(i, out)| *out = W::load(stored[i * stride])),
+    }
+}
+
+/// Fills `values` with its first `len` elements, again and again.
+pub(super) fn repeat_front<T: Copy>(values: &mut [T], mut len: usize) {
+    while len < values.len() {
+        let more = len.min(values.len() - len);
+        values.copy_within(..more, len);
+        len += more;
     }
 }
 
@@ -275,13 +284,9 @@ impl<'a> Stage<'a> {
     pub(super) fn copy<W: Working>(&mut self, reader: &Reader<'_>, region: Region) -> &[W] {
         let out = &mut cast_slice_mut(self.buffer)[..region.rows * region.pitch];
         if region.is_packed() {
-            let mut done = reader.period().min(out.len());
-            reader.read(region.start, &mut out[..done]);
-            while done < out.len() {
-                let more = done.min(out.len() - done);
-                out.copy_within(..more, done);
-                done += more;
-            }
+            let period = reader.period().min(out.len());
+            reader.read(region.start, &mut out[..period]);
+            repeat_front(out, period);
             return out;
         }
         if region.pitch == MAX_LANES && region.len == region.step {

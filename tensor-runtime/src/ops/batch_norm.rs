@@ -124,7 +124,8 @@ fn factor(variance: &Raw, weight: &Raw, eps: f64) -> Result<Raw> {
 
 /// The untracked result of `kernel`, whose channels are innermost if those of the `images` among its `args` are.
 fn of_pixels(kernel: &'static ElementKernel, images: &Raw, args: &[Arg<'_>], stored: DType) -> Result<Raw> {
-    if images.is_rearranged() || !has_channels_innermost(images.layout()) {
+    // A GPU keeps an order that it has chosen by itself.
+    if images.is_rearranged() && !images.place().is_host() || !has_channels_innermost(images.layout()) {
         return compute_as(kernel, images, args, stored);
     }
     let turn = |tensor: &Raw| {

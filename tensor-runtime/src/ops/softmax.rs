@@ -12,7 +12,8 @@ use crate::scope::without_narrowing;
 impl Raw {
     pub(crate) fn softmax(&self, axis: isize) -> Result<Self> {
         self.normalize_along(rows::softmax::kernel(), axis, |Columns { powers, total, .. }| {
-            in_place(powers, Binary::Mul, &total.unary(float::recip::kernel())?)
+            // Unlike that of a product, the gradient of a quotient keeps a zero that meets an infinity.
+            in_place(powers, Binary::Div, &total)
         })
     }
 

@@ -32,7 +32,8 @@ struct Storage {
     allocation: Allocation,
     /// That of its tensors, or a half type if they are narrow.
     dtype: DType,
-    /// Whether situ has chosen another arrangement than row-major order. Results that are computed from it keep that.
+    /// Whether situ has chosen another arrangement than row-major order. `as_slice` hides that, and on a GPU the results
+    /// that are computed from it keep it.
     is_rearranged: bool,
     is_weight: AtomicBool,
     /// What is known of the values, if they are integers.

@@ -15,8 +15,7 @@ pub(crate) fn run_tile<P: Program, T: Compute>(
     inputs: &[Column<'_>],
     outputs: &mut [&mut [u8]],
 ) {
-    // By reference, since a copy of what has only just been written would stall the processor.
-    dispatch_body::<T, _>(&mut Tile::<P, T> { extent, inputs, outputs, program: PhantomData });
+    dispatch_body::<T, _>(Tile::<P, T> { extent, inputs, outputs, program: PhantomData });
 }
 
 struct Tile<'a, 'b, P, T> {
@@ -26,7 +25,7 @@ struct Tile<'a, 'b, P, T> {
     program: PhantomData<(P, T)>,
 }
 
-impl<P: Program, T: Compute> Vectorized for &mut Tile<'_, '_, P, T> {
+impl<P: Program, T: Compute> Vectorized for Tile<'_, '_, P, T> {
     const IS_COSTLY: bool = P::IS_COSTLY;
 
     #[inline(always)]

@@ -124,7 +124,7 @@ pub(crate) fn lanes<T>() -> usize {
 /// Runs `code` with the best instructions that this processor has.
 #[inline(always)]
 pub(crate) fn dispatch(code: impl Vectorized) {
-    with_simd!(simd => enter(simd, code));
+    with_simd!(simd => enter(simd, &mut Some(code)));
 }
 
 /// Whether bodies have loops for the instructions in use. There are so many of these loops that each copy shows in the
@@ -144,9 +144,9 @@ pub(crate) fn dispatch_body<T, V: Vectorized>(code: V) {
     #[cfg(target_arch = "x86_64")]
     match *ISA {
         Isa::Avx512(simd, _) if const { size_of::<T>() < size_of::<f64>() || V::IS_COSTLY } => {
-            enter(simd, code)
+            enter(simd, &mut Some(code))
         }
-        Isa::Avx512(_, simd) | Isa::Avx2(simd) => enter(simd, code),
+        Isa::Avx512(_, simd) | Isa::Avx2(simd) => enter(simd, &mut Some(code)),
         Isa::Baseline(_) => unreachable!("these instructions have no loops"),
     }
     #[cfg(not(target_arch = "x86_64"))]
@@ -166,12 +166,17 @@ macro_rules! with_baseline {
 }
 pub(crate) use with_baseline;
 
-// Not inlined, so that an unoptimised build does not put the frames of all levels on the stack together.
+// Not inlined, so that an unoptimised build does not put the frames of all levels on the stack together. The code comes by
+// reference, since a copy of what has only just been written would stall the processor.
 #[inline(never)]
-fn enter<S: Simd>(simd: S, code: impl Vectorized) {
+fn enter<S: Simd>(simd: S, code: &mut Option<impl Vectorized>) {
     simd.enable(
         #[inline(always)]
-        || code.run(simd),
+        || {
+            if let Some(code) = code.take() {
+                code.run(simd);
+            }
+        },
     );
 }
 

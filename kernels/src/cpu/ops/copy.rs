@@ -8,7 +8,7 @@ use super::transpose::{copy_strided, transpose};
 use crate::cpu::machine::isa::autovectorize;
 use crate::cpu::machine::threads;
 use crate::cpu::native::{Working, store, with_bits};
-use crate::cpu::reader::{Reader, Region, Stage, for_each_run};
+use crate::cpu::reader::{Reader, Region, Stage, for_each_run, repeat_front};
 use crate::cpu::{Dense, Input};
 use crate::{DType, Layout, Scalar};
 
@@ -147,21 +147,26 @@ const BAND: usize = 32;
 fn rearrange<T: Pod>(from: &[T], layout: &Layout, mut start: usize, mut to: &mut [T]) {
     let mut axes = layout.axes().rev();
     let (width, stride) = axes.next().expect("a merged layout has an axis");
-    let transposed_height =
-        axes.next().filter(|&(_, step)| step == 1 && stride > 1).map(|(height, _)| height);
+    let (height, step) = axes.next().unwrap_or((1, usize::MAX));
     // Short rows take more of them to be worth a call.
     let band = BAND.max(TILE / width);
+    let (is_transposed, is_repeated) =
+        (step == 1 && stride > 1, step == 0 && width < TILE / 8 && height >= BAND);
     while !to.is_empty() {
-        let rows = transposed_height
-            .map_or(0, |height| band.min(height - start / width % height).min(to.len() / width));
-        let len = match transposed_height {
-            Some(_) if start.is_multiple_of(width) && rows > 0 => {
+        let rows = band.min(height - start / width % height).min(to.len() / width);
+        let len = match start.is_multiple_of(width) && rows > 0 {
+            true if is_transposed => {
                 transpose(&from[layout.offset_of(start)..], stride, [width, rows], to, width);
+                rows * width
+            }
+            true if is_repeated => {
+                copy_strided(&from[layout.offset_of(start)..], stride, &mut to[..width]);
+                repeat_front(&mut to[..rows * width], width);
                 rows * width
             }
             _ => {
                 let len =
-                    if transposed_height.is_some() { to.len().min(width - start % width) } else { to.len() };
+                    if is_transposed || is_repeated { to.len().min(width - start % width) } else { to.len() };
                 for_each_run(layout, start, &mut to[..len], |at, stride, out| match stride {
                     0 => fill(out, from[at]),
                     1 => out.copy_from_slice(&from[at..][..out.len()]),

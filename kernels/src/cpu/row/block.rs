@@ -13,7 +13,7 @@ use crate::program::loops::Block;
 use crate::program::{Kind, MAX_PORTS, Pass, RowPorts, RowReducer, Sink};
 
 pub(crate) fn run_block<P: Pass, T: Compute>(block: &Block<'_, T>, sinks: &mut [&mut [T]], memory: &mut [T]) {
-    dispatch_body::<T, _>(&mut BlockLoop::<P, T> { block, sinks, memory, pass: PhantomData });
+    dispatch_body::<T, _>(BlockLoop::<P, T> { block, sinks, memory, pass: PhantomData });
 }
 
 struct BlockLoop<'a, 'b, P, T> {
@@ -23,7 +23,7 @@ struct BlockLoop<'a, 'b, P, T> {
     pass: PhantomData<P>,
 }
 
-impl<P: Pass, T: Compute> Vectorized for &mut BlockLoop<'_, '_, P, T> {
+impl<P: Pass, T: Compute> Vectorized for BlockLoop<'_, '_, P, T> {
     const IS_COSTLY: bool = P::IS_COSTLY;
 
     #[inline(always)]
