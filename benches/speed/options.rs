@@ -33,7 +33,7 @@ pub struct Options {
     /// The threads of every side. Without it: RAYON_NUM_THREADS, else one for each core.
     #[arg(long)]
     threads: Option<NonZeroUsize>,
-    /// Hold every side to AVX2.
+    /// Hold situ and PyTorch to AVX2. ONNX Runtime, llama.cpp and JAX go on using what the processor has.
     #[arg(long)]
     pub avx2: bool,
     /// The peers, which must then all start. Without it, all that are installed.
